@@ -1,0 +1,103 @@
+# `make help` lists the targets.
+export PATH := $(CURDIR)/.tools/bin:$(PATH):/usr/local/go/bin:/usr/sbin:/sbin
+export CGO_ENABLED := 0
+export VERSION ?= $(shell scripts/version.sh)
+export SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null || echo 315532800)
+export MAINTAINER ?= nodegate maintainers <nodegate@example.com>
+# With a shell in between, recipes find their commands on the PATH above in every version of make.
+SHELL := /usr/bin/env sh
+
+DIST ?= dist
+ARCHES ?= amd64 arm64
+FORMATS ?= deb rpm tar.gz
+KUBE_VERSIONS ?= 1.29.4 1.30.3 1.31.4 1.32.3 1.33.4 1.34.3
+SOURCES := go.mod go.sum $(shell find cmd internal -name '*.go' ! -name '*_test.go')
+GO_BUILD := go build -trimpath -buildvcs=false -tags grpcnotrace -ldflags '-s -w -X main.version=$(VERSION)'
+LAB_TEST := go test -count=1 -v -parallel 4
+
+.PHONY: help build packages image push install uninstall setup demo test test-unit test-e2e test-without-agent \
+	test-versions test-model fuzz chaos bench fleet soak lint clean go
+
+build: go ## Build bin/nodegate
+	$(GO_BUILD) -o bin/nodegate ./cmd/agent
+
+# `sudo make install` after `make build` needs no Go.
+bin/nodegate: $(SOURCES)
+	$(MAKE) build
+
+bin/linux-%/nodegate: go
+	GOOS=linux GOARCH=$* $(GO_BUILD) -o $@ ./cmd/agent
+
+packages: build $(ARCHES:%=bin/linux-%/nodegate) ## Build deb, rpm and tar.gz into dist/
+	rm -f $(DIST)/nodegate*.deb $(DIST)/nodegate*.rpm $(DIST)/nodegate*.tar.gz
+	for arch in $(ARCHES); do packaging/build.sh $(DIST) $$arch $(FORMATS) || exit; done
+	cd $(DIST) && sha256sum nodegate* >SHA256SUMS
+
+image: $(ARCHES:%=bin/linux-%/nodegate) ## Build the Bottlerocket image into dist/
+	rm -f $(DIST)/nodegate*.oci.tar
+	go run ./bottlerocket/image -version $(VERSION) -out $(DIST) $(ARCHES)
+	cd $(DIST) && sha256sum nodegate* >SHA256SUMS
+
+push: $(ARCHES:%=bin/linux-%/nodegate) ## Push the image: make push IMAGE=registry.example.com/nodegate:1.0.0
+	go run ./bottlerocket/image -version $(VERSION) -push '$(or $(IMAGE),$(error set IMAGE to a registry, name and tag))' $(ARCHES)
+
+install uninstall: bin/nodegate ## Install on this host, or remove from it
+	work=$$(mktemp -d) && trap 'rm -rf "$$work"' EXIT && cp packaging/install.sh "$$work" && \
+	packaging/stage.sh bin/nodegate "$$work/root" && \
+	DESTDIR='$(abspath $(DESTDIR))' sh "$$work/install.sh" $(if $(filter uninstall,$@),--uninstall)
+
+go:
+	@scripts/setup.sh go
+
+setup: go ## Install what the lab needs, if run as root
+	@if [ "$$(id -u)" = 0 ]; then scripts/setup.sh lab; fi
+
+demo: setup ## Show one join without the agent and one with it (root)
+	@go run ./test/demo
+
+test: test-unit test-e2e ## Run the tests; the end-to-end ones need root
+
+# The race detector needs a C compiler.
+test-unit: go
+	$(if $(shell command -v gcc),CGO_ENABLED=1 go test -race,go test) $$(go list ./... | grep -v -E '/test/(e2e|chaos|bench)$$')
+
+test-e2e: setup
+	$(LAB_TEST) -timeout 40m $(if $(RUN),-run '$(RUN)') ./test/e2e
+
+test-without-agent: setup ## Check that every scenario fails without the agent
+	scripts/without-agent.sh $(if $(RUN),-run '$(RUN)')
+
+test-versions: setup ## Run the join scenarios on each of KUBE_VERSIONS
+	for version in $(KUBE_VERSIONS); do LAB_KUBE_VERSION=$$version $(LAB_TEST) -timeout 30m -run '^TestJoin' ./test/e2e || exit; done
+
+test-model: go ## Check the decision against its model on a million histories
+	go test -count=1 -v -timeout 2h -run '^TestDecisionAgreesWithModel$$' ./internal/gate -rapid.checks=1000000
+
+fuzz: go ## Fuzz each parser for FUZZTIME
+	scripts/fuzz.sh $(or $(FUZZTIME),30s)
+
+chaos: setup ## Make 100 real joins under seeded faults; SEED=n replays one
+	$(LAB_TEST) -tags long -timeout 3h ./test/chaos $(if $(SEED),-seed $(SEED))
+
+bench: setup ## Measure latency, memory and load
+	$(LAB_TEST) -tags long -timeout 1h -run '^$$' -bench '$(or $(RUN),.)' -benchtime 1x ./test/bench
+
+fleet: setup ## Run 1,000 loops through an outage
+	$(LAB_TEST) -tags long -timeout 1h -run '^TestFleet$$' ./test/bench
+
+soak: setup ## Watch memory, descriptors and goroutines through 20 minutes of faults
+	$(LAB_TEST) -tags long -timeout 1h -run '^TestSoak$$' ./test/bench
+
+lint: go ## Run gofmt, go vet, golangci-lint, shellcheck and actionlint
+	@scripts/setup.sh lint
+	@unformatted=$$(gofmt -l bottlerocket cmd internal test); [ -z "$$unformatted" ] || { echo "run gofmt on: $$unformatted"; exit 1; }
+	go vet -tags long ./...
+	golangci-lint run
+	shellcheck $$(grep -rlE '^#!/(bin/sh|usr/bin/env bash)' .ci packaging scripts test)
+	actionlint .github/workflows/*.yaml
+
+clean: ## Remove what was built here; the lab's cache stays
+	rm -rf bin dist
+
+help: ## List these
+	@sed -nE 's/^([a-z -]+):.*## /\1\t/p' Makefile | expand -t 22

@@ -1,0 +1,101 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+
+	"nodegate/internal/agent"
+	"nodegate/internal/config"
+	"nodegate/internal/gate"
+	"nodegate/internal/hostfs"
+	"nodegate/internal/register/bottlerocket"
+	"nodegate/internal/telemetry"
+)
+
+func (w *wiring) runCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "run", Short: "Run the daemon: the scheduling hold, watching, and metrics", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return w.run(cmd.Context()) },
+	}
+}
+
+func (w *wiring) run(ctx context.Context) error {
+	o, err := w.options(agent.Daemon)
+	if err != nil {
+		return err
+	}
+	// A hold that is under way has to be seen to its end. A container that exits is only pulled and started again.
+	_, inContainer := bottlerocket.Detect("/")
+	if _, err := config.LoadOptional(o.ConfigPath); err != nil && !inContainer && !agent.Needed(o) {
+		return err
+	}
+	if err := needRoot("run the daemon"); err != nil {
+		return err
+	}
+	if unlock, err := agent.Claim(o); err == nil {
+		defer unlock()
+	} else if errors.Is(err, hostfs.ErrLocked) {
+		return errors.New("the daemon is running already")
+	}
+	o.Server = telemetry.NewServer(version)
+	defer o.Server.Close()
+	o.OnPass = telemetry.NotifySystemd()
+	o.Log.Info("started", zap.String("version", version))
+	agent.Run(ctx, o)
+	return nil
+}
+
+func (w *wiring) waitCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "wait", Short: "Return when kubelet may start; run by kubelet's unit", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return w.wait(cmd.Context()) },
+	}
+}
+
+func (w *wiring) wait(ctx context.Context) error {
+	o, err := w.options(agent.Waiter)
+	if err == nil {
+		err = needRoot("gate kubelet")
+	}
+	if err != nil {
+		return err
+	}
+	return agent.Wait(ctx, o)
+}
+
+func (w *wiring) releaseCommand() *cobra.Command {
+	var uninstall bool
+	cmd := &cobra.Command{
+		Use: "release", Short: "End the present hold now", Args: cobra.NoArgs,
+		Long: "End the present hold now. A providerID that is missing, malformed or in conflict is not overridden.",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			o, err := w.options(agent.Daemon)
+			if err = errors.Join(err, needRoot("release a hold")); err != nil {
+				return err
+			}
+			o.Log = zap.NewNop()
+			outcome := gate.Manual
+			if uninstall {
+				outcome = gate.Removed
+			}
+			result, err := agent.Release(cmd.Context(), o, outcome)
+			if err != nil {
+				return err
+			}
+			fmt.Println(result)
+			if uninstall {
+				if err := agent.Withdraw(cmd.Context(), o); err != nil {
+					fmt.Fprintln(os.Stderr, "nodegate:", err)
+				}
+			}
+			return nil
+		},
+	}
+	cmd.Flags().BoolVar(&uninstall, "uninstall", false, "end every hold, whatever its cause, and take the agent's conditions off the Node")
+	return cmd
+}

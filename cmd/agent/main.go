@@ -1,0 +1,87 @@
+// Command nodegate holds a Kubernetes node's registration until its cluster and network are ready for it.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
+
+	"nodegate/internal/register/bottlerocket"
+)
+
+// version is set by the build.
+var version = "devel"
+
+// Exit codes.
+const (
+	exitFailure = 1
+	exitUsage   = 2
+	exitPending = 3 // doctor found no fault, but something is not ready yet
+)
+
+// exit ends the program with that code. What there was to say has been said.
+type exit int
+
+func (e exit) Error() string { return fmt.Sprint("exit code ", int(e)) }
+
+func main() {
+	klog.SetLogger(klog.Logger{})                     // client-go's own log would repeat each failure that the agent reports once
+	runtime.GOMAXPROCS(min(2, runtime.GOMAXPROCS(0))) // memory grows with the cores in use, and there is little to compute
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	code := execute(ctx, os.Args[1:])
+	stop()
+	os.Exit(code)
+}
+
+func execute(ctx context.Context, args []string) int {
+	root, parsed := newRoot(), false
+	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
+	root.SetArgs(args)
+	cmd, err := root.ExecuteContextC(ctx)
+	if code, ok := errors.AsType[exit](err); ok || err == nil {
+		return int(code)
+	}
+	fmt.Fprintln(os.Stderr, "nodegate:", err)
+	if !parsed {
+		fmt.Fprintf(os.Stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
+		return exitUsage
+	}
+	return exitFailure
+}
+
+func newRoot() *cobra.Command {
+	w := &wiring{}
+	root := &cobra.Command{
+		Use:   "nodegate",
+		Short: "Hold a Kubernetes node until its cluster and network are ready for it",
+		Long: "nodegate holds a node's registration until the apiserver endpoint is stable, gives the Node its providerID\n" +
+			"at birth, and keeps ordinary pods off it until CNI works. Start with `nodegate status` or `nodegate doctor`.",
+		SilenceUsage: true, SilenceErrors: true,
+		// Bottlerocket gives a container no arguments.
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			switch container, _ := bottlerocket.Detect("/"); container.Mode {
+			case bottlerocket.HostContainer:
+				return w.run(cmd.Context())
+			case bottlerocket.BootstrapContainer:
+				return w.wait(cmd.Context())
+			}
+			return cmd.Help()
+		},
+	}
+	root.PersistentFlags().StringVar(&w.configPath, "config", "", "config file (default /etc/nodegate/config.yaml, or the container's user data)")
+	root.AddCommand(w.runCommand(), w.waitCommand(), w.statusCommand(), w.doctorCommand(), w.providerIDCommand(),
+		w.releaseCommand(), w.validateCommand(), w.userDataCommand(), &cobra.Command{
+			Use: "version", Short: "Print the version", Args: cobra.NoArgs,
+			Run: func(*cobra.Command, []string) {
+				fmt.Printf("nodegate %s (%s, %s/%s)\n", version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+			},
+		})
+	return root
+}

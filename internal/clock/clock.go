@@ -1,0 +1,62 @@
+// Package clock tells time in a way that clock steps, suspends and restarts cannot confuse.
+package clock
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Instant is a moment that another process, or a later one, can still measure from.
+type Instant struct {
+	Boot string `json:"boot"`
+	// Up is the time since boot, with suspends counted. Every duration comes from it.
+	Up time.Duration `json:"up"`
+	// Wall is for people, and for comparison with file times.
+	Wall time.Time `json:"wall"`
+}
+
+// Clock returns the present.
+type Clock func() Instant
+
+// System is the machine's clock.
+func System() (Clock, error) {
+	id, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	if err != nil {
+		return nil, fmt.Errorf("reading the boot ID: %w", err)
+	}
+	boot := strings.TrimSpace(string(id))
+	return func() Instant {
+		var up unix.Timespec
+		_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &up) // cannot fail for this clock
+		return Instant{Boot: boot, Up: time.Duration(up.Nano()), Wall: time.Now().UTC().Round(0)}
+	}, nil
+}
+
+// IsZero reports whether the instant is unset.
+func (i Instant) IsZero() bool { return i.Boot == "" }
+
+// Sub is the time from earlier to i. Across a reboot only the wall clock is left to go by.
+func (i Instant) Sub(earlier Instant) time.Duration {
+	if i.Boot == earlier.Boot {
+		return i.Up - earlier.Up
+	}
+	return max(0, i.Wall.Sub(earlier.Wall))
+}
+
+// At is the instant of the same boot at which the uptime was up.
+func (i Instant) At(up time.Duration) Instant {
+	return Instant{Boot: i.Boot, Up: up, Wall: i.Wall.Add(up - i.Up)}
+}
+
+// Earliest is the earliest wall time that something which happened after i can bear,
+// whichever way the wall clock has been stepped between i and now.
+func (i Instant) Earliest(now Instant) time.Time {
+	if stepped := now.At(i.Up).Wall; i.Boot == now.Boot && stepped.Before(i.Wall) {
+		return stepped
+	}
+	return i.Wall
+}

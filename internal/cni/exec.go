@@ -1,0 +1,86 @@
+package cni
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/containernetworking/cni/pkg/types"
+	"github.com/containernetworking/cni/pkg/version"
+
+	"nodegate/internal/hostfs"
+)
+
+const (
+	pluginTimeout   = 5 * time.Second
+	maxPluginOutput = 64 << 10
+)
+
+// runner runs plugins for libcni, with a bound on their time and their output.
+type runner struct {
+	version.PluginDecoder
+	root hostfs.Root
+	// chroot gives a plugin the host's libraries and sockets when the agent is in a container.
+	chroot bool
+}
+
+// FindInPath returns a host path.
+func (r *runner) FindInPath(plugin string, dirs []string) (string, error) {
+	for _, dir := range dirs {
+		path := filepath.Join(dir, plugin)
+		if info, err := r.root.Stat(path); err == nil && info.Mode().IsRegular() && !strings.Contains(plugin, "/") {
+			return path, nil
+		}
+	}
+	return "", fmt.Errorf("%q is not in %s", plugin, strings.Join(dirs, " or "))
+}
+
+// ExecPlugin runs one verb.
+func (r *runner) ExecPlugin(ctx context.Context, path string, stdin []byte, env []string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, pluginTimeout)
+	defer cancel()
+	attributes := &syscall.SysProcAttr{Setpgid: true}
+	if r.chroot {
+		attributes.Chroot = string(r.root)
+	} else {
+		// The name stays as it is: a multi-call plugin goes by it.
+		path = filepath.Join(r.root.Path(filepath.Dir(path)), filepath.Base(path))
+	}
+	var stdout, stderr cappedBuffer
+	cmd := exec.CommandContext(ctx, path)
+	cmd.Dir, cmd.SysProcAttr = "/", attributes
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(stdin), &stdout, &stderr
+	cmd.Env = []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"}
+	for _, variable := range env {
+		if strings.HasPrefix(variable, "CNI_") { // the agent's own environment is not the plugin's business
+			cmd.Env = append(cmd.Env, variable)
+		}
+	}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	cmd.WaitDelay = time.Second
+
+	err := cmd.Run()
+	var reported types.Error
+	switch {
+	case err == nil:
+		return stdout.content, nil
+	case ctx.Err() != nil:
+		return nil, fmt.Errorf("no answer within %s", pluginTimeout)
+	case json.Unmarshal(stdout.content, &reported) == nil && reported.Msg != "":
+		return nil, &reported
+	}
+	return nil, fmt.Errorf("%w %.200s", err, stderr.content)
+}
+
+type cappedBuffer struct{ content []byte }
+
+func (b *cappedBuffer) Write(p []byte) (int, error) {
+	b.content = append(b.content, p[:min(len(p), maxPluginOutput-len(b.content))]...)
+	return len(p), nil
+}

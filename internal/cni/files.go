@@ -1,0 +1,96 @@
+package cni
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/containernetworking/cni/libcni"
+
+	"nodegate/internal/hostfs"
+)
+
+// DefaultConfDir is where containerd and CRI-O look unless told otherwise.
+const DefaultConfDir = "/etc/cni/net.d"
+
+// configFiles lists the files that a runtime considers, in the order in which it does.
+func configFiles(root hostfs.Root, dir string) []string {
+	entries, _ := os.ReadDir(root.Path(dir)) // a missing directory holds no config
+	var files []string
+	for _, entry := range entries {
+		if !entry.IsDir() && slices.Contains([]string{".conf", ".conflist", ".json"}, filepath.Ext(entry.Name())) {
+			files = append(files, filepath.Join(dir, entry.Name()))
+		}
+	}
+	return files
+}
+
+// Snapshot changes whenever a config does, and is empty if there is none. It is quick, so that
+// a new config can be acted on before it has been verified.
+func Snapshot(root hostfs.Root, dir string) string {
+	var snapshot strings.Builder
+	for _, file := range configFiles(root, dir) {
+		snapshot.WriteString(stamp(root, file))
+	}
+	return snapshot.String()
+}
+
+func stamp(root hostfs.Root, file string) string {
+	info, err := root.Stat(file)
+	if err != nil {
+		return file + "\n"
+	}
+	return fmt.Sprintln(file, info.Size(), info.Mode(), info.ModTime().UnixNano())
+}
+
+// parse reads a config as both runtimes do: by its extension.
+func parse(root hostfs.Root, file string) (*libcni.NetworkConfigList, error) {
+	content, err := root.Read(file)
+	if err != nil {
+		return nil, err
+	}
+	if filepath.Ext(file) != ".conflist" {
+		single, err := libcni.NetworkPluginConfFromBytes(content)
+		if err != nil {
+			return nil, err
+		}
+		return libcni.ConfListFromConf(single) //nolint:staticcheck // the runtimes still call it
+	}
+	list, err := libcni.NetworkConfFromBytes(content)
+	if err != nil {
+		return nil, err
+	}
+	// Since CNI 1.1, more plugins may stand in a directory named after the network.
+	if !list.LoadOnlyInlinedPlugins {
+		more, err := libcni.NetworkPluginConfsFromFiles(root.Path(filepath.Dir(file)), list.Name)
+		if err != nil {
+			return nil, err
+		}
+		list.Plugins = append(list.Plugins, more...)
+	}
+	if len(list.Plugins) == 0 {
+		return nil, errors.New("it lists no plugins")
+	}
+	return list, nil
+}
+
+const leftoverSuffix = ".nodegate-leftover"
+
+// MoveLeftovers renames every config so that no runtime loads it, and returns the new names.
+func MoveLeftovers(root hostfs.Root, dir string) (moved []string, err error) {
+	for _, file := range configFiles(root, dir) {
+		from := filepath.Join(root.Path(dir), filepath.Base(file)) // a symlink is moved, not its target
+		to := from + leftoverSuffix
+		for n := 2; hostfs.Root("/").Exists(to); n++ { // keep what an earlier join moved
+			to = fmt.Sprintf("%s%s-%d", from, leftoverSuffix, n)
+		}
+		if err := os.Rename(from, to); err != nil {
+			return moved, err
+		}
+		moved = append(moved, filepath.Join(dir, filepath.Base(to)))
+	}
+	return moved, nil
+}

@@ -1,0 +1,116 @@
+package cni
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/status"
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"nodegate/internal/hostfs"
+)
+
+// Runtime is what a container runtime says about itself and its network.
+type Runtime struct {
+	Name         string
+	NetworkReady bool
+	// NetworkMessage is why the network is not ready.
+	NetworkMessage string
+	// ConfDir, BinDirs and Loaded are empty unless the runtime tells, as containerd does.
+	ConfDir string
+	BinDirs []string
+	Loaded  []Network
+}
+
+// Network is a loaded config, as far as is needed to recognise it.
+type Network struct {
+	Name    string
+	Plugins []string
+}
+
+// AskFunc asks the runtime at a socket.
+type AskFunc func(ctx context.Context, socket string) (Runtime, error)
+
+const runtimeTimeout = 3 * time.Second
+
+// AskCRI is the real AskFunc. It connects anew each time: that costs little on a Unix socket,
+// and a runtime that has just come up is seen at once, not after gRPC's back-off.
+func AskCRI(ctx context.Context, socket string) (Runtime, error) {
+	ctx, cancel := context.WithTimeout(ctx, runtimeTimeout)
+	defer cancel()
+	conn, err := grpc.NewClient("passthrough:///localhost",
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(hostfs.MaxFile)),
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "unix", socket)
+		}))
+	if err != nil {
+		return Runtime{}, err
+	}
+	defer conn.Close()
+
+	client := cri.NewRuntimeServiceClient(conn)
+	version, err := client.Version(ctx, &cri.VersionRequest{})
+	if err != nil {
+		return Runtime{}, plainError(err)
+	}
+	reply, err := client.Status(ctx, &cri.StatusRequest{Verbose: true})
+	if err != nil {
+		return Runtime{}, plainError(err)
+	}
+	runtime := Runtime{Name: version.GetRuntimeName()}
+	for _, condition := range reply.GetStatus().GetConditions() {
+		switch condition.GetType() {
+		case cri.RuntimeReady:
+			if !condition.GetStatus() {
+				return Runtime{}, errors.New("it reports that it is not ready: " + condition.GetMessage())
+			}
+		case cri.NetworkReady:
+			runtime.NetworkReady, runtime.NetworkMessage = condition.GetStatus(), condition.GetMessage()
+		}
+	}
+	runtime.readContainerdInfo(reply.GetInfo())
+	return runtime, nil
+}
+
+func plainError(err error) error {
+	message := status.Convert(err).Message()
+	if _, cause, found := strings.Cut(message, "connect: "); found {
+		message = strings.TrimSuffix(cause, `"`)
+	}
+	return errors.New(message)
+}
+
+func (r *Runtime) readContainerdInfo(info map[string]string) {
+	// containerd's own message is the same for an empty directory and for a broken file.
+	if cause := info["lastCNILoadStatus"]; cause != "" && cause != "OK" {
+		r.NetworkMessage = cause
+	}
+	var loaded struct {
+		PluginDirs    []string
+		PluginConfDir string
+		Networks      []struct {
+			Config struct {
+				Name    string
+				Plugins []struct{ Network struct{ Type string } }
+			}
+		}
+	}
+	if json.Unmarshal([]byte(info["cniconfig"]), &loaded) != nil {
+		return
+	}
+	r.ConfDir, r.BinDirs = loaded.PluginConfDir, loaded.PluginDirs
+	for _, n := range loaded.Networks {
+		network := Network{Name: n.Config.Name}
+		for _, plugin := range n.Config.Plugins {
+			network.Plugins = append(network.Plugins, plugin.Network.Type)
+		}
+		r.Loaded = append(r.Loaded, network)
+	}
+}

@@ -1,0 +1,112 @@
+// Package config reads and validates the agent's settings.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"nodegate/internal/hostfs"
+	"nodegate/internal/register/provider"
+)
+
+// DefaultPath is where a package puts the config.
+const DefaultPath = "/etc/nodegate/config.yaml"
+
+// Config is the whole of the settings. docs/configuration.md describes each.
+type Config struct {
+	ProviderID provider.Settings
+	APIServer  APIServer
+	CNI        CNI
+	Hold       Hold
+	Metrics    Metrics
+}
+
+// APIServer says what a stable endpoint is.
+type APIServer struct {
+	StableFor, ProbeInterval, ProbeTimeout time.Duration
+	// Endpoint and CA (PEM) are for use before kubelet has a kubeconfig.
+	Endpoint, CA string
+}
+
+// Values of cni.source.
+const (
+	SourceDaemonSet = "daemonset"
+	SourceHost      = "host"
+)
+
+// CNI says what a working CNI is.
+type CNI struct {
+	Source, Expect, HealthURL string
+	MoveLeftovers             bool
+	// ConfDir and BinDir override what the runtime reports. BinDir is a colon-separated list.
+	ConfDir, BinDir string
+}
+
+// Values of hold.onTimeout.
+const (
+	OnTimeoutRelease = "release"
+	OnTimeoutFail    = "fail"
+)
+
+// Hold says when to hold, and for how long.
+type Hold struct {
+	Timeout                        time.Duration
+	OnTimeout                      string
+	AfterReboot, FirstControlPlane bool
+}
+
+// MetricsOff is the value of metrics.address that opens no port.
+const MetricsOff = "off"
+
+// Metrics configures the HTTP port.
+type Metrics struct{ Address, WebConfigFile string }
+
+// Default is what an empty file gives.
+func Default() Config {
+	return Config{
+		ProviderID: provider.Settings{Name: provider.None, MetadataURL: provider.DefaultMetadataURL},
+		APIServer: APIServer{
+			StableFor:     15 * time.Second, // kube-vip's lease: a shorter window cannot see a failover
+			ProbeInterval: 500 * time.Millisecond,
+			ProbeTimeout:  2 * time.Second,
+		},
+		CNI:     CNI{Source: SourceDaemonSet},
+		Hold:    Hold{Timeout: 5 * time.Minute, OnTimeout: OnTimeoutRelease}, // half of a MachineHealthCheck's default
+		Metrics: Metrics{Address: ":20258"},
+	}
+}
+
+// Load reads a config file, which must exist.
+func Load(path string) (Config, error) {
+	content, err := hostfs.Read(path)
+	if err != nil {
+		return Default(), err
+	}
+	return Parse(path, content)
+}
+
+// LoadOptional is Load, with the defaults for a file that does not exist.
+func LoadOptional(path string) (Config, error) {
+	c, err := Load(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return c, nil
+	}
+	return c, err
+}
+
+// validate finds values that are possible one by one, but not together.
+func (c Config) validate() error {
+	api := c.APIServer
+	switch {
+	case api.StableFor >= c.Hold.Timeout:
+		return fmt.Errorf("hold.timeout (%s) must be longer than apiserver.stableFor (%s), or no window could ever fill",
+			c.Hold.Timeout, api.StableFor)
+	case api.CA != "" && api.Endpoint == "":
+		return errors.New("apiserver.ca needs apiserver.endpoint")
+	case c.CNI.MoveLeftovers && c.CNI.Source == SourceHost:
+		return errors.New("cni.moveLeftovers must be false with cni.source: host, or it would move the host's own config aside")
+	}
+	return c.ProviderID.Validate()
+}

@@ -1,0 +1,175 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+	"go.yaml.in/yaml/v3"
+)
+
+// Parse reads YAML or JSON. Its error names the file and each faulty key, with its line.
+// With an error it returns the defaults.
+func Parse(name string, content []byte) (Config, error) {
+	document, err := onlyDocument(content)
+	if err != nil {
+		return Default(), fmt.Errorf("%s: %w", name, err)
+	}
+	c := Default()
+	p := parser{file: name, keys: c.keys(), seen: map[string]int{}}
+	p.walk("", document)
+	if len(p.faults) > 0 {
+		return Default(), errors.Join(p.faults...)
+	}
+	if err := c.validate(); err != nil {
+		return Default(), fmt.Errorf("%s: %w", name, err)
+	}
+	return c, nil
+}
+
+// Keys lists every key, as section.key.
+func Keys() []string { return slices.Sorted(maps.Keys(new(Config).keys())) }
+
+func onlyDocument(content []byte) (*yaml.Node, error) {
+	found := &yaml.Node{}
+	for decoder := yaml.NewDecoder(bytes.NewReader(content)); ; {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			return found, nil
+		case err != nil:
+			return nil, fmt.Errorf("not valid YAML: %s%s", strings.TrimPrefix(err.Error(), "yaml: "), syntaxHint(content))
+		case isEmpty(document.Content[0]):
+		case !isEmpty(found):
+			return nil, fmt.Errorf("line %d: a second YAML document begins; keep all settings in one", document.Line)
+		default:
+			found = document.Content[0]
+		}
+	}
+}
+
+func syntaxHint(content []byte) string {
+	switch {
+	case bytes.Contains(content, []byte("\n\t")):
+		return "; indent with spaces, not tabs"
+	case bytes.ContainsRune(content, '\u00a0'):
+		return "; replace the no-break spaces with plain ones"
+	case !bytes.Equal(bytes.ToValidUTF8(content, nil), content):
+		return "; save the file as UTF-8"
+	}
+	return ""
+}
+
+func isEmpty(node *yaml.Node) bool { return node.Kind == 0 || node.Tag == "!!null" }
+
+// maxFaults keeps the report of a file that is no config at all to a screen.
+const maxFaults = 10
+
+type parser struct {
+	file   string
+	keys   map[string]field
+	seen   map[string]int // the line on which each key was set
+	faults []error
+}
+
+func (p *parser) fault(at *yaml.Node, format string, args ...any) {
+	if len(p.faults) < maxFaults {
+		p.faults = append(p.faults, fmt.Errorf("%s: line %d: %s", p.file, at.Line, fmt.Sprintf(format, args...)))
+	}
+}
+
+// walk reads the section whose keys begin with prefix.
+func (p *parser) walk(prefix string, section *yaml.Node) {
+	allowed := p.children(prefix)
+	if isEmpty(section) {
+		return
+	}
+	if section.Kind != yaml.MappingNode {
+		what := "the file"
+		if prefix != "" {
+			what = strings.TrimSuffix(prefix, ".")
+		}
+		p.fault(section, `%s must hold "key: value" lines, with the keys %s`, what, strings.Join(allowed, ", "))
+		return
+	}
+	for pair := range slices.Chunk(section.Content, 2) {
+		key, value := pair[0], pair[1]
+		if value.Kind == yaml.AliasNode {
+			value = value.Alias
+		}
+		path := prefix + key.Value
+		switch place, isValue := p.keys[path]; {
+		case !slices.Contains(allowed, key.Value):
+			p.fault(key, "unknown key %.80q; %sallowed here: %s", path, p.suggest(prefix, key.Value), strings.Join(allowed, ", "))
+		case p.seen[path] != 0:
+			p.fault(key, "%s is given twice, first on line %d; keep one", path, p.seen[path])
+		case !isValue:
+			p.walk(path+".", value)
+		default:
+			p.set(path, place.set, value)
+		}
+		p.seen[path] = key.Line
+	}
+}
+
+func (p *parser) set(path string, set func(string) error, value *yaml.Node) {
+	switch text := strings.TrimSpace(value.Value); {
+	case value.Kind != yaml.ScalarNode:
+		allowed := ""
+		if err := set(""); err != nil {
+			_, allowed, _ = strings.Cut(err.Error(), ";")
+		}
+		p.fault(value, "%s takes one value, not a list or a section.%s", path, allowed)
+	case strings.ContainsAny(text, "“”‘’"):
+		p.fault(value, "%s has typographic quotes; use plain ones, or none", path)
+	case isEmpty(value) || text == "": // left blank: the default stands
+	default:
+		if err := set(text); err != nil {
+			p.fault(value, "%s: %v", path, err)
+		}
+	}
+}
+
+// children lists the keys that may stand directly in a section.
+func (p *parser) children(prefix string) []string {
+	var names []string
+	for path := range p.keys {
+		if rest, inside := strings.CutPrefix(path, prefix); inside {
+			name, _, _ := strings.Cut(rest, ".")
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// suggest finds the nearest valid key: a misspelling in this section, or the same word in another.
+func (p *parser) suggest(prefix, key string) string {
+	if len(key) > 80 {
+		return ""
+	}
+	if _, dotted := p.keys[prefix+key]; dotted {
+		return "put each part of it on a line of its own, indented; "
+	}
+	candidates := p.children(prefix)
+	for i := range candidates {
+		candidates[i] = prefix + candidates[i]
+	}
+	candidates = slices.Concat(candidates, p.children(""), slices.Sorted(maps.Keys(p.keys)))
+	best, bestDistance := "", len(key)/3+2
+	for _, path := range candidates {
+		word := path[strings.LastIndex(path, ".")+1:]
+		if d := levenshtein.ComputeDistance(strings.ToLower(key), strings.ToLower(word)); d < bestDistance {
+			best, bestDistance = path, d
+		}
+	}
+	if best == "" {
+		return ""
+	}
+	return "did you mean " + best + "? "
+}

@@ -1,0 +1,125 @@
+package gate
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"nodegate/internal/check"
+	"nodegate/internal/clock"
+)
+
+// State is all that the decision remembers. It is stored, so that a restart resets no deadline.
+type State struct {
+	// Boot is the start of the boot in which the state was last brought up to date.
+	Boot clock.Instant `json:"boot,omitzero"`
+	// Join identifies the join that the holds belong to, and Began is when the gate first saw it.
+	Join  string        `json:"join,omitempty"`
+	Began clock.Instant `json:"began,omitzero"`
+
+	Registration Hold `json:"registration,omitzero"`
+	Scheduling   Hold `json:"scheduling,omitzero"`
+	// Marked says that the Node may still carry the agent's NetworkUnavailable condition.
+	Marked bool `json:"marked,omitempty"`
+
+	// Totals counts the holds that have ended on this host, by TotalKey.
+	Totals map[string]int `json:"totals,omitempty"`
+}
+
+// Hold is the state of one of the two holds.
+type Hold struct {
+	// Active is true from when the hold is armed until it ends.
+	Active bool          `json:"active,omitempty"`
+	Armed  clock.Instant `json:"armed,omitzero"`
+	// Since is when the deadline began to run; zero while it does not.
+	Since clock.Instant `json:"since,omitzero"`
+	// Causes are the faults seen while it was active.
+	Causes []check.Reason `json:"causes,omitempty"`
+	// Requested is an end that an operator has asked for.
+	Requested Outcome `json:"requested,omitempty"`
+
+	Outcome Outcome       `json:"outcome,omitempty"`
+	Ended   clock.Instant `json:"ended,omitzero"`
+}
+
+// Kind names a hold.
+type Kind string
+
+// The two holds.
+const (
+	Registration Kind = "registration"
+	Scheduling   Kind = "scheduling"
+)
+
+// Kinds lists the holds.
+var Kinds = []Kind{Registration, Scheduling}
+
+// Outcome says how a hold ended.
+type Outcome string
+
+// The outcomes.
+const (
+	Passed   Outcome = "Passed"   // every check passed
+	Deadline Outcome = "Deadline" // released by hold.timeout
+	Manual   Outcome = "Manual"   // released by `nodegate release`
+	Removed  Outcome = "Removed"  // released because the package is being removed
+	Failed   Outcome = "Failed"   // kubelet's start was failed at the deadline
+	// Superseded means that something else settled the matter: a CNI wrote the condition, or kubelet has registered.
+	Superseded Outcome = "Superseded"
+)
+
+// Outcomes lists the outcomes.
+var Outcomes = []Outcome{Passed, Deadline, Manual, Removed, Failed, Superseded}
+
+// TotalKey indexes State.Totals.
+func TotalKey(kind Kind, outcome Outcome) string { return string(kind) + "/" + string(outcome) }
+
+// Hold returns one of the two holds.
+func (s *State) Hold(kind Kind) *Hold {
+	if kind == Registration {
+		return &s.Registration
+	}
+	return &s.Scheduling
+}
+
+// Request asks for the present hold to end, and names it. Removed ends both. It never applies to a later hold.
+func (s *State) Request(outcome Outcome, now clock.Instant) (kind Kind, held bool) {
+	if !s.Registration.Active && s.Registration.Outcome == Failed {
+		s.Registration = Hold{Active: true, Armed: now} // systemd is about to start kubelet again
+	}
+	if outcome == Removed && s.Scheduling.Active {
+		s.Scheduling.Requested = outcome
+	}
+	for _, kind := range Kinds {
+		if hold := s.Hold(kind); hold.Active {
+			hold.Requested = outcome
+			return kind, true
+		}
+	}
+	return Scheduling, s.Marked
+}
+
+// Length is how long the hold lasted, or has lasted.
+func (h Hold) Length(now clock.Instant) time.Duration {
+	if !h.Active {
+		now = h.Ended
+	}
+	return now.Sub(h.Armed)
+}
+
+func (s *State) end(kind Kind, outcome Outcome, now clock.Instant) {
+	hold := s.Hold(kind)
+	hold.Active, hold.Since, hold.Requested, hold.Outcome, hold.Ended = false, clock.Instant{}, "", outcome, now
+	totals := map[string]int{}
+	maps.Copy(totals, s.Totals) // the caller's state stays as it was
+	totals[TotalKey(kind, outcome)]++
+	s.Totals = totals
+}
+
+func (h *Hold) blame(checks []check.Check) {
+	for _, c := range checks {
+		if c.Faulty() && !slices.Contains(h.Causes, c.Reason) {
+			h.Causes = append(slices.Clip(h.Causes), c.Reason)
+		}
+	}
+}

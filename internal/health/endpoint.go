@@ -1,0 +1,216 @@
+package health
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/netip"
+	"regexp"
+	"strings"
+	"sync"
+	"time"
+
+	"nodegate/internal/check"
+	"nodegate/internal/gate"
+	"nodegate/internal/kube"
+)
+
+// Target is an apiserver endpoint, and how to probe it.
+type Target struct {
+	Endpoint kube.Endpoint
+	Timeout  time.Duration
+	// Keep also probes over a connection that stays open. A reset shows only there.
+	Keep bool
+	// Joining says that this host cannot be serving the endpoint yet.
+	Joining bool
+	// Listed says that a balancer may already send a share of the connections to this host.
+	Listed bool
+}
+
+// redials is two because another client can take the turn between two of ours at a round-robin balancer.
+const redials = 2
+
+const maxReadyz = 64 << 10
+
+// Prober probes one endpoint's /readyz.
+type Prober struct {
+	target  Target
+	network Network
+	paths   paths
+
+	mu   sync.Mutex
+	kept *http.ClientConn
+	busy bool // a probe is using kept
+}
+
+// NewProber returns a prober that keeps its connection no longer than ctx lasts.
+func NewProber(ctx context.Context, target Target, network Network) *Prober {
+	p := &Prober{target: target, network: network, paths: paths{read: network.Path}}
+	context.AfterFunc(ctx, func() { p.drop(p.current()) })
+	return p
+}
+
+// PathChanged reads the path again, and reports whether the next sample will find it changed.
+func (p *Prober) PathChanged() bool { return p.paths.reread() }
+
+// Probe is one sample: a new connection, the kept one, and the path.
+func (p *Prober) Probe(ctx context.Context) gate.Sample {
+	kept := p.current()
+	limited, cancel := context.WithTimeout(ctx, p.target.Timeout)
+	defer cancel()
+
+	fresh, peer, err := p.connect(limited)
+	var subject string
+	if err == nil {
+		subject, err = p.readyz(limited, fresh)
+	}
+	if err == nil && kept != nil {
+		err = p.probeKept(limited, kept)
+	}
+	if fresh != nil && (err != nil || !p.keep(ctx, fresh)) {
+		_ = fresh.Close()
+	}
+	if err != nil {
+		// The run is over anyway, and a late reset of this connection would only end the next one too.
+		p.drop(kept)
+		return gate.Sample{Result: p.explain(err, peer)}
+	}
+	return gate.Sample{
+		Result:  check.Pass(check.Endpoint, "%s is ready", p.target.Endpoint.URL),
+		Change:  p.paths.observe(peer),
+		Subject: subject,
+	}
+}
+
+// connect also returns the address that it reached, or tried to: the proxy's, if there is one.
+func (p *Prober) connect(ctx context.Context) (conn *http.ClientConn, peer netip.Addr, err error) {
+	e := p.target.Endpoint
+	transport, err := e.Transport(func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := p.network.Dial(ctx, network, address)
+		peer = peerOf(conn, err)
+		return conn, err
+	})
+	if err != nil {
+		return nil, peer, err
+	}
+	transport.OnProxyConnectResponse = refusedTunnel
+	scheme, _, _ := strings.Cut(e.URL, "://")
+	for try := 0; ; try++ {
+		conn, err = transport.NewClientConn(ctx, scheme, e.Address())
+		// A balancer accepts first and finds its backend missing later, so that refusal looks like a reset.
+		if !p.target.Listed || try == redials || (!isRefused(err) && !isReset(err)) {
+			return conn, peer, err
+		}
+	}
+}
+
+func peerOf(conn net.Conn, err error) netip.Addr {
+	var address net.Addr
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		address = op.Addr
+	} else if conn != nil {
+		address = conn.RemoteAddr()
+	}
+	if tcp, ok := address.(*net.TCPAddr); ok {
+		return tcp.AddrPort().Addr().Unmap()
+	}
+	return netip.Addr{}
+}
+
+var failedCheck = regexp.MustCompile(`(?m)^\[-\]([\w./-]{1,80}) failed`)
+
+// readyz returns the subject of a good answer.
+func (p *Prober) readyz(ctx context.Context, conn *http.ClientConn) (string, error) {
+	e := p.target.Endpoint
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, e.URL+"/readyz", nil)
+	if err != nil {
+		return "", err
+	}
+	req.Header.Set("User-Agent", "nodegate")
+	if e.Token != "" {
+		req.Header.Set("Authorization", "Bearer "+e.Token)
+	}
+	resp, err := conn.RoundTrip(req)
+	if err != nil {
+		return "", err
+	}
+	defer resp.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(resp.Body, maxReadyz))
+	if err != nil {
+		return "", err
+	}
+	if resp.StatusCode != http.StatusOK || strings.TrimSpace(string(body)) != "ok" {
+		answer := &badAnswer{status: resp.StatusCode}
+		for _, match := range failedCheck.FindAllStringSubmatch(string(body), -1) {
+			answer.failed = append(answer.failed, match[1])
+		}
+		return "", answer
+	}
+	if resp.Close {
+		p.drop(conn) // an announced close is no reset
+	}
+	return e.Address() + " " + issuer(resp.TLS), nil
+}
+
+// issuer is the same for every apiserver of one cluster. It ties samples taken ahead of the join,
+// perhaps without the CA, to the cluster that kubelet's CA later vouches for.
+func issuer(state *tls.ConnectionState) string {
+	if state == nil || len(state.PeerCertificates) == 0 {
+		return ""
+	}
+	leaf := state.PeerCertificates[0]
+	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, leaf.RawIssuer, leaf.AuthorityKeyId)))
+}
+
+func (p *Prober) probeKept(ctx context.Context, conn *http.ClientConn) error {
+	p.mu.Lock()
+	free := p.kept == conn && !p.busy
+	p.busy = p.busy || free
+	p.mu.Unlock()
+	if !free {
+		return nil // an earlier probe has it, and that probe is reported first
+	}
+	defer func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.busy = false
+	}()
+	_, err := p.readyz(ctx, conn)
+	if _, answered := errors.AsType[*badAnswer](err); err != nil && !answered && ctx.Err() == nil {
+		return errKeptLost
+	}
+	return err
+}
+
+func (p *Prober) current() *http.ClientConn {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.kept
+}
+
+func (p *Prober) keep(ctx context.Context, conn *http.ClientConn) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.target.Keep || p.kept != nil || ctx.Err() != nil || conn.Err() != nil {
+		return false
+	}
+	p.kept = conn
+	return true
+}
+
+func (p *Prober) drop(conn *http.ClientConn) {
+	if conn == nil {
+		return
+	}
+	p.mu.Lock()
+	if p.kept == conn {
+		p.kept = nil
+	}
+	p.mu.Unlock()
+	_ = conn.Close()
+}

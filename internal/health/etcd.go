@@ -1,0 +1,222 @@
+package health
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"nodegate/internal/check"
+	"nodegate/internal/gate"
+	"nodegate/internal/hostfs"
+	"nodegate/internal/kube"
+)
+
+// EtcdTarget is the unstacked etcd that a control plane's apiserver is configured with.
+type EtcdTarget struct {
+	// Servers is the value of --etcd-servers.
+	Servers string
+	// Credential is the CA and the client certificate.
+	Credential kube.Endpoint
+}
+
+// EtcdProber asks each listed endpoint for its health and its member list.
+type EtcdProber struct {
+	target  EtcdTarget
+	timeout time.Duration
+	dial    kube.DialFunc
+
+	mu      sync.Mutex
+	members string
+	listing check.Check
+}
+
+// NewEtcdProber returns a prober.
+func NewEtcdProber(target EtcdTarget, timeout time.Duration, network Network) *EtcdProber {
+	return &EtcdProber{target: target, timeout: timeout, dial: network.Dial}
+}
+
+// Listing says whether the configured endpoints matched the members when that could last be seen.
+func (p *EtcdProber) Listing() check.Check {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.listing
+}
+
+type etcdMember struct {
+	ID, Name   string
+	ClientURLs []string
+	IsLearner  bool
+}
+
+// etcdAnswer is what one endpoint said.
+type etcdAnswer struct {
+	url     string
+	fault   string // empty if it is healthy
+	reached bool
+	Header  struct {
+		Member string `json:"member_id"`
+	}
+	Members []etcdMember
+}
+
+// Probe is one sample of all the endpoints.
+func (p *EtcdProber) Probe(ctx context.Context) gate.Sample {
+	answers, err := p.askAll(ctx)
+	if err != nil {
+		return gate.Sample{Result: check.Fail(check.EtcdUnreachable, "the apiserver's etcd certificates: %v", err)}
+	}
+	if !slices.ContainsFunc(answers, func(a etcdAnswer) bool { return a.reached }) {
+		return gate.Sample{Result: check.Fail(check.EtcdUnreachable, "no etcd endpoint answers: %s", faults(answers))}
+	}
+	// Only a healthy member's list is sure to be current.
+	source := slices.IndexFunc(answers, func(a etcdAnswer) bool { return a.fault == "" && len(a.Members) > 0 })
+	if source < 0 {
+		return p.withoutMembers(answers)
+	}
+	members := answers[source].Members
+	// An endpoint that has left the cluster will never be healthy again, so it cannot be waited for.
+	current := slices.DeleteFunc(slices.Clone(answers), func(a etcdAnswer) bool { return !slices.ContainsFunc(members, a.is) })
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.listing = compareListing(answers, members)
+	if fault := faults(current); fault != "" {
+		return gate.Sample{Result: check.Fail(check.EtcdUnhealthy, "%s", fault)}
+	}
+	sample := gate.Sample{Result: check.Pass(check.Etcd, "healthy, with %d members", len(members))}
+	now := describe(members)
+	if p.members != "" && p.members != now {
+		sample.Change = check.Fail(check.EtcdMembershipChanged, "etcd's members changed from [%s] to [%s]", p.members, now)
+	}
+	p.members = now
+	return sample
+}
+
+// withoutMembers cannot tell a removed endpoint from a broken one, so it settles for a majority.
+func (p *EtcdProber) withoutMembers(answers []etcdAnswer) gate.Sample {
+	healthy := 0
+	for _, a := range answers {
+		if a.fault == "" {
+			healthy++
+		}
+	}
+	if healthy*2 <= len(answers) {
+		return gate.Sample{Result: check.Fail(check.EtcdUnhealthy, "%s", faults(answers))}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.members == "" {
+		p.listing = check.Warn(check.EtcdMembersUnknown, "etcd does not serve its member list over HTTP")
+	}
+	return gate.Sample{Result: check.Pass(check.Etcd, "%d of %d endpoints are healthy", healthy, len(answers))}
+}
+
+func (a etcdAnswer) is(m etcdMember) bool {
+	return a.Header.Member == m.ID || slices.Contains(m.ClientURLs, a.url)
+}
+
+func compareListing(answers []etcdAnswer, members []etcdMember) check.Check {
+	var differences []string
+	indirect := false
+	for _, a := range answers {
+		switch i := slices.IndexFunc(members, a.is); {
+		case i < 0:
+			differences = append(differences, a.url+" is not a member")
+		case !slices.Contains(members[i].ClientURLs, a.url):
+			indirect = true // perhaps a balancer, which stands for every member
+		}
+	}
+	for _, m := range members {
+		listed := slices.ContainsFunc(answers, func(a etcdAnswer) bool { return a.is(m) })
+		if !listed && !indirect && !m.IsLearner && len(m.ClientURLs) > 0 {
+			differences = append(differences, m.ClientURLs[0]+" is a member, but is not listed")
+		}
+	}
+	if len(differences) == 0 {
+		return check.Pass(check.EtcdEndpoints, "the apiserver's etcd endpoints match the members")
+	}
+	slices.Sort(differences)
+	return check.Warn(check.EtcdEndpointsOutdated,
+		"this machine was built with outdated etcd endpoints, and Cluster API will probably replace it: %s", strings.Join(differences, "; "))
+}
+
+func describe(members []etcdMember) string {
+	var names []string
+	for _, m := range members {
+		name := fmt.Sprintf("%s/%.6s", m.Name, m.ID)
+		switch {
+		case m.Name == "":
+			name = "unstarted" + name
+		case m.IsLearner:
+			name += " (learner)"
+		}
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	return strings.Join(names, ", ")
+}
+
+func faults(answers []etcdAnswer) string {
+	var found []string
+	for _, a := range answers {
+		if a.fault != "" {
+			found = append(found, a.fault)
+		}
+	}
+	return strings.Join(found, "; ")
+}
+
+func (p *EtcdProber) askAll(ctx context.Context) ([]etcdAnswer, error) {
+	transport, err := p.target.Credential.Transport(p.dial)
+	if err != nil {
+		return nil, err
+	}
+	defer transport.CloseIdleConnections()
+	ctx, cancel := context.WithTimeout(ctx, p.timeout)
+	defer cancel()
+
+	urls := strings.Split(p.target.Servers, ",")
+	answers := make([]etcdAnswer, len(urls))
+	var group sync.WaitGroup
+	for i, url := range urls {
+		group.Go(func() { answers[i] = p.ask(ctx, transport, strings.TrimSuffix(strings.TrimSpace(url), "/")) })
+	}
+	group.Wait()
+	return answers, nil
+}
+
+func (p *EtcdProber) ask(ctx context.Context, transport http.RoundTripper, url string) etcdAnswer {
+	answer := etcdAnswer{url: url}
+	body, err := etcdCall(ctx, transport, http.MethodGet, url+"/health", "")
+	if err != nil {
+		answer.fault = classify(err, url, p.timeout).Message
+		return answer
+	}
+	answer.reached = true
+	var health struct{ Health, Reason string }
+	if json.Unmarshal(body, &health) != nil || health.Health != "true" {
+		answer.fault = strings.TrimSpace(url + " is unhealthy " + health.Reason)
+	}
+	if body, err := etcdCall(ctx, transport, http.MethodPost, url+"/v3/cluster/member/list", "{}"); err == nil {
+		_ = json.Unmarshal(body, &answer) // without the gateway there is no list, which the caller allows for
+	}
+	return answer
+}
+
+func etcdCall(ctx context.Context, transport http.RoundTripper, method, url, body string) ([]byte, error) {
+	req, err := http.NewRequestWithContext(ctx, method, url, strings.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	resp, err := transport.RoundTrip(req)
+	if err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	return hostfs.ReadAll(resp.Body)
+}

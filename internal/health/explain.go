@@ -1,0 +1,119 @@
+package health
+
+import (
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+	"syscall"
+	"time"
+
+	"nodegate/internal/check"
+)
+
+var (
+	errKeptLost = errors.New("the connection that was kept open was lost")
+	errTunnel   = errors.New("the proxy refused the tunnel")
+)
+
+// badAnswer is a reply from /readyz other than "ok".
+type badAnswer struct {
+	status int
+	failed []string
+}
+
+func (a *badAnswer) Error() string {
+	return fmt.Sprintf("answered %d %s", a.status, http.StatusText(a.status))
+}
+
+func refusedTunnel(_ context.Context, _ *url.URL, _ *http.Request, resp *http.Response) error {
+	if resp.StatusCode != http.StatusOK {
+		return fmt.Errorf("%w with status %d", errTunnel, resp.StatusCode)
+	}
+	return nil
+}
+
+// explain finds the root cause of a failed probe. What the host's own network shows comes first.
+func (p *Prober) explain(err error, peer netip.Addr) check.Check {
+	e := p.target.Endpoint
+	finding := classify(err, e.Address(), p.target.Timeout)
+	if op, ok := errors.AsType[*net.OpError](err); errors.Is(err, errTunnel) || (ok && op.Op == "proxyconnect") {
+		return check.Fail(check.ProxyFailure, "%s, through the proxy %s: %v", e.Address(), e.Proxy, err)
+	}
+	if finding.Reason == check.Timeout || finding.Reason == check.ConnectionRefused {
+		switch path, known := p.network.Path(peer); {
+		case !known:
+		case path.Local && p.target.Joining && !peer.IsLoopback():
+			return check.Fail(check.VIPOnThisHost, "%s is on this host's own interface, where nothing serves it: ip addr del %s dev %s",
+				peer, path.Prefix, path.Link)
+		case path.Down:
+			return check.Fail(check.NoRoute, "%s, which leads to %s, has no carrier", path.Link, peer)
+		}
+	}
+	return check.Fail(finding.Reason, "%s", e.Redact(finding.Message))
+}
+
+func classify(err error, address string, timeout time.Duration) check.Check {
+	if answer, ok := errors.AsType[*badAnswer](err); ok {
+		return answer.check(address)
+	}
+	if dns, ok := errors.AsType[*net.DNSError](err); ok {
+		return check.Fail(check.DNSFailure, "%s does not resolve: %s", dns.Name, dns.Err)
+	}
+	if name, ok := errors.AsType[x509.HostnameError](err); ok {
+		return check.Fail(check.WrongName, "%s: %v", address, name)
+	}
+	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
+		const layout = "2006-01-02 15:04:05Z"
+		return check.Fail(check.ClockSkew, "the certificate of %s is valid from %s to %s, and this host's clock says %s", address,
+			invalid.Cert.NotBefore.UTC().Format(layout), invalid.Cert.NotAfter.UTC().Format(layout),
+			time.Now().UTC().Format("2006-01-02 15:04Z"))
+	}
+	_, unknownCA := errors.AsType[x509.UnknownAuthorityError](err)
+	op, _ := errors.AsType[*net.OpError](err)
+	netErr, _ := errors.AsType[net.Error](err)
+	switch {
+	case unknownCA:
+		return check.Fail(check.WrongCA, "the certificate of %s is not signed by the expected CA", address)
+	case op != nil && op.Op == "remote error" && strings.Contains(op.Err.Error(), "certificate"):
+		return check.Fail(check.Unauthorized, "%s rejected the client certificate: %v", address, op.Err)
+	case isRefused(err):
+		return check.Fail(check.ConnectionRefused, "%s refused the connection", address)
+	case errors.Is(err, errKeptLost):
+		return check.Fail(check.ConnectionReset, "%s: %v", address, err)
+	case isReset(err):
+		return check.Fail(check.ConnectionReset, "%s reset the connection", address)
+	case errors.Is(err, syscall.ENETUNREACH), errors.Is(err, syscall.EHOSTUNREACH), errors.Is(err, syscall.ENETDOWN),
+		errors.Is(err, syscall.EADDRNOTAVAIL), errors.Is(err, syscall.EACCES), errors.Is(err, syscall.EPERM),
+		errors.Is(err, syscall.EINVAL): // the last three are prohibit and blackhole routes
+		return check.Fail(check.NoRoute, "there is no route to %s", address)
+	case netErr != nil && netErr.Timeout():
+		return check.Fail(check.Timeout, "%s did not answer within %s", address, timeout)
+	}
+	return check.Fail(check.BadResponse, "%s: %v", address, err)
+}
+
+func (a *badAnswer) check(address string) check.Check {
+	switch {
+	case a.status == http.StatusUnauthorized:
+		return check.Fail(check.Unauthorized, "%s %v", address, a)
+	case a.status == http.StatusForbidden:
+		return check.Fail(check.Forbidden, "%s %v", address, a)
+	case len(a.failed) > 0:
+		return check.Fail(check.ReadyzFailing, "%s is not ready; failing: %s", address, strings.Join(a.failed, ", "))
+	}
+	return check.Fail(check.BadResponse, "%s %v, but not as an apiserver that is ready does", address, a)
+}
+
+func isRefused(err error) bool { return errors.Is(err, syscall.ECONNREFUSED) }
+
+func isReset(err error) bool {
+	return errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE) || errors.Is(err, io.EOF) ||
+		errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.ErrClosedPipe) || errors.Is(err, net.ErrClosed)
+}

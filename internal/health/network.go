@@ -1,0 +1,116 @@
+package health
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"time"
+
+	"github.com/vishvananda/netlink"
+	"github.com/vishvananda/netlink/nl"
+	"golang.org/x/sys/unix"
+
+	"nodegate/internal/clock"
+	"nodegate/internal/hostfs"
+	"nodegate/internal/kube"
+)
+
+// Network is the host's network stack.
+type Network struct {
+	Dial kube.DialFunc
+	// Path reports false when it could not find out.
+	Path func(netip.Addr) (Path, bool)
+	// Watch calls changed after any change to links, addresses, routes or neighbours, until ctx ends.
+	Watch func(ctx context.Context, changed func())
+}
+
+// System is the real network.
+func System() Network {
+	return Network{Dial: new(net.Dialer).DialContext, Path: readPath, Watch: watchNetlink}
+}
+
+func readPath(peer netip.Addr) (Path, bool) {
+	if !peer.IsValid() {
+		return Path{}, false
+	}
+	routes, err := netlink.RouteGet(peer.AsSlice())
+	if errors.Is(err, unix.ENETUNREACH) || errors.Is(err, unix.EHOSTUNREACH) {
+		return Path{}, true
+	}
+	if err != nil || len(routes) == 0 {
+		return Path{}, false
+	}
+	route := routes[0]
+	if route.Type == unix.RTN_LOCAL {
+		return localPath(peer)
+	}
+	link, err := netlink.LinkByIndex(route.LinkIndex)
+	if err != nil {
+		return Path{}, false
+	}
+	attrs := link.Attrs()
+	path := Path{Link: attrs.Name, Source: route.Src.String(), Down: attrs.RawFlags&unix.IFF_LOWER_UP == 0}
+	path.CarrierChanges, _ = hostfs.Root("/").Line("/sys/class/net/" + attrs.Name + "/carrier_changes")
+	if route.Gw != nil {
+		path.Gateway = route.Gw.String()
+		return path, true
+	}
+	neighbours, _ := dump(func() ([]netlink.Neigh, error) { return netlink.NeighList(attrs.Index, route.Family) })
+	for _, neighbour := range neighbours {
+		if neighbour.IP.Equal(peer.AsSlice()) {
+			path.MAC = neighbour.HardwareAddr.String()
+		}
+	}
+	return path, true
+}
+
+func localPath(peer netip.Addr) (Path, bool) {
+	addresses, err := dump(func() ([]netlink.Addr, error) { return netlink.AddrList(nil, netlink.FAMILY_ALL) })
+	path := Path{Local: true}
+	for _, address := range addresses {
+		if !address.IP.Equal(peer.AsSlice()) {
+			continue
+		}
+		if link, err := netlink.LinkByIndex(address.LinkIndex); err == nil {
+			path.Link, path.Prefix = link.Attrs().Name, address.IPNet.String()
+		}
+	}
+	return path, err == nil
+}
+
+// dump repeats a listing that the kernel interrupted because links were changing.
+func dump[T any](list func() ([]T, error)) ([]T, error) {
+	const tries = 5
+	for try := 1; ; try++ {
+		switch items, err := list(); {
+		case err == nil:
+			return items, nil
+		case try == tries || !errors.Is(err, netlink.ErrDumpInterrupted):
+			return nil, err
+		}
+	}
+}
+
+// netlinkRest bounds the work that link churn can cause.
+const netlinkRest = 50 * time.Millisecond
+
+func watchNetlink(ctx context.Context, changed func()) {
+	socket, err := nl.Subscribe(unix.NETLINK_ROUTE, unix.RTNLGRP_LINK, unix.RTNLGRP_NEIGH,
+		unix.RTNLGRP_IPV4_IFADDR, unix.RTNLGRP_IPV6_IFADDR, unix.RTNLGRP_IPV4_ROUTE, unix.RTNLGRP_IPV6_ROUTE)
+	if err != nil {
+		return // every sample reads the path anyway
+	}
+	context.AfterFunc(ctx, socket.Close)
+	for last := (time.Time{}); ctx.Err() == nil; {
+		// What the message says does not matter, nor does losing some to a full buffer.
+		_, _, err := socket.Receive()
+		if err != nil && !errors.Is(err, unix.ENOBUFS) && !clock.Sleep(ctx, time.Second) {
+			return
+		}
+		if time.Since(last) >= netlinkRest {
+			last = time.Now()
+			changed()
+		}
+	}
+}

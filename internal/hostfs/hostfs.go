@@ -1,0 +1,90 @@
+// Package hostfs reads and watches the host's files, which a container sees under a prefix.
+package hostfs
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	securejoin "github.com/cyphar/filepath-securejoin"
+)
+
+// MaxFile bounds every file that the agent reads.
+const MaxFile = 1 << 20
+
+// Root is where the host's / is: "/" on the host, a mount point in a container, a fixture tree in a test.
+type Root string
+
+// Path is where a host path is to be found. Absolute symlinks stay inside the root.
+func (r Root) Path(name string) string {
+	if r == "/" {
+		return name
+	}
+	resolved, err := securejoin.SecureJoin(string(r), name)
+	if err != nil {
+		return filepath.Join(string(r), name) // opening it reports the same fault
+	}
+	return resolved
+}
+
+// Read reads a host file.
+func (r Root) Read(name string) ([]byte, error) { return Read(r.Path(name)) }
+
+// Line reads a host file that holds one value.
+func (r Root) Line(name string) (string, error) {
+	content, err := r.Read(name)
+	return strings.TrimSpace(string(content)), err
+}
+
+// Stat follows symlinks.
+func (r Root) Stat(name string) (fs.FileInfo, error) { return os.Stat(r.Path(name)) }
+
+// Exists reports whether a host path leads to something.
+func (r Root) Exists(name string) bool {
+	_, err := r.Stat(name)
+	return err == nil
+}
+
+// Read is os.ReadFile, but neither a huge file nor a FIFO without a writer can hold it up.
+func Read(path string) ([]byte, error) {
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	content, err := ReadAll(file)
+	if errors.Is(err, ErrTooLarge) {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return content, err
+}
+
+// ErrTooLarge is for input beyond MaxFile.
+var ErrTooLarge = errors.New("larger than 1 MiB")
+
+// ReadAll is io.ReadAll, up to MaxFile.
+func ReadAll(r io.Reader) ([]byte, error) {
+	content, err := io.ReadAll(io.LimitReader(r, MaxFile+1))
+	if len(content) > MaxFile {
+		return nil, ErrTooLarge
+	}
+	return content, err
+}
+
+// Replace writes a file so that readers see the old content or the new. It does not sync,
+// so it is for what may be lost in a power cut. Writers of one path must take turns.
+func Replace(path string, content []byte, mode fs.FileMode) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	temporary := path + ".tmp"
+	if err := os.WriteFile(temporary, content, mode); err != nil {
+		return err
+	}
+	return os.Rename(temporary, path)
+}

@@ -1,0 +1,90 @@
+package hostfs
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/fsnotify/fsnotify"
+)
+
+// Watcher says that one of some files or directories may have changed, though not which.
+// The paths need not exist yet, and may be removed and made again.
+type Watcher struct {
+	notify  *fsnotify.Watcher
+	paths   atomic.Pointer[[]string]
+	changed chan struct{}
+}
+
+// NewWatcher fails when the host is out of inotify instances.
+func NewWatcher() (*Watcher, error) {
+	notify, err := fsnotify.NewWatcher()
+	if err != nil {
+		return nil, err
+	}
+	w := &Watcher{notify: notify, changed: make(chan struct{}, 1)}
+	w.paths.Store(&[]string{})
+	go w.forward()
+	return w, nil
+}
+
+// Changed is signalled after a change. Signals merge.
+func (w *Watcher) Changed() <-chan struct{} { return w.changed }
+
+// Close ends the watch.
+func (w *Watcher) Close() { _ = w.notify.Close() }
+
+// Watch sets the paths. Call it after each signal, since a directory may have appeared.
+func (w *Watcher) Watch(paths []string) {
+	w.paths.Store(&paths)
+	before := w.notify.WatchList()
+	var wanted []string
+	for _, path := range paths {
+		// A file is watched through its directory, and what is missing through its nearest ancestor.
+		for ; path != filepath.Dir(path); path = filepath.Dir(path) {
+			if info, err := Root("/").Stat(path); err == nil && info.IsDir() {
+				wanted = append(wanted, path)
+				break
+			}
+		}
+	}
+	for _, dir := range before {
+		if !slices.Contains(wanted, dir) {
+			_ = w.notify.Remove(dir)
+		}
+	}
+	for _, dir := range wanted {
+		_ = w.notify.Add(dir) // without it, the caller's periodic re-read still sees the change
+	}
+	if slices.ContainsFunc(w.notify.WatchList(), func(dir string) bool { return !slices.Contains(before, dir) }) {
+		w.signal() // something may have happened there before the watch began
+	}
+}
+
+func (w *Watcher) forward() {
+	for {
+		select {
+		case event, open := <-w.notify.Events:
+			if !open {
+				return
+			}
+			if slices.ContainsFunc(*w.paths.Load(), func(path string) bool { return concerns(event.Name, path) }) {
+				w.signal()
+			}
+		case <-w.notify.Errors: // the queue overflowed
+			w.signal()
+		}
+	}
+}
+
+func concerns(changed, path string) bool {
+	return filepath.Dir(changed) == path || strings.HasPrefix(path+"/", changed+"/")
+}
+
+func (w *Watcher) signal() {
+	select {
+	case w.changed <- struct{}{}:
+	default:
+	}
+}

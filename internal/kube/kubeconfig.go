@@ -1,0 +1,97 @@
+package kube
+
+import (
+	"cmp"
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/net/http/httpproxy"
+	clientcmd "k8s.io/client-go/tools/clientcmd/api/v1"
+	"sigs.k8s.io/yaml"
+
+	"nodegate/internal/hostfs"
+)
+
+// Load reads a kubeconfig's current context, and the files that it names. env is kubelet's environment.
+// A credential that needs a plugin is left out. When only the credential is at fault, the rest is returned too.
+func Load(root hostfs.Root, path string, env map[string]string) (Endpoint, error) {
+	content, err := root.Read(path)
+	if err != nil {
+		return Endpoint{}, err
+	}
+	var config clientcmd.Config
+	if yaml.Unmarshal(content, &config) != nil {
+		return Endpoint{}, fmt.Errorf("%s does not parse", path) // the parser's error may quote a secret
+	}
+	cluster, user := current(config)
+	if !strings.Contains(cluster.Server, "://") {
+		cluster.Server = "https://" + cluster.Server
+	}
+	if u, err := url.Parse(cluster.Server); err != nil || u.Hostname() == "" || u.User != nil {
+		return Endpoint{}, fmt.Errorf("%s names no usable server in its current context", path)
+	}
+
+	inlineOrFile := func(inline, name string) string {
+		if inline != "" || name == "" || err != nil {
+			return inline
+		}
+		if !filepath.IsAbs(name) {
+			name = filepath.Join(filepath.Dir(path), name)
+		}
+		content, err = root.Read(name)
+		return string(content)
+	}
+	e := Endpoint{
+		URL: strings.TrimSuffix(cluster.Server, "/"), ServerName: cluster.TLSServerName, Insecure: cluster.InsecureSkipTLSVerify,
+		CA: inlineOrFile(string(cluster.CertificateAuthorityData), cluster.CertificateAuthority),
+	}
+	if err != nil {
+		return Endpoint{}, fmt.Errorf("%s: %w", path, err)
+	}
+	e.Proxy = cmp.Or(cluster.ProxyURL, ProxyFor(e.URL, env))
+	withCredential := e
+	withCredential.Cert = inlineOrFile(string(user.ClientCertificateData), user.ClientCertificate)
+	withCredential.Key = inlineOrFile(string(user.ClientKeyData), user.ClientKey)
+	withCredential.Token = strings.TrimSpace(inlineOrFile(user.Token, user.TokenFile))
+	if err == nil {
+		_, err = withCredential.Transport(nil)
+	}
+	if err != nil {
+		return e, fmt.Errorf("%s: %w", path, err)
+	}
+	return withCredential, nil
+}
+
+func current(config clientcmd.Config) (cluster clientcmd.Cluster, user clientcmd.AuthInfo) {
+	var context clientcmd.Context
+	for _, c := range config.Contexts {
+		if c.Name == config.CurrentContext {
+			context = c.Context
+		}
+	}
+	for _, c := range config.Clusters {
+		if c.Name == context.Cluster {
+			cluster = c.Cluster
+		}
+	}
+	for _, u := range config.AuthInfos {
+		if u.Name == context.AuthInfo {
+			user = u.AuthInfo
+		}
+	}
+	return cluster, user
+}
+
+// ProxyFor is the proxy that a Go program with that environment uses for a server, if any.
+func ProxyFor(server string, env map[string]string) string {
+	lookup := func(name string) string { return cmp.Or(env[name], env[strings.ToLower(name)]) }
+	settings := httpproxy.Config{HTTPProxy: lookup("HTTP_PROXY"), HTTPSProxy: lookup("HTTPS_PROXY"), NoProxy: lookup("NO_PROXY")}
+	if target, err := url.Parse(server); err == nil {
+		if proxy, _ := settings.ProxyFunc()(target); proxy != nil {
+			return proxy.String()
+		}
+	}
+	return ""
+}

@@ -1,0 +1,132 @@
+package bottlerocket
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"nodegate/internal/hostfs"
+)
+
+// Keys of the settings that the agent writes.
+const (
+	keyProviderID = "settings.kubernetes.provider-id"
+	keyStandalone = "settings.kubernetes.standalone-mode"
+)
+
+// readKeys is all that is asked for: the whole of the settings holds every secret of the host.
+var readKeys = []string{
+	keyProviderID, keyStandalone,
+	"settings.kubernetes.api-server", "settings.kubernetes.cluster-certificate", "settings.kubernetes.bootstrap-token",
+	"settings.kubernetes.authentication-mode", "settings.kubernetes.hostname-override", "settings.kubernetes.cloud-provider",
+	"settings.kubernetes.static-pods.kube-apiserver.enabled", "settings.host-containers.kubeadm-bootstrap.enabled",
+	"settings.network.hostname",
+}
+
+// settings holds a token, and must never be logged.
+type settings struct {
+	Kubernetes struct {
+		writable
+		APIServer        string                            `json:"api-server"`
+		Certificate      string                            `json:"cluster-certificate"`
+		Token            string                            `json:"bootstrap-token"`
+		Authentication   string                            `json:"authentication-mode"`
+		HostnameOverride string                            `json:"hostname-override"`
+		CloudProvider    string                            `json:"cloud-provider"`
+		StaticPods       map[string]struct{ Enabled bool } `json:"static-pods"`
+	}
+	HostContainers map[string]struct{ Enabled bool } `json:"host-containers"`
+	Network        struct{ Hostname string }
+}
+
+// writable is the part of settings.kubernetes that the agent may change.
+type writable struct {
+	ProviderID string `json:"provider-id,omitempty"`
+	Standalone *bool  `json:"standalone-mode,omitempty"`
+}
+
+func (w writable) standalone() bool { return w.Standalone != nil && *w.Standalone }
+
+// within reports whether the live settings already say all that w does.
+func (w writable) within(live writable) bool {
+	return (w.ProviderID == "" || w.ProviderID == live.ProviderID) && (w.Standalone == nil || *w.Standalone == live.standalone())
+}
+
+const apiTimeout = 5 * time.Second
+
+// api is a client of the settings API.
+type api struct{ socket string }
+
+func (a api) read(ctx context.Context) (settings, error) {
+	var s settings
+	reply, err := a.call(ctx, http.MethodGet, "/settings", url.Values{"keys": {strings.Join(readKeys, ",")}}, nil)
+	if err == nil && json.Unmarshal(reply, &s) != nil {
+		err = errors.New("the settings API's reply does not parse") // the parser's error may quote it
+	}
+	return s, err
+}
+
+// set commits and applies one change, unless it is live already: an equal value would still restart kubelet.
+func (a api) set(ctx context.Context, transaction string, change writable) error {
+	if live, err := a.read(ctx); err != nil || change.within(live.Kubernetes.writable) {
+		return err
+	}
+	body, err := json.Marshal(map[string]writable{"kubernetes": change})
+	if err != nil {
+		return err
+	}
+	// A transaction of its own commits nobody else's pending changes. The name is fixed, so a crash leaves none to pile up.
+	tx := url.Values{"tx": {transaction}}
+	if _, err := a.call(ctx, http.MethodPatch, "/settings", tx, body); err != nil {
+		return err
+	}
+	_, commitErr := a.call(ctx, http.MethodPost, "/tx/commit_and_apply", tx, nil)
+	// Only the live value tells: a lost reply or a 422 may follow a commit that worked, and a later commit may have won.
+	live, err := a.read(ctx)
+	switch {
+	case err == nil && change.within(live.Kubernetes.writable):
+		return nil
+	case commitErr == nil && err == nil:
+		return fmt.Errorf("transaction %s was committed, and then overwritten", transaction)
+	}
+	return errors.Join(commitErr, err)
+}
+
+// apply renders a live key again, and restarts what depends on it. Without a key it would restart this very container.
+func (a api) apply(ctx context.Context, key string) error {
+	_, err := a.call(ctx, http.MethodPost, "/tx/apply", url.Values{"keys": {key}}, nil)
+	return err
+}
+
+func (a api) call(ctx context.Context, method, path string, query url.Values, body []byte) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, method, "http://localhost"+path+"?"+query.Encode(), bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	req.Header.Set("Content-Type", "application/json")
+	transport := &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "unix", a.socket)
+	}}
+	resp, err := transport.RoundTrip(req)
+	if err != nil {
+		return nil, fmt.Errorf("settings API: %s %s: %w", method, path, err)
+	}
+	defer resp.Body.Close()
+	reply, err := hostfs.ReadAll(resp.Body)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("settings API: %s %s: %w", method, path, err)
+	case resp.StatusCode/100 != 2: // the text of an error may quote settings
+		return nil, fmt.Errorf("settings API: %s %s answered %d", method, path, resp.StatusCode)
+	}
+	return reply, nil
+}

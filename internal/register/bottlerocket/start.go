@@ -1,0 +1,124 @@
+package bottlerocket
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"nodegate/internal/clock"
+	"nodegate/internal/register"
+)
+
+const (
+	// renderWait is how long one try waits for an apply to show.
+	renderWait = 5 * time.Second
+	// reapplyRest gives a slow apply time to finish: each new one restarts kubelet.
+	reapplyRest = 10 * time.Second
+)
+
+// Start implements register.Platform. Each step looks before it acts, so it can be killed anywhere and run again.
+//
+// A commit is not atomic across keys, so the ID is committed, and seen rendered, before standalone-mode is.
+func (p *Platform) Start(ctx context.Context, h register.Host, grant register.Grant) error {
+	if !h.Situation.Joining() {
+		return nil
+	}
+	a := api{p.Socket}
+	live, err := a.read(ctx)
+	if err != nil {
+		return err
+	}
+	// There is no compare-and-set, so this is the closest look that can be had.
+	id := live.Kubernetes.ProviderID
+	switch {
+	case id != h.GivenID:
+		return errors.New("provider-id has just changed, and has to be verified first")
+	case id == "" && grant.ProviderID != "":
+		id, p.applied = grant.ProviderID, time.Now()
+		if err := a.set(ctx, "nodegate-provider-id", writable{ProviderID: id}); err != nil {
+			return err
+		}
+	}
+	if id != "" {
+		if err := p.awaitApplied(ctx, keyProviderID, func() bool { return p.rendersID(id) }); err != nil {
+			return err
+		}
+	}
+	if p.Mode == HostContainer {
+		if err := p.leaveStandalone(ctx); err != nil {
+			return err
+		}
+	}
+	p.mark(joined)
+	return nil
+}
+
+func (p *Platform) leaveStandalone(ctx context.Context) error {
+	a := api{p.Socket}
+	live, err := a.read(ctx)
+	switch {
+	case err != nil:
+		return err
+	case live.HostContainers["kubeadm-bootstrap"].Enabled:
+		return errors.New("the kubeadm-bootstrap container has been enabled, and owns standalone-mode")
+	case live.Kubernetes.standalone():
+		p.applied = time.Now()
+		if err := a.set(ctx, "nodegate-standalone-mode", writable{Standalone: new(false)}); err != nil {
+			return err
+		}
+	}
+	return p.awaitApplied(ctx, keyStandalone, func() bool { return !p.runsStandalone() })
+}
+
+// awaitApplied waits for a committed key to take effect. An apply is asynchronous and reports no failure,
+// so one that has not shown is asked for again. A plain container cannot look, and has to trust it.
+func (p *Platform) awaitApplied(ctx context.Context, key string, applied func() bool) error {
+	if p.Host == "" {
+		return nil
+	}
+	if p.applied.IsZero() {
+		p.applied = time.Now() // an earlier run's apply may still be under way
+	}
+	if !applied() && time.Since(p.applied) > reapplyRest {
+		p.applied = time.Now()
+		if err := (api{p.Socket}).apply(ctx, key); err != nil {
+			return err
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, renderWait)
+	defer cancel()
+	for !applied() {
+		if !clock.Sleep(ctx, 20*time.Millisecond) {
+			return fmt.Errorf("%s is committed, but Bottlerocket has not applied it; the journal of its apiserver says why", key)
+		}
+	}
+	return nil
+}
+
+// rendersID needs the whole line, since the file is rewritten in place.
+func (p *Platform) rendersID(id string) bool {
+	content, _ := p.Host.Read(kubeletConfig)
+	return strings.Contains(string(content), "\nproviderID: "+id+"\n")
+}
+
+// runsStandalone reports whether kubelet is rendered, or still runs, without a kubeconfig.
+func (p *Platform) runsStandalone() bool {
+	if unit, _ := p.Host.Read(kubeletUnit); !strings.Contains(string(unit), "--kubeconfig") {
+		return true
+	}
+	processes, _ := os.ReadDir(p.Host.Path("/proc"))
+	return slices.ContainsFunc(processes, func(process os.DirEntry) bool {
+		if name, _ := p.Host.Line("/proc/" + process.Name() + "/comm"); name != "kubelet" {
+			return false
+		}
+		command, _ := p.Host.Line("/proc/" + process.Name() + "/cmdline")
+		return command != "" && !strings.Contains(command, "--kubeconfig")
+	})
+}
+
+// Abort implements register.Platform. There is nothing to undo: kubelet stays standalone, or the container fails.
+func (p *Platform) Abort(register.Host) error { return nil }

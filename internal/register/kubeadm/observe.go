@@ -1,0 +1,188 @@
+// Package kubeadm is the platform of BYOH hosts, and of any other host where kubeadm starts kubelet under systemd.
+package kubeadm
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+
+	"nodegate/internal/check"
+	"nodegate/internal/config"
+	"nodegate/internal/gate"
+	"nodegate/internal/health"
+	"nodegate/internal/hostfs"
+	"nodegate/internal/kube"
+	"nodegate/internal/register"
+)
+
+// Where the agent keeps its files on such a host.
+const (
+	StateDir = "/var/lib/nodegate"
+	RunDir   = "/run/nodegate"
+	// EnvFile carries the agent's flags to kubelet. The drop-in removes it before each start, so they never pile up.
+	EnvFile = RunDir + "/kubelet.env"
+)
+
+const (
+	defaultKubeconfig = "/etc/kubernetes/kubelet.conf"
+	defaultBootstrap  = "/etc/kubernetes/bootstrap-kubelet.conf"
+	adminKubeconfig   = "/etc/kubernetes/admin.conf"
+	flagsFile         = "/var/lib/kubelet/kubeadm-flags.env"
+)
+
+// Platform implements register.Platform.
+type Platform struct {
+	Root     hostfs.Root
+	Systemd  Systemd
+	Hostname func() (string, error)
+	// Waiting says that this process is kubelet's ExecStartPre. UnitEnv is then its environment, which is kubelet's.
+	Waiting bool
+	UnitEnv []string
+
+	// kubelet is the latest reading, which Start and Abort act on.
+	kubelet kubelet
+}
+
+// Observe implements register.Platform.
+func (p *Platform) Observe(ctx context.Context, c config.Config) register.Host {
+	k := p.readKubelet(ctx)
+	p.kubelet = k
+	s, settingsErr := p.readSettings(k)
+	hostname, _ := p.Hostname()
+	kubeconfig, bootstrap := k.flag("kubeconfig", defaultKubeconfig), k.flag("bootstrap-kubeconfig", defaultBootstrap)
+	certificate := filepath.Join(k.flag("cert-dir", "/var/lib/kubelet/pki"), "kubelet-client-current.pem")
+	manifest := filepath.Join(s.StaticPodPath, "kube-apiserver.yaml")
+	controlPlane := p.Root.Exists(manifest)
+
+	h := register.Host{
+		NodeName: strings.ToLower(strings.TrimSpace(k.flag("hostname-override", hostname))),
+		GivenID:  s.ProviderID, ExternalCloud: k.flag("cloud-provider", "") == "external",
+		Gatekeeper: p.Waiting, Runtime: s.Runtime, NodeVisible: true,
+		Watch: []string{kubeconfig, bootstrap, certificate, manifest, flagsFile, EnvFile},
+	}
+	own, err := kube.Load(p.Root, kubeconfig, k.env)
+	// Without rotation, kubeadm init's certificate stays in the kubeconfig. The host has then joined once kubelet has run.
+	hasRun := p.Root.Exists(filepath.Join(k.flag("root-dir", "/var/lib/kubelet"), "pods"))
+	switch {
+	case p.Root.Exists(certificate) || (err == nil && hasRun):
+		h.Situation, h.Cluster = gate.Joined, own
+		h.Unregistered = !p.Waiting && p.startedUnregistered()
+		h.Gatekeeper = h.Gatekeeper || h.Unregistered
+		if h.NodeVisible = err != nil || own.Cert != "" || own.Token != ""; h.NodeVisible && err == nil {
+			h.API = own
+		}
+	case p.Root.Exists(bootstrap):
+		h.Situation, h.Join = gate.WorkerJoin, p.joinOf(bootstrap)
+		if controlPlane {
+			h.Situation = gate.ControlPlaneJoin
+		}
+		h.Cluster, err = kube.Load(p.Root, bootstrap, k.env)
+	case err == nil:
+		h.Situation, h.Join, h.Cluster = gate.WorkerJoin, p.joinOf(kubeconfig), own
+		if controlPlane {
+			h.Situation = gate.FirstControlPlane
+		}
+	case p.Root.Exists(kubeconfig):
+		h.Situation = gate.Incomplete // kubelet has no credential, and no way to get one
+	default:
+		h.Situation, err = gate.Unconfigured, nil
+	}
+	if controlPlane && h.Cluster.URL != "" && err == nil {
+		err = p.observeControlPlane(&h, manifest)
+	}
+	if err != nil && h.Situation.Joining() {
+		h.Cluster = kube.Endpoint{}
+	}
+	h.Kubelet = k.judge(h, errors.Join(err, settingsErr))
+	if h.Situation == gate.Unconfigured {
+		h.Cluster = register.Ahead(c.APIServer, k.env)
+	}
+	return h
+}
+
+// joinOf changes when kubeadm writes kubelet's files anew, and only then.
+func (p *Platform) joinOf(kubeconfig string) string {
+	var stamps []string
+	for _, file := range []string{kubeconfig, flagsFile} {
+		if info, err := p.Root.Stat(file); err == nil {
+			stamps = append(stamps, fmt.Sprintf("%x", info.ModTime().UnixNano()))
+		}
+	}
+	return strings.Join(stamps, "-")
+}
+
+func (k kubelet) judge(h register.Host, err error) check.Check {
+	switch {
+	case err != nil:
+		return check.Fail(check.KubeconfigUnreadable, "%v", err)
+	case k.ungated:
+		return check.Warn(check.GateNotInstalled, "kubelet's unit does not run `nodegate wait`, so no join is held")
+	case k.carrier == "":
+		return check.Warn(check.KubeletUnitUnsupported, "%v", errNoCarrier)
+	case h.Situation == gate.Unconfigured:
+		return check.Pass(check.Kubelet, "kubeadm has written nothing yet")
+	}
+	return check.Pass(check.Kubelet, "its settings for Node %s are readable", h.NodeName)
+}
+
+// observeControlPlane finds the cluster's endpoint and etcd. kubelet's own kubeconfig
+// may name this host's apiserver, which cannot start while kubelet is held.
+func (p *Platform) observeControlPlane(h *register.Host, manifest string) error {
+	local := h.Cluster.URL
+	admin, adminErr := kube.Load(p.Root, adminKubeconfig, p.kubelet.env)
+	if admin.URL != "" { // only its address is used, never its credential
+		h.Cluster.URL, h.Cluster.Proxy, h.Cluster.ServerName, adminErr = admin.URL, admin.Proxy, admin.ServerName, nil
+	}
+	if h.Situation != gate.ControlPlaneJoin {
+		adminErr = nil // some operators remove it once the host has joined
+	}
+
+	args, err := p.apiserverArgs(manifest)
+	servers := flagValue(args, "etcd-servers")
+	if stacked := isLoopback(servers); stacked || err != nil {
+		h.AddsEtcdMember = stacked && h.Situation == gate.ControlPlaneJoin && local != h.Cluster.URL
+		return cmp.Or(adminErr, err)
+	}
+	read := func(flag string) string {
+		var content []byte
+		if file := flagValue(args, flag); file != "" && err == nil {
+			content, err = p.Root.Read(file)
+		}
+		return string(content)
+	}
+	h.Etcd = health.EtcdTarget{
+		Servers:    servers,
+		Credential: kube.Endpoint{CA: read("etcd-cafile"), Cert: read("etcd-certfile"), Key: read("etcd-keyfile")},
+	}
+	return cmp.Or(adminErr, err)
+}
+
+func (p *Platform) apiserverArgs(manifest string) ([]string, error) {
+	content, err := p.Root.Read(manifest)
+	if err != nil {
+		return nil, err
+	}
+	var pod struct {
+		Spec struct {
+			Containers []struct{ Command, Args []string }
+		}
+	}
+	if yaml.Unmarshal(content, &pod) != nil || len(pod.Spec.Containers) == 0 {
+		return nil, fmt.Errorf("%s does not parse", manifest)
+	}
+	var args []string
+	for _, container := range pod.Spec.Containers {
+		args = append(append(args, container.Command...), container.Args...)
+	}
+	return args, nil
+}
+
+// isLoopback recognises stacked etcd, which is a static pod of the kubelet that is being held.
+func isLoopback(servers string) bool {
+	return strings.Contains(servers, "//127.0.0.1:") || strings.Contains(servers, "//[::1]:") || strings.Contains(servers, "//localhost:")
+}

@@ -1,0 +1,110 @@
+// Package node reads, watches and marks the host's own Node, with kubelet's credential.
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/client-go/rest"
+
+	"nodegate/internal/check"
+	"nodegate/internal/kube"
+)
+
+const (
+	requestTimeout = 3 * time.Second
+	// maxReply is above etcd's limit for one object. A watch that has carried this much is opened again.
+	maxReply = 8 << 20
+)
+
+// Client talks about one Node.
+type Client struct {
+	name     string
+	endpoint kube.Endpoint
+	rest     *rest.RESTClient
+}
+
+// NewClient returns a client whose connection lasts no longer than ctx.
+func NewClient(ctx context.Context, endpoint kube.Endpoint, name string, dial kube.DialFunc) (*Client, error) {
+	transport, err := endpoint.Transport(dial)
+	if err != nil {
+		return nil, err
+	}
+	transport.ForceAttemptHTTP2 = true
+	// Pings are not requests, and they show a hung endpoint long before the next slow probe would.
+	transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: 5 * time.Second, PingTimeout: requestTimeout}
+	transport.TLSHandshakeTimeout, transport.ResponseHeaderTimeout = requestTimeout, requestTimeout
+	transport.IdleConnTimeout = 30 * time.Second
+	context.AfterFunc(ctx, transport.CloseIdleConnections)
+
+	// Only the two kinds that are used: the full scheme costs memory on every node.
+	scheme := runtime.NewScheme()
+	scheme.AddKnownTypes(corev1.SchemeGroupVersion, &corev1.Node{}, &corev1.Event{})
+	metav1.AddToGroupVersion(scheme, corev1.SchemeGroupVersion)
+	client, err := rest.RESTClientFor(&rest.Config{
+		Host: endpoint.URL, APIPath: "/api", BearerToken: endpoint.Token, UserAgent: "nodegate",
+		Transport: capped{transport}, QPS: -1, WarningHandler: rest.NoWarnings{},
+		ContentConfig: rest.ContentConfig{
+			GroupVersion:         &corev1.SchemeGroupVersion,
+			NegotiatedSerializer: serializer.NewCodecFactory(scheme).WithoutConversion(),
+		},
+	})
+	return &Client{name: name, endpoint: endpoint, rest: client}, err
+}
+
+// request leaves retries to the caller, who knows whether the request is still wanted.
+func (c *Client) request(verb string) *rest.Request { return c.rest.Verb(verb).MaxRetries(0) }
+
+// Get returns nil if there is no such Node.
+func (c *Client) Get(ctx context.Context) (*corev1.Node, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	node := &corev1.Node{}
+	err := c.request(http.MethodGet).Resource("nodes").Name(c.name).Do(ctx).Into(node)
+	// A 404 from something that is not the apiserver is no evidence.
+	if apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return node, nil
+}
+
+// Explain turns one of the client's errors into a finding.
+func (c *Client) Explain(err error) check.Check {
+	reason := check.NodeUnreachable
+	if Denied(err) {
+		reason = check.NodeAccessDenied
+	}
+	if apierrors.IsUnexpectedServerError(err) {
+		status, _ := errors.AsType[*apierrors.StatusError](err)
+		err = fmt.Errorf("answered %d", status.Status().Code) // the rest is a stranger's text
+	}
+	return check.Fail(reason, "Node %s at %s: %s", c.name, c.endpoint.URL, c.endpoint.Redact(err.Error()))
+}
+
+// Denied reports whether asking again soon is pointless.
+func Denied(err error) bool { return apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) }
+
+type capped struct{ http.RoundTripper }
+
+func (c capped) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp, err := c.RoundTripper.RoundTrip(req)
+	if err == nil {
+		resp.Body = struct {
+			io.Reader
+			io.Closer
+		}{io.LimitReader(resp.Body, maxReply), resp.Body}
+	}
+	return resp, err
+}

@@ -1,0 +1,130 @@
+package node
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"nodegate/internal/check"
+	"nodegate/internal/gate"
+)
+
+// Reasons that make NetworkUnavailable the agent's own.
+const (
+	HoldReason     = "NodegateCNINotReady"
+	releasedReason = "NodegateReleased"
+)
+
+// published maps the checks that are also conditions.
+var published = map[check.Name]corev1.NodeConditionType{
+	check.CNI:           "NodegateCNIReady",
+	check.ProviderID:    "NodegateProviderIDValid",
+	check.EtcdEndpoints: "NodegateEtcdEndpointsCurrent",
+}
+
+func find(node *corev1.Node, kind corev1.NodeConditionType) corev1.NodeCondition {
+	for _, condition := range node.Status.Conditions {
+		if condition.Type == kind {
+			return condition
+		}
+	}
+	return corev1.NodeCondition{}
+}
+
+// Summary is what the decision needs to know.
+func (s Sighting) Summary() gate.Node {
+	summary := gate.Node{Known: s.Known, Exists: s.Node != nil}
+	if s.Node == nil {
+		return summary
+	}
+	summary.Ready = find(s.Node, corev1.NodeReady).Status == corev1.ConditionTrue
+	switch c := find(s.Node, corev1.NodeNetworkUnavailable); {
+	case c.Reason == HoldReason:
+		summary.Held = c.Status == corev1.ConditionTrue
+	case c.Type != "" && c.Reason != releasedReason:
+		summary.ForeignTrue = c.Status == corev1.ConditionTrue
+		summary.Foreign = c.LastTransitionTime.Time
+		if c.LastHeartbeatTime.After(summary.Foreign) {
+			summary.Foreign = c.LastHeartbeatTime.Time
+		}
+	}
+	return summary
+}
+
+// Changes returns the conditions that have to be written; none if the Node already says the same.
+// A changed message alone is not worth a write.
+func Changes(node *corev1.Node, mark gate.MarkAction, checks []check.Check, now time.Time) []corev1.NodeCondition {
+	var changes []corev1.NodeCondition
+	want := func(kind corev1.NodeConditionType, isTrue bool, reason, message string) {
+		next := corev1.NodeCondition{
+			Type: kind, Status: corev1.ConditionFalse, Reason: reason, Message: message,
+			LastHeartbeatTime: metav1.NewTime(now), LastTransitionTime: metav1.NewTime(now),
+		}
+		if isTrue {
+			next.Status = corev1.ConditionTrue
+		}
+		old := find(node, kind)
+		if old.Status == next.Status {
+			next.LastTransitionTime = old.LastTransitionTime
+		}
+		if old.Status != next.Status || old.Reason != next.Reason {
+			changes = append(changes, next)
+		}
+	}
+	switch mark {
+	case gate.SetMark:
+		want(corev1.NodeNetworkUnavailable, true, HoldReason,
+			"This node has a CNI config that does not work yet. The NodegateCNIReady condition, or `nodegate status` on the host, says why.")
+	case gate.ClearMark:
+		want(corev1.NodeNetworkUnavailable, false, releasedReason, "nodegate does not hold this node.")
+	case gate.LeaveMark:
+	}
+	for _, c := range checks {
+		if kind, ok := published[c.Name]; ok && !c.Reason.Pending() && c.Reason != check.EtcdMembersUnknown {
+			good := c.OK && c.Reason != check.NodeHasNoID && c.Reason != check.EtcdEndpointsOutdated
+			want(kind, good, string(c.Reason), c.Message)
+		}
+	}
+	return changes
+}
+
+type statusPatch[C any] struct {
+	Metadata struct {
+		ResourceVersion string `json:"resourceVersion,omitempty"`
+	} `json:"metadata"`
+	Status struct {
+		Conditions []C `json:"conditions"`
+	} `json:"status"`
+}
+
+// Write applies conditions, provided that the Node is still the one that they were decided on.
+func (c *Client) Write(ctx context.Context, seen *corev1.Node, conditions []corev1.NodeCondition) error {
+	var patch statusPatch[corev1.NodeCondition]
+	patch.Metadata.ResourceVersion, patch.Status.Conditions = seen.ResourceVersion, conditions
+	return send(ctx, c, patch)
+}
+
+// Withdraw deletes the agent's own conditions, which nothing would keep true once it is gone.
+func (c *Client) Withdraw(ctx context.Context) error {
+	var patch statusPatch[map[string]string]
+	for _, kind := range published {
+		patch.Status.Conditions = append(patch.Status.Conditions, map[string]string{"type": string(kind), "$patch": "delete"})
+	}
+	return send(ctx, c, patch)
+}
+
+func send[C any](ctx context.Context, c *Client, patch statusPatch[C]) error {
+	body, err := json.Marshal(patch)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	return c.request(http.MethodPatch).SetHeader("Content-Type", string(types.StrategicMergePatchType)).
+		Resource("nodes").Name(c.name).SubResource("status").Body(body).Do(ctx).Error()
+}

@@ -1,0 +1,44 @@
+package node
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"net/http"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Event is something that happened to the Node.
+type Event struct {
+	Time            time.Time
+	Reason, Message string
+	Warning         bool
+}
+
+// Post creates an Event. Its name comes from its content, so a retry after a lost reply makes no second one.
+func (c *Client) Post(ctx context.Context, uid types.UID, e Event) error {
+	event := &corev1.Event{
+		ObjectMeta: metav1.ObjectMeta{
+			Name: fmt.Sprintf("%.200s.%.8x", c.name, sha256.Sum256(fmt.Append(nil, e.Time.UnixNano(), e.Reason))),
+		},
+		InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: c.name, UID: uid},
+		Source:         corev1.EventSource{Component: "nodegate", Host: c.name},
+		Type:           corev1.EventTypeNormal, Reason: e.Reason, Message: e.Message,
+		FirstTimestamp: metav1.NewTime(e.Time), LastTimestamp: metav1.NewTime(e.Time), Count: 1,
+	}
+	if e.Warning {
+		event.Type = corev1.EventTypeWarning
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	err := c.request(http.MethodPost).Namespace(metav1.NamespaceDefault).Resource("events").Body(event).Do(ctx).Error()
+	if apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	return err
+}

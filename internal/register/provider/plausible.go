@@ -1,0 +1,43 @@
+package provider
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+const maxLength = 512
+
+var (
+	placeholder = regexp.MustCompile(`PROVIDER_ID|\{\{|\}\}|\$[{(A-Za-z_]|<.*>|ds\.meta_data`)
+	// Anything else would be escaped by Bottlerocket's template, or mean something to YAML or systemd.
+	unsafeCharacter = regexp.MustCompile(`[^A-Za-z0-9._:/+~-]`)
+	// Firmware without a UUID reports all zeros or all ones, or this pattern.
+	blankPart = regexp.MustCompile(`(?i)/((s\.)?i-0+|[0-]{32,}|[f-]{32,}|0\.0\.0\.0|03000200-0400-0500-0006-000700080009)(/|$)`)
+)
+
+// Plausible says why id cannot be any provider's. A Node keeps its ID for life, so doubt counts against it.
+func Plausible(id string) error {
+	_, path, _ := strings.Cut(id, "://")
+	var fault string
+	switch {
+	case id == "":
+		fault = "is empty"
+	case len(id) > maxLength:
+		return fmt.Errorf("%w: it is longer than %d characters", ErrMalformed, maxLength)
+	case strings.ContainsAny(id, "\r\n"):
+		// Not quoted: this is some other file, which may be a secret one.
+		return fmt.Errorf("%w: it has more than one line", ErrMalformed)
+	case placeholder.MatchString(id):
+		fault = "holds a placeholder that was never filled in"
+	case unsafeCharacter.MatchString(id):
+		fault = fmt.Sprintf("holds %q; only letters, digits and . _ : / + ~ - are allowed", unsafeCharacter.FindString(id))
+	case strings.HasSuffix(id, "/") || strings.HasSuffix(id, ":") || strings.Contains(strings.TrimLeft(path, "/"), "//"):
+		fault = "has an empty part"
+	case blankPart.MatchString(id):
+		fault = "has a part that stands for no value"
+	default:
+		return nil
+	}
+	return fmt.Errorf("%w: %q %s", ErrMalformed, id, fault)
+}

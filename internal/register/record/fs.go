@@ -1,0 +1,51 @@
+package record
+
+import (
+	"errors"
+	"os"
+	"time"
+
+	"nodegate/internal/hostfs"
+)
+
+// FS is each step that the store takes, so that tests can fail it or crash after it.
+type FS interface {
+	Lock(path string) (unlock func(), err error)
+	ReadFile(path string) ([]byte, error)
+	// Create and Link fail if the new name exists.
+	Create(path string, content []byte) error
+	Link(from, to string) error
+	Rename(from, to string) error
+	Remove(path string) error
+	SyncFile(path string) error
+	SyncDir(path string) error
+}
+
+// Disk returns the store in a real directory.
+func Disk(dir string) Store { return Store{Dir: dir, FS: disk{}} }
+
+type disk struct{}
+
+func (disk) Lock(path string) (func(), error)     { return hostfs.Lock(path, 5*time.Second) }
+func (disk) ReadFile(path string) ([]byte, error) { return hostfs.Read(path) }
+func (disk) Link(from, to string) error           { return os.Link(from, to) }
+func (disk) Rename(from, to string) error         { return os.Rename(from, to) }
+func (disk) Remove(path string) error             { return os.Remove(path) }
+func (d disk) SyncDir(path string) error          { return d.SyncFile(path) }
+
+func (disk) Create(path string, content []byte) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	return errors.Join(err, file.Close())
+}
+
+func (disk) SyncFile(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), file.Close())
+}

@@ -1,0 +1,162 @@
+package telemetry
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"nodegate/internal/check"
+	"nodegate/internal/clock"
+	"nodegate/internal/gate"
+)
+
+const maxHistory = 200
+
+// KindHold is the kind of an entry about a hold. Every other kind is a check's name.
+const KindHold = "hold"
+
+// Entry is one thing that changed.
+type Entry struct {
+	Time    time.Time `json:"time"`
+	Kind    string    `json:"kind"`
+	Reason  string    `json:"reason"`
+	Message string    `json:"message"`
+	// Then lists the other forms that the same outage went on to take.
+	Then []check.Reason `json:"then,omitempty"`
+	// Seconds is how long it lasted; absent for an instant, and while it goes on.
+	Seconds float64 `json:"seconds,omitempty"`
+	Ongoing bool    `json:"ongoing,omitempty"`
+}
+
+// Line is the entry as a sentence, without its time.
+func (e Entry) Line() string {
+	line := e.Message
+	for _, reason := range e.Then {
+		line += ", then " + string(reason)
+	}
+	switch {
+	case e.Ongoing:
+		line += " [ongoing]"
+	case e.Seconds > 0:
+		line += fmt.Sprintf(" [lasted %s]", seconds(e.Seconds))
+	}
+	return line
+}
+
+func seconds(s float64) time.Duration {
+	d := time.Duration(s * float64(time.Second))
+	if d < 10*time.Second {
+		return d.Round(100 * time.Millisecond)
+	}
+	return d.Round(time.Second)
+}
+
+// Item is an entry, with what is needed to finish it and to post it as an Event.
+type Item struct {
+	Entry
+	Began clock.Instant `json:"began"`
+	// Unposted marks an entry that still has to become an Event, and Warning gives that Event's type.
+	Unposted bool `json:"unposted,omitempty"`
+	Warning  bool `json:"warning,omitempty"`
+}
+
+// History is what changed and when, oldest first, and bounded.
+type History []Item
+
+// Entries is the part that status shows.
+func (h History) Entries() []Entry {
+	entries := make([]Entry, len(h))
+	for i, item := range h {
+		entries[i] = item.Entry
+	}
+	return entries
+}
+
+func (h *History) add(item Item) {
+	item.Time = item.Began.Wall.Round(time.Millisecond)
+	*h = append(*h, item)
+	if len(*h) > maxHistory {
+		// A flapping endpoint must not push out the record of the join, or what still goes on.
+		expendable := func(i Item) bool { return !i.Ongoing && i.Kind != KindHold }
+		oldest := max(0, slices.IndexFunc((*h)[:maxHistory/2], expendable))
+		*h = slices.Delete(*h, oldest, oldest+1)
+	}
+}
+
+// Note records a change that has no length.
+func (h *History) Note(c check.Check, at clock.Instant, post bool) {
+	h.add(itemOf(c, at, post))
+}
+
+func itemOf(c check.Check, at clock.Instant, post bool) Item {
+	return Item{Entry: Entry{Kind: string(c.Name), Reason: string(c.Reason), Message: c.Message}, Began: at, Unposted: post, Warning: true}
+}
+
+// Track opens an entry when a check stops being good, and gives it its length when that ends.
+// c is the zero Check when the check no longer applies.
+func (h *History) Track(name check.Name, c check.Check, at clock.Instant, post bool) {
+	if c.Reason.Pending() {
+		return
+	}
+	troubled := c.Blocks() || c.Warning
+	if i := slices.IndexFunc(*h, func(i Item) bool { return i.Ongoing && i.Kind == string(name) }); i >= 0 {
+		open := &(*h)[i]
+		switch {
+		case open.Reason == string(c.Reason) || slices.Contains(open.Then, c.Reason):
+			return
+		case troubled && IsOutage(open.Kind):
+			open.Then = append(open.Then, c.Reason)
+			return
+		}
+		open.Ongoing, open.Seconds = false, max(at.Sub(open.Began), time.Millisecond).Round(time.Millisecond).Seconds()
+	}
+	if troubled {
+		item := itemOf(c, at, post)
+		item.Ongoing = true
+		h.add(item)
+	}
+}
+
+// IsOutage reports whether entries of that kind are about a server, and so are worth posting only once they have a length.
+func IsOutage(kind string) bool { return kind == string(check.Endpoint) || kind == string(check.Etcd) }
+
+// NoteHold records the end of a hold, and returns the entry.
+func (h *History) NoteHold(kind gate.Kind, hold gate.Hold) Entry {
+	how := map[gate.Outcome]string{
+		gate.Passed:     "ended: its checks passed",
+		gate.Deadline:   "was released by its deadline, with checks still failing",
+		gate.Manual:     "was released by `nodegate release`",
+		gate.Removed:    "was released because nodegate is being removed",
+		gate.Failed:     "reached its deadline, and kubelet's start was failed",
+		gate.Superseded: "ended: something else settled it",
+	}[hold.Outcome]
+	message := fmt.Sprintf("the %s hold %s", kind, how)
+	if len(hold.Causes) > 0 {
+		message += "; it waited on " + describeCauses(hold.Causes)
+	}
+	h.add(Item{
+		Entry: Entry{
+			Kind: KindHold, Reason: strings.ToUpper(string(kind[:1])) + string(kind[1:]) + "Hold" + string(hold.Outcome),
+			Message: message, Seconds: hold.Length(hold.Ended).Round(time.Millisecond).Seconds(),
+		},
+		Began: hold.Ended, Unposted: true, Warning: hold.Outcome == gate.Deadline || hold.Outcome == gate.Failed,
+	})
+	return (*h)[len(*h)-1].Entry
+}
+
+func describeCauses(causes []check.Reason) string {
+	var groups []string
+	for _, name := range check.Names {
+		var reasons []string
+		for _, reason := range causes {
+			if reason.Check() == name {
+				reasons = append(reasons, string(reason))
+			}
+		}
+		if len(reasons) > 0 {
+			groups = append(groups, fmt.Sprintf("%s (%s)", name, strings.Join(reasons, ", ")))
+		}
+	}
+	return strings.Join(groups, ", ")
+}

@@ -1,0 +1,119 @@
+package telemetry
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"nodegate/internal/check"
+)
+
+// Style says whether text is coloured.
+type Style struct{ Colour bool }
+
+const (
+	red, green, yellow, bold = "31", "32", "33", "1"
+
+	shownHistory = 20
+	barWidth     = 30
+)
+
+func (st Style) paint(code, text string) string {
+	if !st.Colour {
+		return text
+	}
+	return "\x1b[" + code + "m" + text + "\x1b[0m"
+}
+
+// Status is the text of `nodegate status`.
+func (st Style) Status(s Status) string {
+	var b strings.Builder
+	id := cmp.Or(s.ProviderID, "none")
+	if s.ProviderID != "" && !s.Recorded {
+		id += " (not recorded yet)"
+	}
+	fmt.Fprintf(&b, "Phase:       %s\nSummary:     %s\nNode:        %s (%s)\nProviderID:  %s\n",
+		st.paint(bold, string(s.Phase)), s.Summary, s.NodeName, s.Situation, id)
+	if w := s.Window; w != nil {
+		fmt.Fprintf(&b, "Window:      %s\n", w.bar())
+	}
+	for _, hold := range s.Holds {
+		if hold.RemainingSeconds > 0 {
+			fmt.Fprintf(&b, "Deadline:    in %s (held for %s)\n", seconds(hold.RemainingSeconds), seconds(hold.Seconds))
+		}
+	}
+	b.WriteString("\n")
+	for _, c := range s.Checks {
+		st.check(&b, c)
+	}
+	if len(s.History) > 0 {
+		b.WriteString("\nHistory:\n")
+		if hidden := len(s.History) - shownHistory; hidden > 0 {
+			fmt.Fprintf(&b, "  (%d earlier entries are in `nodegate status -o json`)\n", hidden)
+		}
+	}
+	for _, e := range s.History[max(0, len(s.History)-shownHistory):] {
+		fmt.Fprintf(&b, "  %s  %-14s %s: %s\n", e.Time.UTC().Format(time.RFC3339), e.Kind, e.Reason, e.Line())
+	}
+	return b.String()
+}
+
+// Progress is one line for `nodegate status --watch`.
+func (st Style) Progress(s Status) string {
+	if s.Window == nil {
+		return s.Summary + "\n"
+	}
+	return s.Window.bar() + "  " + s.Summary + "\n"
+}
+
+func (w Window) bar() string {
+	filled := int(barWidth * min(1, w.StableSeconds/w.RequiredSeconds))
+	return fmt.Sprintf("[%s%s] %.0fs of %s", strings.Repeat("#", filled), strings.Repeat(".", barWidth-filled),
+		min(w.StableSeconds, w.RequiredSeconds), seconds(w.RequiredSeconds))
+}
+
+// Diagnosis is the text of `nodegate doctor`: causes, then warnings, then what passed.
+func (st Style) Diagnosis(s Status) string {
+	var b strings.Builder
+	for _, c := range s.Causes {
+		st.check(&b, c)
+	}
+	var passed []string
+	hidden := -len(s.Causes)
+	for _, c := range s.Checks {
+		switch {
+		case c.Warning:
+			st.check(&b, c)
+		case c.OK:
+			passed = append(passed, string(c.Name))
+		default:
+			hidden++
+		}
+	}
+	if len(s.Causes) == 0 {
+		b.WriteString(st.paint(green, "No fault found.") + "\n")
+	}
+	if len(passed) > 0 {
+		fmt.Fprintf(&b, "\nPassed: %s.", strings.Join(passed, ", "))
+	}
+	if hidden > 0 {
+		fmt.Fprintf(&b, "\nNot shown, since they follow from the above or are not due yet: %d.", hidden)
+	}
+	fmt.Fprintf(&b, "\nPhase: %s (%s).\n", s.Phase, s.Situation)
+	return b.String()
+}
+
+func (st Style) check(b *strings.Builder, c check.Check) {
+	label, colour := "FAIL", red
+	switch {
+	case c.Warning:
+		label, colour = "warn", yellow
+	case c.OK:
+		fmt.Fprintf(b, "%s  %-14s %s\n", st.paint(green, "ok  "), c.Name, c.Message)
+		return
+	case !c.Faulty():
+		label, colour = "wait", yellow
+	}
+	fmt.Fprintf(b, "%s  %-14s %s: %s\n%21sremedy: %s\n", st.paint(colour, label), c.Name, c.Reason, c.Message, "", c.Remedy)
+}

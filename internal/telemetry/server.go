@@ -1,0 +1,107 @@
+package telemetry
+
+import (
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/prometheus/exporter-toolkit/web"
+	"golang.org/x/net/netutil"
+
+	"nodegate/internal/check"
+	"nodegate/internal/config"
+)
+
+const (
+	// stalled is well above the longest rest of the loop.
+	stalled = time.Minute
+	// maxConnections keeps the port from using up the descriptors that the gate needs.
+	maxConnections = 32
+)
+
+// Server is the read-only HTTP port. Nothing that goes wrong with it affects the gate.
+type Server struct {
+	*Metrics
+	updated atomic.Pointer[time.Time]
+
+	settings config.Metrics
+	http     *http.Server
+}
+
+// NewServer returns a server that is not listening yet.
+func NewServer(version string) *Server { return &Server{Metrics: NewMetrics(version)} }
+
+// Update is called by each pass of the loop, which is what /healthz vouches for.
+func (s *Server) Update(status Status) {
+	s.Metrics.Update(status)
+	s.updated.Store(new(time.Now()))
+}
+
+// Listen opens the port, unless it is open with these settings already. It returns a warning if it cannot.
+func (s *Server) Listen(settings config.Metrics) check.Check {
+	if s.http != nil && settings == s.settings {
+		return check.Check{}
+	}
+	s.Close()
+	if settings.Address == config.MetricsOff {
+		return check.Check{}
+	}
+	// Serving without the TLS or passwords that were asked for would be worse than not serving.
+	if err := web.Validate(settings.WebConfigFile); err != nil {
+		return check.Warn(check.MetricsUnavailable, "%s is not a valid web config; `nodegate validate` says why", settings.WebConfigFile)
+	}
+	listener, err := net.Listen("tcp", settings.Address)
+	if err != nil {
+		return check.Warn(check.MetricsUnavailable, "%v", err)
+	}
+	quiet := slog.New(slog.DiscardHandler) // a port scan should not fill the journal
+	server := &http.Server{
+		Handler: s.Handler(), ErrorLog: slog.NewLogLogger(quiet.Handler(), slog.LevelError), MaxHeaderBytes: 16 << 10,
+		ReadTimeout: 10 * time.Second, WriteTimeout: 20 * time.Second, IdleTimeout: 90 * time.Second,
+	}
+	s.settings, s.http = settings, server
+	go func() {
+		defer listener.Close()
+		_ = web.Serve(netutil.LimitListener(listener, maxConnections), server, &web.FlagConfig{WebConfigFile: &settings.WebConfigFile}, quiet)
+	}()
+	return check.Check{}
+}
+
+// Close closes the port.
+func (s *Server) Close() {
+	if s.http != nil {
+		_ = s.http.Close()
+		s.http = nil
+	}
+}
+
+// Handler serves the three routes.
+func (s *Server) Handler() http.Handler {
+	mux := http.NewServeMux()
+	// Compression would cost more memory than the few kilobytes are worth.
+	mux.Handle("GET /metrics", promhttp.HandlerFor(s.Registry, promhttp.HandlerOpts{DisableCompression: true}))
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
+		updated := s.updated.Load()
+		answer(w, updated == nil || time.Since(*updated) < stalled, "the loop has stalled")
+	})
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if status := s.status.Load(); status == nil {
+			answer(w, false, "starting")
+		} else {
+			answer(w, !status.Phase.Holding(), status.Summary)
+		}
+	})
+	return mux
+}
+
+func answer(w http.ResponseWriter, ok bool, otherwise string) {
+	if !ok {
+		http.Error(w, otherwise, http.StatusServiceUnavailable)
+		return
+	}
+	_, _ = fmt.Fprintln(w, "ok")
+}

@@ -1,0 +1,34 @@
+# nodegate's settings. Every key is optional, and the commented values are the defaults.
+# Changes apply at once. Check them with `nodegate validate`; `man nodegate` has more.
+
+providerID:
+  # byoh needs BYOH v0.1.1 or later. The others: none, static, aws, aws-snow, vsphere,
+  # nutanix, tinkerbell, metal3, cloudstack, eks-hybrid.
+  provider: byoh
+
+apiserver:
+  # How long the endpoint must be healthy, without a break, before the Node is created.
+  # stableFor: 15s
+  # With the endpoint named ahead of the join, a calm join waits for nothing. There is no default.
+  # endpoint: https://192.0.2.10:6443
+
+cni:
+  # daemonset: CNI arrives after the Node, so its pods are held instead.
+  # host: CNI is part of the host, and the Node waits for it.
+  # source: daemonset
+  # At a join, rename the configs that an earlier cluster left behind.
+  # moveLeftovers: false
+
+hold:
+  # timeout: 5m
+  # release: go on as if there were no agent. fail: fail the join, so that BYOH retries it.
+  # onTimeout: release
+  # Hold scheduling again after each reboot. This also withdraws MetalLB addresses meanwhile.
+  # afterReboot: false
+  # Keep the first control plane unregistered until the endpoint is stable.
+  # firstControlPlane: false
+
+metrics:
+  # address: ":20258"
+  # TLS and passwords, in Prometheus's web config format. There is no default.
+  # webConfigFile: /etc/nodegate/web.yaml

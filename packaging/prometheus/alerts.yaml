@@ -1,0 +1,59 @@
+# Each alert has an entry in docs/runbook.md.
+groups:
+  - name: nodegate
+    rules:
+      # Three minutes is before the default deadline (5m) and a MachineHealthCheck's default (10m).
+      - alert: NodegateHeldTooLong
+        expr: sum without (phase) (nodegate_phase{phase=~"Holding.*"}) > 0
+        for: 3m
+        labels: {severity: warning}
+        annotations:
+          summary: nodegate is holding a node.
+          description: "{{ $labels.instance }} has been held for 3 minutes. Run `nodegate doctor` on it."
+          runbook: docs/runbook.md#nodegateheldtoolong
+      - alert: NodegateDeadlineReached
+        expr: time() - nodegate_hold_end_timestamp_seconds{outcome=~"Deadline|Failed"} < 3600
+        labels: {severity: warning}
+        annotations:
+          summary: A hold ended by its deadline, with checks still failing.
+          description: "The {{ $labels.hold }} hold on {{ $labels.instance }} ended as {{ $labels.outcome }}. `nodegate status` says what it waited on."
+          runbook: docs/runbook.md#nodegatedeadlinereached
+      - alert: NodegateProviderIDConflict
+        expr: nodegate_provider_id_mismatch == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: A host's providerID conflicts with its Node's.
+          description: "`nodegate status` on {{ $labels.instance }} names both IDs and the remedy."
+          runbook: docs/runbook.md#nodegateprovideridconflict
+      - alert: NodegateEndpointFlapping
+        expr: sum without (check, reason) (increase(nodegate_window_restarts_total{check="endpoint", reason!="SamplingGap"}[15m])) > 3.5
+        labels: {severity: warning}
+        annotations:
+          summary: The apiserver endpoint keeps failing and returning.
+          description: "{{ $labels.instance }} saw it break four times or more in 15 minutes."
+          runbook: docs/runbook.md#nodegateendpointflapping
+      - alert: NodegateEtcdEndpointsOutdated
+        expr: nodegate_check_reason{reason="EtcdEndpointsOutdated"} == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A control plane lists etcd endpoints that are not the members.
+          description: "Cluster API will probably replace {{ $labels.instance }}."
+          runbook: docs/runbook.md#nodegateetcdendpointsoutdated
+      - alert: NodegateCNIBroken
+        expr: nodegate_check_state{check="cni", state="failing"} == 1 and on (job, instance) nodegate_phase{phase="Released"} == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: CNI does not work on a node that is not held.
+          description: "New pods on {{ $labels.instance }} would get no network. Run `nodegate doctor` on it."
+          runbook: docs/runbook.md#nodegatecnibroken
+      - alert: NodegateDown
+        expr: up{job="nodegate"} == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: nodegate cannot be scraped.
+          description: "{{ $labels.instance }} has not answered for 5 minutes. A scheduling hold cannot end without the daemon."
+          runbook: docs/runbook.md#nodegatedown

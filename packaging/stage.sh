@@ -1,0 +1,25 @@
+#!/bin/sh
+# stage.sh BINARY DIR: lays out under DIR the files that every way of installing puts on a host.
+# bin/nodegate, which runs on this machine, writes the completions.
+set -eu
+umask 022
+binary=$1 root=$2
+here=$(dirname "$0")
+
+put() { install -D -m 644 "$1" "$root/$2"; }
+install -D -m 755 "$binary" "$root/usr/bin/nodegate"
+put "$here/config.yaml" etc/nodegate/config.yaml
+put "$here/systemd/nodegate.service" usr/lib/systemd/system/nodegate.service
+put "$here/systemd/90-nodegate.conf" usr/lib/systemd/system/kubelet.service.d/90-nodegate.conf
+for file in alerts.yaml dashboard.json scrape.yaml operator.yaml; do
+  put "$here/prometheus/$file" "usr/share/nodegate/$file"
+done
+
+cd "$here/.."
+for dir in man/man8 bash-completion/completions zsh/site-functions fish/vendor_completions.d; do
+  mkdir -p "$root/usr/share/$dir"
+done
+gzip -9n <packaging/nodegate.8 >"$root/usr/share/man/man8/nodegate.8.gz"
+bin/nodegate completion bash >"$root/usr/share/bash-completion/completions/nodegate"
+bin/nodegate completion zsh >"$root/usr/share/zsh/site-functions/_nodegate"
+bin/nodegate completion fish >"$root/usr/share/fish/vendor_completions.d/nodegate.fish"

@@ -1,0 +1,54 @@
+package lab
+
+import "time"
+
+// T is the part of testing.TB that the lab uses, so that the demo can drive it too.
+type T interface {
+	Helper()
+	Logf(format string, args ...any)
+	Fatalf(format string, args ...any)
+	Cleanup(func())
+	Failed() bool
+}
+
+// patience bounds every wait. It is generous: how fast things happen is for the benchmarks to say.
+var patience = map[bool]time.Duration{false: 2 * time.Minute, true: 25 * time.Second}[WithoutAgent]
+
+// Eventually waits until ok holds.
+func Eventually(t T, what string, ok func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !ok(); time.Sleep(100 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting for: %s", what)
+		}
+	}
+}
+
+// Throughout checks that ok holds for all of d.
+func Throughout(t T, d time.Duration, what string, ok func() bool) {
+	t.Helper()
+	for end := time.Now().Add(d); ; time.Sleep(100 * time.Millisecond) {
+		if !ok() {
+			t.Fatalf("did not hold: %s", what)
+		}
+		if time.Now().After(end) {
+			return
+		}
+	}
+}
+
+func must(t T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+}
+
+// value unwraps a call's result: value(os.ReadFile(name))(t).
+func value[V any](v V, err error) func(T) V {
+	return func(t T) V {
+		t.Helper()
+		must(t, err)
+		return v
+	}
+}

@@ -1,0 +1,127 @@
+package lab
+
+import (
+	"fmt"
+	"net/http"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// CNI configs for a host's /etc/cni/net.d.
+const (
+	// BridgeCNI works, with the reference plugins.
+	BridgeCNI = `{"cniVersion":"1.0.0","name":"podnet","plugins":[{"type":"bridge","bridge":"cni0","isGateway":true,` +
+		`"ipam":{"type":"host-local","subnet":"10.244.0.0/16"}}]}`
+	// LeftoverCNI names a plugin that is gone.
+	LeftoverCNI = `{"cniVersion":"0.3.1","name":"old","plugins":[{"type":"long-gone"}]}`
+	// DaemonCNI names a stand-in for Cilium's plugin, which works only while its agent answers.
+	DaemonCNI = `{"cniVersion":"1.0.0","name":"cilium","plugins":[{"type":"cilium-cni","bridge":"cni0","isGateway":true,` +
+		`"ipam":{"type":"host-local","subnet":"10.244.0.0/16"}}]}`
+)
+
+// Scripts for CNIDaemonSet.
+const (
+	// InstallBridge replaces whatever config there is with BridgeCNI.
+	InstallBridge = `echo '` + BridgeCNI + `' >/etc/cni/net.d/00-podnet.conflist`
+	// InstallDaemonCNI writes DaemonCNI at once, and starts its agent only once the host has /run/lab-daemon.
+	InstallDaemonCNI = `busybox cp /shared/standin /opt/cni/bin/cilium-cni
+echo '` + DaemonCNI + `' >/etc/cni/net.d/05-cilium.conflist
+until [ -e /host/run/lab-daemon ]; do busybox sleep 0.1; done
+exec /shared/standin cni-agent /host/run/cilium/cilium.sock`
+)
+
+const podsPath = "/api/v1/namespaces/default/pods"
+
+// LeaveCNIConfig puts LeftoverCNI on the host.
+func (h *Host) LeaveCNIConfig() { h.Write("/etc/cni/net.d/10-old.conflist", LeftoverCNI) }
+
+// InstallCNI puts BridgeCNI on the host, ahead of any other config.
+func (h *Host) InstallCNI() { h.Write("/etc/cni/net.d/00-podnet.conflist", BridgeCNI) }
+
+// CreatePod creates an ordinary pod, named after the only Node that it fits.
+func (c *Cluster) CreatePod(node string) {
+	c.T.Helper()
+	c.Must(http.MethodPost, podsPath, fmt.Sprintf(`
+metadata: {name: %[1]s}
+spec:
+  nodeSelector: {kubernetes.io/hostname: %[1]s}
+  terminationGracePeriodSeconds: 0
+  containers: [{name: main, image: %[2]q, imagePullPolicy: Never}]`, node, PodImage))
+	c.T.Cleanup(func() {
+		if !c.T.Failed() {
+			c.DeletePod(node)
+		}
+	})
+}
+
+// DeletePod deletes what CreatePod made.
+func (c *Cluster) DeletePod(node string) {
+	c.Call(http.MethodDelete, podsPath+"/"+node+"?gracePeriodSeconds=0", "")
+}
+
+// Pod reads what CreatePod made.
+func (c *Cluster) Pod(node string) *corev1.Pod {
+	c.T.Helper()
+	pod := &corev1.Pod{}
+	if !c.Get(podsPath+"/"+node, pod) {
+		c.T.Fatalf("there is no pod %s", node)
+	}
+	return pod
+}
+
+// PodStaysUnbound waits until the Node is Ready, and checks that its pod is still not bound some time later.
+func (c *Cluster) PodStaysUnbound(node string) {
+	c.T.Helper()
+	c.AwaitCondition(node, "Ready", corev1.ConditionTrue)
+	Throughout(c.T, 3*time.Second, "the pod is not bound to "+node, func() bool { return c.Pod(node).Spec.NodeName == "" })
+}
+
+// AwaitPodBound waits until the scheduler has placed the pod.
+func (c *Cluster) AwaitPodBound(node string) {
+	c.T.Helper()
+	Eventually(c.T, "the pod is bound to "+node, func() bool { return c.Pod(node).Spec.NodeName == node })
+}
+
+// AwaitPodRunning waits until the pod runs, and returns its IP.
+func (c *Cluster) AwaitPodRunning(node string) (ip string) {
+	c.T.Helper()
+	Eventually(c.T, "the pod runs with an IP on "+node, func() bool {
+		status := c.Pod(node).Status
+		ip = status.PodIP
+		return status.Phase == corev1.PodRunning && ip != ""
+	})
+	return ip
+}
+
+// CNIDaemonSet runs a script on one Node in a host-network DaemonSet, with a CNI's usual mounts.
+// It tolerates only not-ready: the DaemonSet controller adds network-unavailable by itself.
+func (c *Cluster) CNIDaemonSet(node, script string) {
+	c.T.Helper()
+	c.Must(http.MethodPost, "/apis/apps/v1/namespaces/default/daemonsets", fmt.Sprintf(`
+metadata: {name: cni-%[1]s}
+spec:
+  selector: {matchLabels: {app: cni-%[1]s}}
+  template:
+    metadata: {labels: {app: cni-%[1]s}}
+    spec:
+      hostNetwork: true
+      nodeSelector: {kubernetes.io/hostname: %[1]s}
+      tolerations: [{key: node.kubernetes.io/not-ready, operator: Exists}]
+      terminationGracePeriodSeconds: 0
+      containers:
+        - name: main
+          image: %[2]q
+          imagePullPolicy: Never
+          command: [/bin/busybox, sh, -ec, %[3]q]
+          volumeMounts:
+            - {name: conf, mountPath: /etc/cni/net.d}
+            - {name: bin, mountPath: /opt/cni/bin}
+            - {name: run, mountPath: /host/run}
+            - {name: shared, mountPath: /shared}
+      volumes:
+        - {name: conf, hostPath: {path: /etc/cni/net.d}}
+        - {name: bin, hostPath: {path: /opt/cni/bin}}
+        - {name: run, hostPath: {path: /run}}
+        - {name: shared, hostPath: {path: /shared}}`, node, PodImage, script+"\nexec busybox sleep 86400"))
+}

@@ -16,11 +16,12 @@ description: |-
 contents:
   - {src: root/usr/bin/nodegate, dst: /usr/bin/nodegate}
   - {src: root/etc/nodegate/config.yaml, dst: /etc/nodegate/config.yaml, type: config|noreplace}
-  - {src: root/usr/lib/systemd/system/, dst: /usr/lib/systemd/system/}
-  - {src: root/usr/share/nodegate/, dst: /usr/share/nodegate/}
-  - {src: root/usr/share/man/, dst: /usr/share/man/}
-  - {src: root/usr/share/bash-completion/, dst: /usr/share/bash-completion/}
-  - {src: root/usr/share/fish/, dst: /usr/share/fish/}
+  - {src: root/usr/lib/systemd/system/nodegate.service, dst: /usr/lib/systemd/system/}
+  - {src: root/usr/lib/systemd/system/kubelet.service.d/90-nodegate.conf, dst: /usr/lib/systemd/system/kubelet.service.d/}
+  - {src: root/usr/share/nodegate/*, dst: /usr/share/nodegate/}
+  - {src: root/usr/share/man/man8/nodegate.8.gz, dst: /usr/share/man/man8/}
+  - {src: root/usr/share/bash-completion/completions/nodegate, dst: /usr/share/bash-completion/completions/}
+  - {src: root/usr/share/fish/vendor_completions.d/nodegate.fish, dst: /usr/share/fish/vendor_completions.d/}
   - {src: root/usr/share/zsh/site-functions/_nodegate, dst: /usr/share/zsh/vendor-completions/_nodegate, packager: deb}
   - {src: root/usr/share/zsh/site-functions/_nodegate, dst: /usr/share/zsh/site-functions/_nodegate, packager: rpm}
   - {src: changelog.gz, dst: /usr/share/doc/nodegate/changelog.gz, packager: deb}

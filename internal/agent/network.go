@@ -64,7 +64,7 @@ func (l *loop) verify(ctx context.Context, o observer, target cni.Target) {
 		if report.CNI.Reason != last {
 			retry, last = firstCNIRetry, report.CNI.Reason
 		}
-		rest := retry
+		rest, awaited := retry, report
 		switch {
 		case l.urgent.Load() && report.CNI.OK:
 			rest = heldCNIRetry
@@ -73,9 +73,9 @@ func (l *loop) verify(ctx context.Context, o observer, target cni.Target) {
 		case report.CNI.OK:
 			rest = clock.Jitter(idleCNIRetry)
 		default:
-			report = cni.Report{} // nothing is waiting, so the daemon's socket is not polled
+			awaited = cni.Report{} // nothing is waiting, so the daemon's socket is not polled
 		}
-		if report.Await(ctx, rest, o.poked) {
+		if awaited.Await(ctx, rest, o.poked) {
 			retry = firstCNIRetry
 		}
 	}

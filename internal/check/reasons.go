@@ -156,7 +156,7 @@ var catalogue = map[Reason]struct {
 	CNIDaemonNotReady:     {CNI, "Check the CNI's pod on this node. If that CNI is no longer used, remove its config."},
 	CNIStatusFailing:      {CNI, "Check the CNI's pod on this node; the message is the plugin's own."},
 	CNIHealthFailing:      {CNI, "Check the service behind cni.healthURL."},
-	CNINotLoaded:          {CNI, "Touch that file, or restart the runtime; its log says why it did not load the config."},
+	CNINotLoaded:          {CNI, "Restart the runtime (`systemctl restart containerd`). If it lasts, its log says why it does not load the config."},
 
 	EtcdEndpointsOutdated: {EtcdEndpoints, "Let etcd settle before control planes roll. Expect this machine to be replaced, or update its --etcd-servers."},
 	EtcdMembersUnknown:    {EtcdEndpoints, "Turn on etcd's gRPC gateway (--enable-grpc-gateway), so that membership changes can be seen."},

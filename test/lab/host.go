@@ -196,8 +196,8 @@ func (h *Host) KubeletArgs() string {
 
 func (h *Host) logJournalOnFailure() {
 	if h.T.Failed() && h.init.Load() != 0 {
-		out, _ := h.Try(`nodegate status || true; journalctl -q -o short-precise | grep "nodegate " | tail -n 40 | cut -c1-400
-			journalctl -q -o short-precise -n 15 -u kubelet | cut -c1-300`)
+		out, _ := h.Try(`nodegate status || true; journalctl -q -o short-precise | grep -E "(INFO|WARN|ERROR) nodegate|nodegate:" | tail -n 25 | cut -c8-260
+			journalctl -q -o short-precise -n 6 -u kubelet | cut -c8-260`)
 		h.T.Logf("--- %s ---\n%s", h.Name, out)
 	}
 }

@@ -1,6 +1,9 @@
 package lab
 
-import "time"
+import (
+	"os"
+	"time"
+)
 
 // T is the part of testing.TB that the lab uses, so that the demo can drive it too.
 type T interface {
@@ -12,7 +15,13 @@ type T interface {
 }
 
 // patience bounds every wait. It is generous: how fast things happen is for the benchmarks to say.
-var patience = map[bool]time.Duration{false: 2 * time.Minute, true: 25 * time.Second}[WithoutAgent]
+// LAB_PATIENCE shortens it where failures are expected.
+var patience = func() time.Duration {
+	if d, err := time.ParseDuration(os.Getenv("LAB_PATIENCE")); err == nil {
+		return d
+	}
+	return 2 * time.Minute
+}()
 
 // Eventually waits until ok holds.
 func Eventually(t T, what string, ok func() bool) {

@@ -21,6 +21,8 @@ func play() error {
 		return cniPlugin()
 	case len(os.Args) == 3 && os.Args[1] == "cni-agent":
 		return cniAgent(os.Args[2])
+	case len(os.Args) == 2 && os.Args[1] == "bottlerocket-api":
+		return bottlerocketAPI()
 	}
-	return errors.New("usage: standin cni-agent SOCKET; or install it as cilium-cni")
+	return errors.New("usage: standin cni-agent SOCKET | bottlerocket-api; or install it as cilium-cni")
 }

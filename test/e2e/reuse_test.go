@@ -1,0 +1,244 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"nodegate/test/lab"
+)
+
+func TestReuse(t *testing.T) {
+	tell(t, newCluster(t), map[string]story{
+		"same-id":    leftoverNodeWithTheSameID,
+		"adopted":    leftoverNodeWithAnotherBYOHID,
+		"conflict":   leftoverNodeWithAForeignID,
+		"no-id":      leftoverNodeWithoutAnID,
+		"given":      operatorsOwnIDIsKept,
+		"cloned":     clonedDiskNeverTakesTheOriginalsID,
+		"renamed":    renamedHostGetsANewID,
+		"purged":     byohPurgesAndReinstalls,
+		"moved":      leftoversAreMovedAside,
+		"rebooted":   rebootIsJudgedAfresh,
+		"latecomer":  installedOnAJoinedNodeAndUpgraded,
+		"rotated":    followsCertificateRotation,
+		"travelling": rejoinsAnotherCluster,
+	})
+}
+
+func awaitKubeletOn(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	t.Helper()
+	lab.Eventually(t, "kubelet has taken the Node over", func() bool { return c.Node(w.Name).Status.NodeInfo.BootID != "" })
+}
+
+func leftoverNodeWithTheSameID(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	w.InstallAgent(tinyWindow)
+	w.LeaveCNIConfig()
+	id, _ := w.Try("nodegate provider-id")
+	c.CreateNode(w.Name, id)
+	// What the last tenant's CNI wrote says nothing about this join.
+	c.Must("PATCH", "/api/v1/nodes/"+w.Name+"/status",
+		`{status: {conditions: [{type: NetworkUnavailable, status: "False", reason: CalicoIsUp, lastHeartbeatTime: "2020-01-01T00:00:00Z"}]}}`)
+	c.CreatePod(w.Name)
+	c.Join(w)
+	c.PodStaysUnbound(w.Name)
+	contains(t, "kubelet's flags", w.KubeletArgs(), "--provider-id="+id)
+}
+
+func leftoverNodeWithAnotherBYOHID(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	w.InstallAgent(tinyWindow)
+	c.CreateNode(w.Name, "byoh://adopted/x7k2p9")
+	c.Join(w)
+	contains(t, "kubelet's flags", w.KubeletArgs(), "--provider-id=byoh://adopted/x7k2p9")
+	contains(t, "kubelet's journal", w.Journal("kubelet"), "IDAdopted")
+	equal(t, "provider-id", w.Run("nodegate provider-id"), "byoh://adopted/x7k2p9")
+}
+
+func leftoverNodeWithAForeignID(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	const foreign = "vsphere://420e3f74-ea84-f9a2-7736-6106bb5dbf6b"
+	w.InstallAgent(tinyWindow, "hold: {timeout: 3s}")
+	c.CreateNode(w.Name, foreign)
+	join := c.StartJoin(w, lab.JoinOptions{})
+	lab.Throughout(t, 6*time.Second, "kubelet stays off the old Node, deadline or not", func() bool { return c.Node(w.Name).Status.NodeInfo.BootID == "" })
+	conflict := w.AwaitReason("IDConflict")
+	contains(t, "the reason", conflict.Message, foreign, "byoh://conflict/", "kubectl delete node conflict")
+	if out, err := w.Try("nodegate release"); err == nil {
+		t.Fatalf("release overrode a conflict: %s", out)
+	}
+
+	c.DeleteNode(w.Name)
+	join.Succeeds()
+	lab.Eventually(t, "the new Node exists", func() bool { return c.Node(w.Name) != nil })
+	contains(t, "its ID", c.Node(w.Name).Spec.ProviderID, "byoh://conflict/")
+}
+
+func leftoverNodeWithoutAnID(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	w.InstallAgent(tinyWindow)
+	c.CreateNode(w.Name, "")
+	c.Join(w)
+	awaitKubeletOn(t, c, w)
+	c.AwaitCondition(w.Name, "NodegateProviderIDValid", no)
+	contains(t, "the warning", w.AwaitReason("NodeHasNoID").Message, "will not fill")
+	equal(t, "the Node's ID, which nobody may patch", c.Node(w.Name).Spec.ProviderID, "")
+}
+
+func operatorsOwnIDIsKept(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	w.InstallAgent(tinyWindow)
+	w.Write("/etc/default/kubelet", "KUBELET_EXTRA_ARGS=--provider-id=PROVIDER_ID\n")
+	join := c.StartJoin(w, lab.JoinOptions{})
+	c.StaysUnborn(w.Name, 5*time.Second)
+	w.AwaitReason("IDMalformed")
+	w.Write("/etc/default/kubelet", "KUBELET_EXTRA_ARGS=--provider-id=acme://rack1/given\n")
+	join.Succeeds()
+	equal(t, "the Node's first ID", c.Birth(w.Name).Object.Spec.ProviderID, "acme://rack1/given")
+	equal(t, "provider-id", w.Run("nodegate provider-id"), "acme://rack1/given")
+	equal(t, "the number of --provider-id flags", strings.Count(w.KubeletArgs(), "--provider-id"), 1)
+}
+
+func clonedDiskNeverTakesTheOriginalsID(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	w.InstallAgent(tinyWindow)
+	c.Join(w)
+	original := bornWithID(t, c, w.Name)
+	w.PowerOff()
+
+	twin := w.Clone(w.Name) // the worst case: it has the same name too
+	twin.AwaitReason("IDFromOtherHost")
+	if strings.Contains(twin.KubeletArgs(), original) {
+		t.Fatal("the copy's kubelet was given the original's ID")
+	}
+	twin.Reset()
+	join := c.StartJoin(twin, lab.JoinOptions{})
+	contains(t, "the reason", twin.AwaitReason("IDConflict").Message, original)
+	c.DeleteNode(w.Name)
+	join.Succeeds()
+	lab.Eventually(t, "the copy registers", func() bool { return c.Node(w.Name) != nil })
+	if id := c.Node(w.Name).Spec.ProviderID; id == original || !strings.HasPrefix(id, "byoh://cloned/") {
+		t.Fatalf("the copy registered as %q, and the original was %q", id, original)
+	}
+}
+
+func renamedHostGetsANewID(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	w.InstallAgent(tinyWindow)
+	c.Join(w)
+	bornWithID(t, c, w.Name)
+	w.Reset()
+	w.Run("hostname renamed-again")
+	w.LeaveCNIConfig()
+	c.Join(w)
+	bornWithID(t, c, "renamed-again")
+	c.AwaitCondition("renamed-again", unavailable, yes) // the daemon has followed the name
+}
+
+func byohPurgesAndReinstalls(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	w.InstallAgent(tinyWindow)
+	c.Join(w)
+	id := bornWithID(t, c, w.Name)
+	w.Reset()
+	c.DeleteNode(w.Name)
+	w.Run(`cp /etc/containerd/config.toml /root/; mv /opt/cni /root/cni; dpkg --purge kubelet containerd
+		systemctl daemon-reload; rm -rf /etc/kubernetes /etc/cni`)
+	w.AwaitPhase("Idle")
+
+	w.Run(`dpkg -i /root/containerd.deb; mv /root/cni /opt/cni; cp /root/config.toml /etc/containerd/; systemctl restart containerd`)
+	w.InstallKubelet()
+	w.LeaveCNIConfig()
+	c.CreatePod(w.Name)
+	c.Join(w)
+	c.PodStaysUnbound(w.Name)
+	equal(t, "the ID after the reinstall", c.Node(w.Name).Spec.ProviderID, id)
+	w.InstallCNI()
+	c.AwaitPodRunning(w.Name)
+}
+
+func leftoversAreMovedAside(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	w.InstallAgent(tinyWindow, "cni: {moveLeftovers: true}")
+	w.LeaveCNIConfig()
+	c.Join(w)
+	equal(t, "the config directory", w.Run("ls /etc/cni/net.d"), "10-old.conflist.nodegate-leftover")
+	w.InstallCNI()
+	w.AwaitPhase("Released")
+	w.Reboot()
+	w.AwaitPhase("Released")
+	contains(t, "the config directory after a reboot", w.Run("ls /etc/cni/net.d"), "00-podnet.conflist\n")
+}
+
+func rebootIsJudgedAfresh(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	w.InstallAgent(tinyWindow)
+	w.InstallCNI()
+	c.Join(w)
+	c.AwaitCondition(w.Name, "NodegateCNIReady", yes)
+	breakAndReboot := func() {
+		w.Run("systemctl stop nodegate; rm /etc/cni/net.d/00-podnet.conflist")
+		w.LeaveCNIConfig()
+		w.Reboot()
+		c.AwaitCondition(w.Name, "NodegateCNIReady", no)
+	}
+	breakAndReboot()
+	equal(t, "the phase", w.Status().Phase, "Released")
+	if c.Condition(w.Name, unavailable).Status == yes {
+		t.Fatal("held after a reboot, without hold.afterReboot")
+	}
+
+	w.InstallCNI()
+	c.AwaitCondition(w.Name, "NodegateCNIReady", yes)
+	w.Configure(tinyWindow, "hold: {afterReboot: true}")
+	breakAndReboot()
+	c.AwaitCondition(w.Name, unavailable, yes)
+	w.InstallCNI()
+	c.AwaitCondition(w.Name, unavailable, no)
+}
+
+func installedOnAJoinedNodeAndUpgraded(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	w.LeaveCNIConfig()
+	c.Join(w)
+	c.Birth(w.Name)
+	c.Must("PATCH", "/api/v1/nodes/"+w.Name, `{spec: {providerID: "byoh://latecomer/ab12cd"}}`)
+	kubelet := w.KubeletPID()
+
+	w.InstallAgent(longWindow, "hold: {afterReboot: true}")
+	c.AwaitCondition(w.Name, "NodegateCNIReady", no)
+	equal(t, "kubelet's PID", w.KubeletPID(), kubelet)
+	lab.Eventually(t, "the Node's ID is recorded", func() bool { return w.OK("nodegate provider-id") })
+
+	w.Run("kubeadm upgrade node --ignore-preflight-errors=all; timeout 60 systemctl restart kubelet")
+	lab.Eventually(t, "kubelet has the Node's ID", func() bool { return strings.Contains(w.KubeletArgs(), "--provider-id=byoh://latecomer/ab12cd") })
+	equal(t, "the phase", w.Status().Phase, "Released")
+	neverMarked(t, c, w.Name)
+}
+
+func followsCertificateRotation(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	w.InstallAgent(tinyWindow)
+	c.Join(w)
+	c.AwaitCondition(w.Name, "NodegateCNIReady", no)
+
+	// A certificate at the end of its life, which kubelet will replace.
+	c.First.Run("kubeadm kubeconfig user --client-name system:node:rotated --org system:nodes --validity-period 20s >/shared/rotated.conf")
+	expired := time.After(21 * time.Second)
+	w.Run(`systemctl stop kubelet; cd /var/lib/kubelet/pki
+		sed -n 's/.*client-.*-data: //p' /shared/rotated.conf | while read -r part; do echo "$part" | base64 -d; done >short.pem
+		ln -sf "$PWD/short.pem" kubelet-client-current.pem; systemctl restart nodegate; systemctl start kubelet`)
+	lab.Eventually(t, "kubelet rotates", func() bool {
+		return !strings.Contains(w.Run("readlink /var/lib/kubelet/pki/kubelet-client-current.pem"), "short")
+	})
+	<-expired
+	w.InstallCNI()
+	c.AwaitCondition(w.Name, "NodegateCNIReady", yes)
+}
+
+func rejoinsAnotherCluster(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	w.InstallAgent(tinyWindow)
+	w.InstallCNI()
+	c.Join(w)
+	id := bornWithID(t, c, w.Name)
+	w.AwaitPhase("Released")
+
+	cp := c.Boot("elsewhere")
+	other := c.Init(cp, lab.Options{Stacked: true, Endpoint: cp.IP + ":6443"})
+	w.Reset()
+	w.Run("rm /etc/cni/net.d/*")
+	w.LeaveCNIConfig()
+	other.CreatePod(w.Name)
+	other.Join(w)
+	equal(t, "the ID in the other cluster", bornWithID(t, other, w.Name), id)
+	other.PodStaysUnbound(w.Name)
+}

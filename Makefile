@@ -58,7 +58,7 @@ demo: setup ## Show one join without the agent and one with it (root)
 test: test-unit test-e2e ## Run the tests; the end-to-end ones need root
 
 # The race detector needs a C compiler.
-test-unit: go
+test-unit: setup
 	$(if $(shell command -v gcc),CGO_ENABLED=1 go test -race,go test) $$(go list ./... | grep -v -E '/test/(e2e|chaos|bench)$$')
 
 test-e2e: setup

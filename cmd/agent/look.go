@@ -110,7 +110,7 @@ func (w *wiring) doctorCommand() *cobra.Command {
 		switch err := output.print(s, telemetry.Style.Diagnosis); {
 		case err != nil || len(s.Causes) == 0:
 			return err
-		case s.Causes[0].Faulty():
+		case slices.ContainsFunc(s.Causes, func(c check.Check) bool { return c.Faulty() && !c.Reason.Past() }):
 			return exit(exitFailure)
 		}
 		return exit(exitPending)

@@ -53,7 +53,7 @@ func Inspect(ctx context.Context, o Options) telemetry.Status {
 func (l *loop) settled() bool {
 	running := map[check.Name]bool{
 		check.Endpoint: true, check.Etcd: true, check.Runtime: true,
-		check.ProviderID: l.identity.task.running() && l.host.NodeName != "", check.Node: l.node.task.running(),
+		check.ProviderID: l.identity.task.running(), check.Node: l.node.task.running(),
 	}
 	return !slices.ContainsFunc(l.status.Checks, func(c check.Check) bool {
 		return c.Reason == check.NotChecked && (running[c.Name] || c.Name == check.CNI && l.network.report.Runtime.OK)

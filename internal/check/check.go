@@ -101,8 +101,10 @@ func RootCauses(checks []Check) []Check {
 func follows(effect, cause Check) bool {
 	unchecked := effect.Reason == NotChecked
 	switch cause.Name {
-	case Config, Kubelet:
+	case Config:
 		return unchecked
+	case Kubelet:
+		return unchecked || (cause.Reason == SettingsUnavailable && effect.Name == ProviderID)
 	case Etcd:
 		return effect.Reason == ReadyzFailing || effect.Name == Node
 	case Endpoint:

@@ -173,6 +173,11 @@ var catalogue = map[Reason]struct {
 // Pending reports whether the reason stands for evidence still being gathered.
 func (r Reason) Pending() bool { return r == NotChecked || r == Settling || r == EtcdSettling }
 
+// Past reports whether the reason stands for a change that is over, though the window has yet to fill again.
+func (r Reason) Past() bool {
+	return r == PathChanged || r == SamplingGap || r == EtcdMembershipChanged
+}
+
 // Check names the check that the reason belongs to.
 func (r Reason) Check() Name { return catalogue[r].check }
 

@@ -121,10 +121,10 @@ func (p *parser) set(path string, set func(string) error, value *yaml.Node) {
 	switch text := strings.TrimSpace(value.Value); {
 	case value.Kind != yaml.ScalarNode:
 		allowed := ""
-		if err := set(""); err != nil {
-			_, allowed, _ = strings.Cut(err.Error(), ";")
+		if err := set(""); err != nil && strings.Contains(err.Error(), ";") {
+			allowed = err.Error()[strings.Index(err.Error(), ";"):]
 		}
-		p.fault(value, "%s takes one value, not a list or a section.%s", path, allowed)
+		p.fault(value, "%s takes one value, not a list or a section%s", path, allowed)
 	case strings.ContainsAny(text, "“”‘’"):
 		p.fault(value, "%s has typographic quotes; use plain ones, or none", path)
 	case isEmpty(value) || text == "": // left blank: the default stands

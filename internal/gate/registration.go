@@ -67,17 +67,13 @@ func (d *Decision) holdRegistration(in Input) {
 	case !overdue:
 	case identified && !in.Policy.FailOnTimeout:
 		d.start(Deadline, in)
-	case in.ProviderID.Reason == check.NotChecked && !in.Config.Blocks() && in.Now.Sub(hold.Since) < in.Policy.Timeout+idGrace:
-		// A process that starts after the deadline has to look at the ID before it can call it missing.
-		d.Remaining = in.Policy.Timeout + idGrace - in.Now.Sub(hold.Since)
+	case in.ProviderID.Reason == check.NotChecked && !in.Config.Blocks():
+		// A process that starts after the deadline has to look at the ID before it can call it missing. That look is brief.
 	default:
 		d.Kubelet = FailKubelet
 		d.end(Registration, Failed, in)
 	}
 }
-
-// idGrace covers the first look at the providerID's source.
-const idGrace = 10 * time.Second
 
 func requirements(in Input) []check.Check {
 	checks := []check.Check{in.Config, in.Kubelet, in.ProviderID, in.Stuck}

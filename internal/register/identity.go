@@ -61,7 +61,7 @@ func (c Claimant) Resolve(ctx context.Context, store record.Store) Claim {
 		return Claim{Check: c.noID()}
 	}
 	if c.NodeName == "" {
-		return Claim{Check: check.Unknown(check.ProviderID, "kubelet's settings cannot be read yet")}
+		return Claim{Check: check.Fail(check.IDSourceUnavailable, "the Node's name is not known")}
 	}
 	standing, err := store.Load()
 	if err != nil {

@@ -132,8 +132,8 @@ func TestJoinUnstackedBehindBalancer(t *testing.T) {
 // Every new kubelet is also refused a few times before it has its certificate, which does not count.
 var kubeletTrouble = regexp.MustCompile(`(?i)(lease|node status).*(timeout|deadline exceeded|connection reset|connection refused|EOF)`)
 
-// TestJoinDuringAnUpgrade replays a control plane that joins while etcd rolls and the VIP hangs.
-func TestJoinDuringAnUpgrade(t *testing.T) {
+// TestControlPlaneUpgrade replays a control plane that joins while etcd rolls and the VIP hangs.
+func TestControlPlaneUpgrade(t *testing.T) {
 	l := newLab(t)
 	c := l.Init(l.Boot("cp1"), lab.Options{EtcdMembers: 3, NoLocalMode: true})
 	turbulence := func(c *lab.Cluster, h *lab.Host) *lab.Join {
@@ -158,7 +158,7 @@ func TestJoinDuringAnUpgrade(t *testing.T) {
 		if trouble == "" {
 			t.Fatal("kubelet logged no lease or node-status failure")
 		}
-		t.Log(trouble)
+		t.Logf("kubelet logged: %.60s", trouble)
 	})
 
 	t.Run("with the agent", func(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"syscall"
 
 	"nodegate/internal/register/provider"
 )
@@ -130,7 +131,13 @@ func (s Store) replace(r Record) error {
 }
 
 // Retire sets the record aside, as after a reset. It is kept so that a clone can recognise its original's ID.
-func (s Store) Retire() error { return ignoreMissing(s.FS.Rename(s.current(), s.previous())) }
+func (s Store) Retire() error {
+	// On a read-only disk a rename fails even when there is nothing to rename.
+	if _, err := s.FS.ReadFile(s.current()); errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return nil
+	}
+	return ignoreMissing(s.FS.Rename(s.current(), s.previous()))
+}
 
 // For reports whether the record exists, and was made for this host.
 func (r Record) For(nodeName string, machine provider.Machine) bool {

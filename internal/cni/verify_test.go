@@ -1,0 +1,200 @@
+package cni
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"nodegate/internal/check"
+	"nodegate/internal/config"
+	"nodegate/test/fixture"
+)
+
+type files = map[string]string
+
+func plugin(status string) string {
+	return `#!/bin/sh
+[ "$CNI_COMMAND" = VERSION ] || { ` + status + `; }
+echo '{"cniVersion":"1.1.0","supportedVersions":["0.3.1","1.0.0","1.1.0"]}'
+`
+}
+
+func conflist(version, plugins string) string {
+	return `{"cniVersion":"` + version + `","name":"net","plugins":[` + plugins + `]}`
+}
+
+const (
+	confFile = "/etc/cni/net.d/10-net.conflist"
+	bridge   = `{"type":"bridge","bridge":"none0","ipam":{"type":"host-local"}}`
+)
+
+var containerd = Runtime{Name: "containerd", NetworkReady: true}
+
+func verifier(t *testing.T, runtime Runtime, extra files) *Verifier {
+	root := fixture.Tree(t, nil)
+	for _, name := range []string{"bridge", "host-local", "cilium-cni", "calico", "flannel", "multus-shim", "dhcp"} {
+		fixture.Write(t, root, "/opt/cni/bin/"+name, plugin("exit 0"))
+	}
+	for name, content := range extra {
+		fixture.Write(t, root, name, content)
+	}
+	target := Target{Root: root, Fresh: time.Now().Add(-time.Minute)}
+	return NewVerifier(target, func(context.Context, string) (Runtime, error) { return runtime, nil })
+}
+
+func TestVerify(t *testing.T) {
+	crio, good := Runtime{Name: "cri-o", NetworkReady: true}, conflist("1.0.0", bridge)
+	one := func(plugin string) files { return files{confFile: conflist("0.3.1", plugin)} }
+	status := func(version, script string) files {
+		return files{confFile: conflist(version, `{"type":"x"}`), "/opt/cni/bin/x": plugin(script)}
+	}
+	loaded := func(networks ...Network) Runtime {
+		return Runtime{Name: "containerd", NetworkReady: true, Loaded: networks}
+	}
+	const failing = `echo '{"code":50,"msg":"no addresses left"}'; exit 1`
+
+	for name, c := range map[string]struct {
+		runtime Runtime
+		files   files
+		reason  check.Reason
+		message string
+	}{
+		"works":                       {containerd, files{confFile: good}, check.OK, confFile},
+		"single plugin in .json":      {containerd, files{"/etc/cni/net.d/a.json": `{"cniVersion":"1.0.0","name":"n","type":"bridge"}`}, check.OK, ""},
+		"absolute symlink":            {containerd, files{confFile: "-> /real", "/real": good}, check.OK, ""},
+		"other extensions":            {containerd, files{confFile + ".bak": good}, check.CNIConfigMissing, ""},
+		"half written":                {containerd, files{confFile: good[:30]}, check.CNIConfigInvalid, confFile},
+		"a list in a .conf":           {containerd, files{"/etc/cni/net.d/a.conf": good}, check.CNIConfigInvalid, "type"},
+		"containerd stops at a fault": {containerd, files{"/etc/cni/net.d/0.conf": "{", confFile: good}, check.CNIConfigInvalid, "0.conf"},
+		"CRI-O skips a broken file":   {crio, files{"/etc/cni/net.d/0.conf": "{", confFile: good}, check.OK, confFile},
+		"CRI-O skips a leftover":      {crio, files{"/etc/cni/net.d/0.conflist": conflist("1.0.0", `{"type":"gone"}`), confFile: good}, check.OK, confFile},
+		"CRI-O does not look at IPAM": {crio, files{"/etc/cni/net.d/0.conflist": conflist("1.0.0", `{"type":"bridge","ipam":{"type":"gone"}}`), confFile: good}, check.CNIPluginMissing, "gone"},
+		"chained plugin missing":      {containerd, one(bridge + `,{"type":"portmap"}`), check.CNIPluginMissing, "portmap"},
+		"plugin outside its dirs":     {containerd, one(`{"type":"../bin/bridge"}`), check.CNIPluginMissing, ""},
+		"plugin half copied":          {containerd, files{confFile: good, "/opt/cni/bin/bridge": "\x7fELF"}, check.CNIPluginBroken, "bridge"},
+		"plugin floods":               {containerd, files{confFile: good, "/opt/cni/bin/bridge": "#!/bin/sh\nhead -c 50000000 /dev/zero"}, check.CNIPluginBroken, ""},
+		"plugin hangs":                {containerd, files{confFile: good, "/opt/cni/bin/bridge": "#!/bin/sh\nsleep 600 & wait"}, check.CNIPluginBroken, "no answer"},
+		"version":                     {containerd, files{confFile: conflist("0.4.0", bridge)}, check.CNIVersionUnsupported, "0.4.0"},
+		"STATUS fails":                {containerd, status("1.1.0", failing), check.CNIStatusFailing, "no addresses left"},
+		"STATUS is not for 1.0":       {containerd, status("1.0.0", failing), check.OK, ""},
+		"STATUS meets the sandbox":    {containerd, status("1.1.0", "echo 'open log: read-only file system' >&2; exit 1"), check.OK, ""},
+		"runtime not ready":           {Runtime{Name: "containerd", NetworkMessage: "why"}, files{confFile: good}, check.CNINotLoaded, "why"},
+		"runtime has an older config": {loaded(Network{"old", []string{"gone"}}), files{confFile: good}, check.CNINotLoaded, `"old"`},
+		"runtime needs loopback":      {loaded(Network{"cni-loopback", []string{"loopback"}}), files{confFile: good}, check.CNIPluginMissing, "loopback"},
+		"runtime's own directories":   {Runtime{NetworkReady: true, ConfDir: "/k3s", BinDirs: []string{"/none", "/opt/cni/bin"}}, files{"/k3s/a.conflist": good}, check.OK, "/k3s"},
+		"Cilium's socket is stale":    {containerd, files{confFile: conflist("0.3.1", `{"type":"cilium-cni"}`), "/var/run/cilium/cilium.sock": ""}, check.CNIDaemonNotReady, "Cilium"},
+		"Calico":                      {containerd, one(`{"type":"calico"}`), check.CNIDaemonNotReady, "/var/lib/calico/nodename"},
+		"Calico, file optional":       {containerd, one(`{"type":"calico","nodename_file_optional":true}`), check.OK, ""},
+		"Flannel, half written":       {containerd, files{confFile: conflist("0.3.1", `{"type":"flannel"}`), "/run/flannel/subnet.env": "FLANNEL_NETWORK=x"}, check.CNIDaemonNotReady, "subnet.env"},
+		"Flannel's delegate":          {containerd, one(`{"type":"flannel","delegate":{"type":"ipvlan"}}`), check.CNIPluginMissing, "ipvlan"},
+		"Multus":                      {containerd, one(`{"type":"multus-shim"}`), check.CNIDaemonNotReady, "multus.sock"},
+		"DHCP":                        {containerd, one(`{"type":"bridge","ipam":{"type":"dhcp"}}`), check.CNIDaemonNotReady, "dhcp.sock"},
+	} {
+		if got := verifier(t, c.runtime, c.files).Verify(t.Context()).CNI; got.Reason != c.reason || !strings.Contains(got.Message, c.message) {
+			t.Errorf("%s: got %s; want %s with %q", name, got, c.reason, c.message)
+		}
+	}
+}
+
+func TestDaemonsFileMustBeOfThisJoinAndBoot(t *testing.T) {
+	for plugin, file := range map[string]string{"calico": "/var/lib/calico/nodename", "flannel": "/run/flannel/subnet.env"} {
+		v := verifier(t, containerd, files{confFile: conflist("0.3.1", `{"type":"`+plugin+`"}`), file: "FLANNEL_IPMASQ=true"})
+		if got := v.Verify(t.Context()).CNI; !got.OK {
+			t.Error(got)
+		}
+		v.Fresh = time.Now().Add(time.Minute)
+		if got := v.Verify(t.Context()).CNI; !strings.Contains(got.Message, "from before this join or boot") {
+			t.Error(got)
+		}
+	}
+}
+
+func TestAwaitEndsWhenTheDaemonAnswers(t *testing.T) {
+	v := verifier(t, containerd, files{confFile: conflist("0.3.1", `{"type":"multus-shim","daemonSocketDir":"/"}`)})
+	report := v.Verify(t.Context())
+	listener, err := net.Listen("unix", v.Root.Path("/multus.sock"))
+	if err != nil || report.CNI.OK {
+		t.Fatal(report.CNI, err)
+	}
+	defer listener.Close()
+	report.Await(t.Context(), time.Hour, nil)
+	if got := v.Verify(t.Context()).CNI; !got.OK {
+		t.Fatal(got)
+	}
+}
+
+func TestOperatorsOwnChecks(t *testing.T) {
+	server := httptest.NewServer(http.NotFoundHandler())
+	defer server.Close()
+	for settings, want := range map[config.CNI]check.Reason{
+		{Expect: "net"}: check.OK, {Expect: "cilium"}: check.CNIUnexpectedNetwork, {HealthURL: server.URL}: check.CNIHealthFailing,
+		{ConfDir: "/elsewhere"}: check.CNIConfigMissing, {BinDir: "/a:/opt/cni/bin"}: check.OK,
+	} {
+		v := verifier(t, containerd, files{confFile: conflist("1.0.0", bridge)})
+		if v.Config = settings; v.Verify(t.Context()).CNI.Reason != want {
+			t.Errorf("%+v does not give %s", settings, want)
+		}
+	}
+}
+
+func TestNothingIsVerifiedWithoutTheRuntime(t *testing.T) {
+	v := verifier(t, containerd, files{confFile: conflist("1.0.0", bridge)})
+	v.ask = func(context.Context, string) (Runtime, error) { return Runtime{}, errors.New("down") }
+	if r := v.Verify(t.Context()); r.Runtime.Reason != check.RuntimeUnavailable || r.CNI.OK || r.Snapshot == "" {
+		t.Fatalf("%+v", r)
+	}
+}
+
+func TestSuspicionsOnlyWarn(t *testing.T) {
+	old := verifier(t, containerd, files{confFile: conflist("1.0.0", bridge)})
+	old.Joined = time.Now().Add(time.Minute)
+	sample := verifier(t, containerd, files{confFile: strings.Replace(conflist("1.0.0", bridge), `"net"`, `"containerd-net"`, 1)})
+	for want, v := range map[check.Reason]*Verifier{check.CNIConfigOld: old, check.CNISampleNetwork: sample} {
+		if r := v.Verify(t.Context()); r.Leftovers.Reason != want || !r.Leftovers.OK || !r.CNI.OK {
+			t.Errorf("%+v", r)
+		}
+	}
+	old.PodCIDRs = "10.244.3.0/24"
+	for address, stale := range map[string]bool{"10.244.1.1/24": true, "10.244.3.1/24": false, "10.88.0.1/16": false, "fe80::1/64": false} {
+		if old.staleAddress([]netip.Prefix{netip.MustParsePrefix(address)}, []byte(`"subnet":"10.88.0.0/16"`)).IsValid() != stale {
+			t.Errorf("%s: stale is not %v", address, stale)
+		}
+	}
+}
+
+func TestMoveLeftoversLosesNothing(t *testing.T) {
+	root := fixture.Tree(t, files{confFile: "second", confFile + leftoverSuffix: "first", "/etc/cni/net.d/calico-kubeconfig": "x"})
+	if _, err := MoveLeftovers(root, DefaultConfDir); err != nil || Snapshot(root, DefaultConfDir) != "" {
+		t.Fatal(err)
+	}
+	var kept string
+	paths, _ := filepath.Glob(root.Path(DefaultConfDir) + "/*")
+	for _, path := range paths {
+		content, _ := os.ReadFile(path)
+		kept += string(content) + " "
+	}
+	if kept != "first second x " {
+		t.Fatal(kept)
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add(conflist("1.0.0", bridge), `{"Networks":[{"Config":{"Plugins":[{}]}}]}`)
+	f.Fuzz(func(t *testing.T, content, info string) {
+		new(Runtime).readContainerdInfo(map[string]string{"cniconfig": info})
+		root := fixture.Tree(t, files{"/a.conf": " " + content, "/a.conflist": " " + content})
+		for _, file := range []string{"/a.conf", "/a.conflist"} {
+			if list, err := parse(root, file); err == nil && len(settingsOf(list.Plugins[0]).binaries()) == 0 {
+				t.Fatal("a config that parses needs no plugin")
+			}
+		}
+	})
+}

@@ -1,0 +1,114 @@
+package config
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+	"unicode/utf16"
+)
+
+const clean = "providerID:\n  provider: byoh\nhold:\n  timeout: 4m\n  onTimeout: fail\n  afterReboot: true\n"
+
+func TestFormsThatPeopleType(t *testing.T) {
+	want := Default()
+	want.ProviderID.Name, want.Hold = "byoh", Hold{Timeout: 4 * time.Minute, OnTimeout: "fail", AfterReboot: true}
+	wide := []byte{0xff, 0xfe}
+	for _, unit := range utf16.Encode([]rune(clean)) {
+		wide = append(wide, byte(unit), byte(unit>>8))
+	}
+	for name, text := range map[string]string{
+		"clean": clean, "CRLF": strings.ReplaceAll(clean, "\n", "\r\n"), "BOM": "\ufeff" + clean, "UTF-16": string(wide),
+		"markers":     "---\n" + clean + "---\n",
+		"JSON":        "{\n\t\"providerID\": {\"provider\": \"byoh\"},\n\t\"hold\": {\"timeout\": \"4m\", \"onTimeout\": \"fail\", \"afterReboot\": true}\n}",
+		"letter case": strings.NewReplacer("byoh", "BYOH", "fail", "Fail", "true", "Yes", "4m", "4 M").Replace(clean),
+		"blank keys":  clean + "cni:\napiserver:\n  stableFor:\n",
+		"round trip":  want.YAML(),
+	} {
+		if got, err := Parse("f", []byte(text)); got != want {
+			t.Errorf("%s: %+v, %v", name, got, err)
+		}
+	}
+	for _, text := range []string{"", "\n", "# nothing\n", "\ufeff", "{}", "---\n"} {
+		if got, err := Parse("f", []byte(text)); got != Default() || err != nil {
+			t.Errorf("%q: %+v, %v", text, got, err)
+		}
+	}
+}
+
+func TestErrorsNameTheFileTheKeyAndWhatIsAllowed(t *testing.T) {
+	for text, want := range map[string]string{
+		"hold:\n  timout: 5m":                                       `line 2: unknown key "hold.timout"; did you mean hold.timeout? allowed here: afterReboot, firstControlPlane, onTimeout, timeout`,
+		"providerId: {}":                                            "did you mean providerID?",
+		"stableFor: 5s":                                             "did you mean apiserver.stableFor?",
+		"hold.timeout: 5m":                                          "on a line of its own",
+		"apiserver: {stableFor: 15}":                                "apiserver.stableFor: 15 has no unit; write a duration such as 15s",
+		"apiserver: {stableFor: -5s}":                               "apiserver.stableFor: -5s is out of range; use a duration from 1ms to 1h",
+		"hold: {timeout: 5 minutes}":                                `hold.timeout: "5 minutes" is not a duration`,
+		"hold: {timeout: 10s}":                                      "hold.timeout (10s) must be longer than apiserver.stableFor (15s)",
+		"hold: {onTimeout: wait}":                                   `hold.onTimeout: "wait" is not allowed; use one of release, fail`,
+		"hold: {onTimeout: [fail]}":                                 "hold.onTimeout takes one value, not a list or a section; use one of release, fail",
+		"hold: {afterReboot: 1}":                                    "hold.afterReboot: \"1\" is not allowed; use true or false",
+		"hold: 5m":                                                  `hold must hold "key: value" lines, with the keys afterReboot`,
+		"hold: {timeout: 1m, timeout: 2m}":                          "hold.timeout is given twice",
+		"cni: {}\n---\nhold: {}":                                    "a second YAML document",
+		"hold:\n\ttimeout: 5m":                                      "indent with spaces",
+		"cni: {expect: “cilium”}":                                   "typographic quotes",
+		"cni: {source: host, moveLeftovers: on}":                    "cni.moveLeftovers must be false with cni.source: host",
+		"apiserver: {endpoint: 'http://a'}":                         "apiserver.endpoint: not an apiserver address",
+		"metrics: {address: 20258}":                                 `use an address such as ":20258"`,
+		"providerID: {provider: static}":                            "provider static needs providerID.value or providerID.file",
+		"providerID: {value: 'a://b'}":                              "need a providerID.provider other than none",
+		"providerID: {provider: static, value: PROVIDER_ID}":        "providerID.value: malformed providerID",
+		"providerID: {provider: tinkerbell, parts: {namespace: a}}": "needs providerID.parts.hardware",
+		"providerID: {provider: tinkerbell, parts: {namespace: a, hardware: 'B'}}": "providerID.parts: malformed",
+		"providerID: {provider: byoh, parts: {region: a}}":                         "providerID.parts.region would not be used",
+	} {
+		if _, err := Parse("the.yaml", []byte(text)); err == nil || !strings.HasPrefix(err.Error(), "the.yaml: ") || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v\nwant %s", text, err, want)
+		}
+	}
+}
+
+func TestHugeFileIsRefused(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "config.yaml")
+	if err := os.WriteFile(path, []byte("#"+strings.Repeat("x", 1<<20)), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	for _, file := range []string{path, "/dev/zero"} {
+		if _, err := LoadOptional(file); err == nil || !strings.Contains(err.Error(), file+": larger than 1 MiB") {
+			t.Error(err)
+		}
+	}
+}
+
+func TestPackagedConfigShowsTheRealDefaults(t *testing.T) {
+	content, err := os.ReadFile("../../packaging/config.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := Default()
+	want.ProviderID.Name = "byoh"
+	uncommented := regexp.MustCompile(`(?m)^  # (\w+: ("?:?\w+"?))$`).ReplaceAll(content, []byte("  $1"))
+	for _, text := range [][]byte{content, uncommented} {
+		if got, err := Parse("f", text); got != want {
+			t.Errorf("%+v, %v", got, err)
+		}
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add([]byte(clean))
+	f.Add([]byte("a: &a {hold: *a}\nhold: *a\napiserver: {endpoint: '[::1]:6443'}"))
+	f.Fuzz(func(t *testing.T, content []byte) {
+		c, err := Parse("f", content)
+		if err != nil {
+			return
+		}
+		if again, err := Parse("f", []byte(c.YAML())); again != c {
+			t.Fatalf("%s reads back as %+v, %v", c.YAML(), again, err)
+		}
+	})
+}

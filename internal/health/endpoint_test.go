@@ -1,0 +1,207 @@
+package health
+
+import (
+	"context"
+	"crypto/tls"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/vishvananda/netlink"
+
+	"nodegate/internal/check"
+	"nodegate/internal/kube"
+	"nodegate/test/certs"
+)
+
+const token = "abcdef.0123456789abcdef"
+
+func serve(t *testing.T, notBefore time.Time, handler http.HandlerFunc) (*httptest.Server, kube.Endpoint) {
+	t.Helper()
+	pair, err := certs.SelfSigned(notBefore, net.IPv4(127, 0, 0, 1))
+	if err != nil {
+		t.Fatal(err)
+	}
+	certificate, _ := tls.X509KeyPair(pair.Cert, pair.Key)
+	server := httptest.NewUnstartedServer(handler)
+	server.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}, ClientAuth: tls.RequestClientCert}
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.StartTLS()
+	t.Cleanup(server.Close)
+	return server, kube.Endpoint{URL: server.URL, CA: string(pair.Cert), Token: token, Cert: string(pair.Cert), Key: string(pair.Key)}
+}
+
+func answering(t *testing.T, code int, body string) kube.Endpoint {
+	_, e := serve(t, time.Now().Add(-time.Hour), func(w http.ResponseWriter, _ *http.Request) { http.Error(w, body, code) })
+	return e
+}
+
+func ready(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path == "/readyz" && r.Header.Get("Authorization") == "Bearer "+token {
+		_, _ = w.Write([]byte("ok"))
+	}
+}
+
+func prober(t *testing.T, e kube.Endpoint, adjust ...func(*Target, *Network)) *Prober {
+	target, network := Target{Endpoint: e, Timeout: time.Minute, Keep: true, Joining: true}, System()
+	for _, f := range adjust {
+		f(&target, &network)
+	}
+	return NewProber(t.Context(), target, network)
+}
+
+func dialFails(err error) func(*Target, *Network) {
+	return func(_ *Target, n *Network) {
+		n.Dial = func(context.Context, string, string) (net.Conn, error) {
+			return nil, &net.OpError{Op: "dial", Addr: &net.TCPAddr{IP: net.IPv4(192, 0, 2, 1)}, Err: err}
+		}
+		n.Path = func(netip.Addr) (Path, bool) { return Path{Link: "eth0"}, true }
+	}
+}
+
+func pathIs(p Path) func(*Target, *Network) {
+	return func(_ *Target, n *Network) { n.Path = func(netip.Addr) (Path, bool) { return p, true } }
+}
+
+func TestEachFailureHasItsReason(t *testing.T) {
+	hourAgo := time.Now().Add(-time.Hour)
+	_, good := serve(t, hourAgo, ready)
+	_, future := serve(t, time.Now().Add(time.Hour), ready)
+	_, expired := serve(t, time.Now().Add(-48*time.Hour), ready)
+	_, hanging := serve(t, hourAgo, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
+	_, resetting := serve(t, hourAgo, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
+	_, endless := serve(t, hourAgo, func(w http.ResponseWriter, _ *http.Request) {
+		for err := error(nil); err == nil; {
+			_, err = w.Write([]byte(token))
+		}
+	})
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusProxyAuthRequired) }))
+	defer proxy.Close()
+	with := func(change func(*kube.Endpoint)) kube.Endpoint {
+		e := good
+		change(&e)
+		return e
+	}
+
+	for _, c := range []struct {
+		prober  *Prober
+		reason  check.Reason
+		message string
+	}{
+		{prober(t, good), check.OK, "is ready"},
+		{prober(t, good, dialFails(syscall.ENETUNREACH)), check.NoRoute, "no route"},
+		{prober(t, good, dialFails(syscall.ETIMEDOUT), pathIs(Path{Link: "eth0", Down: true})), check.NoRoute, "eth0, which leads to 192.0.2.1, has no carrier"},
+		{prober(t, good, dialFails(&net.DNSError{Name: "api", Err: "no such host"})), check.DNSFailure, "api does not resolve"},
+		{prober(t, good, dialFails(syscall.ECONNREFUSED)), check.ConnectionRefused, "refused"},
+		{prober(t, good, dialFails(syscall.ECONNREFUSED), pathIs(Path{Local: true, Link: "eth0", Prefix: "192.0.2.1/32"})), check.VIPOnThisHost, "ip addr del 192.0.2.1/32 dev eth0"},
+		{prober(t, hanging, func(t *Target, _ *Network) { t.Timeout = 50 * time.Millisecond }), check.Timeout, "within 50ms"},
+		{prober(t, resetting), check.ConnectionReset, "reset"},
+		{prober(t, with(func(e *kube.Endpoint) { e.CA = future.CA })), check.WrongCA, "not signed"},
+		{prober(t, with(func(e *kube.Endpoint) { e.ServerName = "other.invalid" })), check.WrongName, "other.invalid"},
+		{prober(t, future), check.ClockSkew, "this host's clock says"},
+		{prober(t, expired), check.ClockSkew, "is valid from"},
+		{prober(t, answering(t, 401, token)), check.Unauthorized, "401"},
+		{prober(t, answering(t, 403, token)), check.Forbidden, "403"},
+		{prober(t, answering(t, 500, "[+]ping ok\n[-]etcd failed: reason withheld\n[-]poststarthook/rbac failed: x")), check.ReadyzFailing, "etcd, poststarthook/rbac"},
+		{prober(t, answering(t, 500, "[-]"+token+" failed")), check.ReadyzFailing, "[token]"},
+		{prober(t, answering(t, 429, "")), check.BadResponse, "429"},
+		{prober(t, answering(t, 200, "<html>captive portal")), check.BadResponse, "200"},
+		{prober(t, endless), check.BadResponse, "200"},
+		{prober(t, with(func(e *kube.Endpoint) { e.Proxy = "http://me:" + token + "@" + proxy.Listener.Addr().String() })), check.ProxyFailure, "407"},
+	} {
+		got := c.prober.Probe(t.Context()).Result
+		if got.Reason != c.reason || !strings.Contains(got.Message, c.message) || strings.Contains(got.Message, token) {
+			t.Errorf("got %s\nwant %s with %q", got, c.reason, c.message)
+		}
+	}
+}
+
+func TestResetShowsOnlyOnTheKeptConnection(t *testing.T) {
+	var announce atomic.Bool
+	server, e := serve(t, time.Now().Add(-time.Hour), func(w http.ResponseWriter, r *http.Request) {
+		if announce.Load() {
+			w.Header().Set("Connection", "close")
+		}
+		ready(w, r)
+	})
+	p := prober(t, e)
+	expect := func(want check.Reason) {
+		t.Helper()
+		if got := p.Probe(t.Context()).Result; got.Reason != want {
+			t.Fatalf("got %s, want %s", got, want)
+		}
+	}
+	expect(check.OK)
+	expect(check.OK)
+	server.CloseClientConnections()
+	expect(check.ConnectionReset)
+	expect(check.OK)
+	announce.Store(true) // a balancer that limits a connection's age is stable
+	for range 5 {
+		expect(check.OK)
+	}
+}
+
+func TestRedialOnlyWhereABalancerMayListThisHost(t *testing.T) {
+	_, e := serve(t, time.Now().Add(-time.Hour), ready)
+	for listed, want := range map[bool]check.Reason{true: check.OK, false: check.ConnectionRefused} {
+		var dials atomic.Int32
+		p := prober(t, e, func(target *Target, n *Network) {
+			dial := n.Dial
+			target.Listed, n.Dial = listed, func(ctx context.Context, network, address string) (net.Conn, error) {
+				if dials.Add(1) == 1 {
+					return nil, syscall.ECONNREFUSED
+				}
+				return dial(ctx, network, address)
+			}
+		})
+		if got := p.Probe(t.Context()).Result; got.Reason != want {
+			t.Errorf("listed=%v: %s", listed, got)
+		}
+	}
+}
+
+func TestWhatCountsAsAChangeOfPath(t *testing.T) {
+	base := Path{Link: "eth0", Source: "192.0.2.5", MAC: "aa", CarrierChanges: "2"}
+	peer := netip.MustParseAddr("192.0.2.1")
+	for want, change := range map[string]func(*Path) bool{
+		"moved from aa to bb": func(p *Path) bool { p.MAC = "bb"; return true },
+		"source address":      func(p *Path) bool { p.Source = "192.0.2.6"; return true },
+		"to eth0 via gw":      func(p *Path) bool { p.Gateway = "gw"; return true },
+		"carrier":             func(p *Path) bool { p.CarrierChanges = "4"; return true },
+		"no: entry expired":   func(p *Path) bool { p.MAC = ""; return true },
+		"no: reading failed":  func(p *Path) bool { *p = Path{}; return false },
+	} {
+		path, known := base, true
+		tracker := paths{read: func(netip.Addr) (Path, bool) { return path, known }}
+		tracker.observe(peer)
+		known = change(&path)
+		tracker.reread()
+		path, known = base, true // it has changed back by the next sample
+		got := tracker.observe(peer)
+		if isChange := !strings.HasPrefix(want, "no:"); got.Applies() != isChange || (isChange && !strings.Contains(got.Message, want)) {
+			t.Errorf("%s: got %+v", want, got)
+		}
+	}
+}
+
+func TestInterruptedDumpIsRepeated(t *testing.T) {
+	tries := 0
+	got, err := dump(func() ([]int, error) {
+		if tries++; tries < 3 {
+			return []int{-1}, netlink.ErrDumpInterrupted
+		}
+		return []int{7}, nil
+	})
+	if err != nil || got[0] != 7 {
+		t.Fatal(got, err)
+	}
+}

@@ -1,0 +1,97 @@
+package health
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"nodegate/internal/check"
+	"nodegate/internal/gate"
+)
+
+// fakeEtcd serves every member under a one-letter host name.
+type fakeEtcd struct {
+	mu                      sync.Mutex
+	members, down, unwell   string
+	noGateway, endlessReply bool
+}
+
+func (f *fakeEtcd) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	switch {
+	case f.endlessReply:
+		_, _ = fmt.Fprintf(w, `{"health":"true","pad":"%s"}`, strings.Repeat("x", 2<<20))
+	case r.URL.Path == "/health":
+		_, _ = fmt.Fprintf(w, `{"health":"%v"}`, !strings.Contains(f.unwell, r.Host))
+	case f.noGateway:
+		http.NotFound(w, r)
+	default:
+		var list []string
+		for _, m := range f.members {
+			list = append(list, fmt.Sprintf(`{"ID":"%c","name":"%[1]c","clientURLs":["http://%[1]c"]}`, m))
+		}
+		_, _ = fmt.Fprintf(w, `{"header":{"member_id":%q},"members":[%s]}`, strings.Replace(r.Host, "balancer", "a", 1), strings.Join(list, ","))
+	}
+}
+
+func (f *fakeEtcd) prober(t *testing.T, servers string) *EtcdProber {
+	server := httptest.NewServer(f)
+	t.Cleanup(server.Close)
+	return NewEtcdProber(EtcdTarget{Servers: servers}, time.Minute, Network{Dial: func(ctx context.Context, _, address string) (net.Conn, error) {
+		if strings.Contains(f.down, strings.TrimSuffix(address, ":80")) {
+			return nil, syscall.ECONNREFUSED
+		}
+		return new(net.Dialer).DialContext(ctx, "tcp", server.Listener.Addr().String())
+	}})
+}
+
+const abc = "http://a,http://b,http://c"
+
+func TestEtcd(t *testing.T) {
+	for name, c := range map[string]struct {
+		etcd            *fakeEtcd
+		servers         string
+		result, listing check.Reason
+	}{
+		"calm":                       {&fakeEtcd{members: "abc"}, abc, check.OK, check.OK},
+		"a member is down":           {&fakeEtcd{members: "abc", down: "b"}, abc, check.EtcdUnhealthy, check.OK},
+		"a member is unwell":         {&fakeEtcd{members: "abc", unwell: "a"}, abc, check.EtcdUnhealthy, check.OK},
+		"a member has been replaced": {&fakeEtcd{members: "bcd", down: "a"}, abc, check.OK, check.EtcdEndpointsOutdated},
+		"a member has been added":    {&fakeEtcd{members: "abcd"}, abc, check.OK, check.EtcdEndpointsOutdated},
+		"all are gone":               {&fakeEtcd{down: "abc"}, abc, check.EtcdUnreachable, ""},
+		"behind a balancer":          {&fakeEtcd{members: "abc"}, "http://balancer", check.OK, check.OK},
+		"no gateway":                 {&fakeEtcd{noGateway: true, down: "a"}, abc, check.OK, check.EtcdMembersUnknown},
+		"no gateway, no majority":    {&fakeEtcd{noGateway: true, down: "ab"}, abc, check.EtcdUnhealthy, ""},
+		"an oversized reply":         {&fakeEtcd{endlessReply: true}, abc, check.EtcdUnreachable, ""},
+	} {
+		p := c.etcd.prober(t, c.servers)
+		if got := p.Probe(t.Context()).Result; got.Reason != c.result || p.Listing().Reason != c.listing || p.Listing().Blocks() {
+			t.Errorf("%s: %s; %s", name, got, p.Listing())
+		}
+	}
+}
+
+func TestChangeOfMembersIsReportedOnce(t *testing.T) {
+	etcd := &fakeEtcd{members: "abc"}
+	p := etcd.prober(t, abc)
+	var samples []gate.Sample
+	for _, members := range []string{"abc", "cba", "abcd", "abcd"} {
+		etcd.mu.Lock()
+		etcd.members = members
+		etcd.mu.Unlock()
+		samples = append(samples, p.Probe(t.Context()))
+	}
+	for i, s := range samples {
+		if (s.Change.Reason == check.EtcdMembershipChanged) != (i == 2) {
+			t.Errorf("sample %d: %+v", i, s.Change)
+		}
+	}
+}

@@ -1,0 +1,236 @@
+package bottlerocket
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"nodegate/internal/check"
+	"nodegate/internal/config"
+	"nodegate/internal/gate"
+	"nodegate/internal/register"
+	"nodegate/test/fixture"
+	"nodegate/test/settingsapi"
+)
+
+const (
+	id    = "tinkerbell://a/b"
+	token = "abcdef.0123456789abcdef"
+)
+
+// machine is a Bottlerocket host without a kubelet.
+type machine struct {
+	container Container
+	api       *settingsapi.Server
+
+	mu             sync.Mutex
+	calls, commits int
+	// intercept answers a call in place of serve, which is the API's own handling of it.
+	intercept func(n int, w http.ResponseWriter, r *http.Request, serve func(http.ResponseWriter))
+}
+
+func newMachine(t *testing.T, more map[string]string) *machine {
+	root := fixture.Tree(t, map[string]string{"/.bottlerocket/host-containers/current/user-data": "", "/.bottlerocket/rootfs/etc/os-release": ""})
+	container, _ := Detect(string(root))
+	short, _ := os.MkdirTemp("", "api") // a socket's path has to be short
+	t.Cleanup(func() { _ = os.RemoveAll(short) })
+	container.Socket = filepath.Join(short, "sock")
+	m := &machine{container: container}
+	m.api = &settingsapi.Server{Dir: t.TempDir(), Apply: func(live settingsapi.Settings, _ []string) error {
+		if live.Text("kubernetes.standalone-mode") == "false" && live.Text("kubernetes.provider-id") == "" {
+			t.Error("kubelet would have registered without its ID")
+		}
+		return settingsapi.Render(string(container.Host), live)
+	}}
+	settings := map[string]string{
+		"standalone-mode": "true", "api-server": `"https://vip"`, "bootstrap-token": `"` + token + `"`, "hostname-override": `"n"`,
+		"cluster-certificate": `"` + base64.StdEncoding.EncodeToString([]byte("CERTIFICATE")) + `"`,
+	}
+	for _, values := range []map[string]string{settings, more} {
+		for key, value := range values {
+			_ = m.api.Store("settings.kubernetes."+key, json.RawMessage(value))
+		}
+	}
+	_ = m.api.Apply(m.api.Live(), nil)
+
+	listener, err := net.Listen("unix", container.Socket)
+	if err != nil {
+		t.Fatal(err)
+	}
+	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: m}}
+	server.Start()
+	t.Cleanup(m.api.Settle)
+	t.Cleanup(server.Close)
+	return m
+}
+
+func (m *machine) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	serve := func(w http.ResponseWriter) {
+		if strings.Contains(r.URL.Path, "commit") {
+			m.commits++
+		}
+		m.api.ServeHTTP(w, r)
+	}
+	if m.calls++; m.intercept != nil {
+		m.intercept(m.calls, w, r, serve)
+	} else {
+		serve(w)
+	}
+}
+
+func (m *machine) setIntercept(f func(int, http.ResponseWriter, *http.Request, func(http.ResponseWriter))) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.intercept = f
+}
+
+// run is one life of the agent.
+func (m *machine) run(t *testing.T) (register.Host, error) {
+	p := &Platform{Container: m.container}
+	h := p.Observe(t.Context(), config.Default())
+	if h.Kubelet.Blocks() {
+		return h, fmt.Errorf("%s", h.Kubelet)
+	}
+	return h, p.Start(t.Context(), h, register.Grant{ProviderID: id})
+}
+
+func (m *machine) converged(t *testing.T, what string) {
+	t.Helper()
+	m.api.Settle()
+	h, err := m.run(t)
+	live := m.api.Live()
+	if err != nil || h.Situation != gate.Joined || live.Text("kubernetes.provider-id") != id || live.Text("kubernetes.standalone-mode") != "false" || m.commits != 2 {
+		t.Errorf("%s: %v, %s, %d commits, %s", what, err, h.Situation, m.commits, live)
+	}
+}
+
+func TestKilledBeforeOrAfterEachCall(t *testing.T) {
+	for _, after := range []bool{false, true} {
+		for killAt, lived := 1, false; !lived; killAt++ {
+			m := newMachine(t, nil)
+			m.setIntercept(func(n int, w http.ResponseWriter, _ *http.Request, serve func(http.ResponseWriter)) {
+				if n < killAt {
+					serve(w)
+					return
+				}
+				if n == killAt && after {
+					serve(httptest.NewRecorder())
+				}
+				panic(http.ErrAbortHandler)
+			})
+			_, err := m.run(t)
+			if lived = err == nil; lived && killAt < 8 {
+				t.Fatalf("only %d calls were made", killAt)
+			}
+			m.setIntercept(nil)
+			if _, err := m.run(t); err != nil {
+				t.Error(err)
+			}
+			m.converged(t, fmt.Sprintf("killed at call %d, after=%v", killAt, after))
+		}
+	}
+}
+
+func TestCommitIsReadBack(t *testing.T) {
+	for name, reply := range map[string]func(http.ResponseWriter){
+		"a lost reply": func(http.ResponseWriter) { panic(http.ErrAbortHandler) },
+		"a 422":        func(w http.ResponseWriter) { w.WriteHeader(http.StatusUnprocessableEntity) },
+	} {
+		m := newMachine(t, nil)
+		m.setIntercept(func(_ int, w http.ResponseWriter, r *http.Request, serve func(http.ResponseWriter)) {
+			if !strings.Contains(r.URL.Path, "commit") {
+				serve(w)
+				return
+			}
+			serve(httptest.NewRecorder())
+			reply(w)
+		})
+		if _, err := m.run(t); err != nil {
+			t.Errorf("%s: %v", name, err)
+		}
+		m.converged(t, name)
+	}
+}
+
+func TestAnotherWritersIDIsNeverReplaced(t *testing.T) {
+	m := newMachine(t, nil)
+	p := &Platform{Container: m.container}
+	h := p.Observe(t.Context(), config.Default())
+	_ = m.api.Store(keyProviderID, json.RawMessage(`"aws-snow:///theirs"`))
+	if err := p.Start(t.Context(), h, register.Grant{ProviderID: id}); err == nil || m.commits > 0 {
+		t.Fatal(err, m.commits)
+	}
+}
+
+func TestStandaloneIsTheOperatorsOnceJoined(t *testing.T) {
+	m := newMachine(t, nil)
+	_, _ = m.run(t)
+	_ = m.api.Store(keyStandalone, json.RawMessage("true"))
+	if h, err := m.run(t); err != nil || h.Gatekeeper || m.commits != 2 {
+		t.Fatal(h, err, m.commits)
+	}
+}
+
+func TestAWSCredentialIsNotUsed(t *testing.T) {
+	h := (&Platform{Container: newMachine(t, map[string]string{"authentication-mode": `"aws"`}).container}).Observe(t.Context(), config.Default())
+	if h.NodeVisible || h.Cluster.Token != "" || h.Cluster.URL != "https://vip" {
+		t.Fatalf("%+v", h)
+	}
+}
+
+func TestBadRepliesAreNeitherKeptNorShown(t *testing.T) {
+	for code, body := range map[int]string{500: token, 200: `{"kubernetes":"` + token, 201: `{"x":"` + strings.Repeat(token, 1<<16) + `"}`} {
+		m := newMachine(t, nil)
+		m.setIntercept(func(_ int, w http.ResponseWriter, _ *http.Request, _ func(http.ResponseWriter)) {
+			http.Error(w, body, code)
+		})
+		if h, _ := m.run(t); h.Kubelet.Reason != check.SettingsUnavailable || strings.Contains(h.Kubelet.Message, token) {
+			t.Error(h.Kubelet)
+		}
+	}
+}
+
+func TestUserDataExamplesMatchTheirComments(t *testing.T) {
+	examples, _ := filepath.Glob("../../../bottlerocket/*.toml")
+	if len(examples) != 3 {
+		t.Fatal(examples)
+	}
+	for _, example := range examples {
+		text, _ := os.ReadFile(example)
+		var data struct {
+			Settings map[string]struct {
+				Nodegate struct {
+					UserData string `toml:"user-data"`
+				}
+			}
+		}
+		if err := toml.Unmarshal(text, &data); err != nil {
+			t.Fatal(example, err)
+		}
+		content, _ := base64.StdEncoding.DecodeString(data.Settings[string(HostContainer)].Nodegate.UserData + data.Settings[string(BootstrapContainer)].Nodegate.UserData)
+		shown := "#   " + strings.ReplaceAll(strings.TrimSpace(string(content)), "\n", "\n#   ") + "\n"
+		if _, err := config.Parse(example, content); err != nil || len(content) == 0 || !strings.Contains(string(text), shown) {
+			t.Errorf("%s does not show its config, or: %v\n%s", example, err, shown)
+		}
+	}
+}
+
+func TestUserDataNeedsAFullImageReference(t *testing.T) {
+	for image, valid := range map[string]bool{"r.example.com:5000/a/nodegate:1.0": true, "nodegate:1": false, "r.example.com/nodegate": false, "": false} {
+		if _, err := UserData(HostContainer, image, nil); (err == nil) != valid {
+			t.Errorf("%q: %v", image, err)
+		}
+	}
+}

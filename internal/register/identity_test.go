@@ -1,0 +1,88 @@
+package register
+
+import (
+	"strings"
+	"testing"
+
+	"nodegate/internal/check"
+	"nodegate/internal/register/provider"
+	"nodegate/internal/register/record"
+	"nodegate/test/fixture"
+)
+
+func claimant(t *testing.T, machine string) Claimant {
+	root := fixture.Tree(t, map[string]string{"/etc/machine-id": strings.Repeat(machine, 32)})
+	return Claimant{Root: root, Settings: provider.Settings{Name: provider.BYOH}, NodeName: "n", Join: "first"}
+}
+
+func commit(t *testing.T, c Claimant, store record.Store) string {
+	t.Helper()
+	r, err := store.Commit(c.Resolve(t.Context(), store).Record)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return r.ProviderID
+}
+
+func TestExistingNode(t *testing.T) {
+	c := claimant(t, "a")
+	own := c.Resolve(t.Context(), record.Disk(t.TempDir()))
+	ours := own.Record.ProviderID
+	for nodeID, want := range map[string]struct {
+		reason check.Reason
+		id     string
+	}{
+		ours: {check.OK, ours}, "": {check.NodeHasNoID, ours}, "byoh://n/x7k2p9": {check.IDAdopted, "byoh://n/x7k2p9"},
+		"byoh://nn/x7k2p9": {check.IDConflict, ours}, "byoh://n/a b": {check.IDConflict, ours}, "aws:///z/i-1": {check.IDConflict, ours},
+	} {
+		got := c.Against(own, nodeID)
+		if got.Check.Reason != want.reason || got.Record.ProviderID != want.id || got.Check.OK == (want.reason == check.IDConflict) {
+			t.Errorf("against %q: %+v", nodeID, got)
+		}
+	}
+}
+
+func TestRecordStandsUntilTheNextJoin(t *testing.T) {
+	c, store := claimant(t, "a"), record.Disk(t.TempDir())
+	id := commit(t, c, store)
+	c.Settings = provider.Settings{Name: "static", Value: "acme://new"}
+	if got := commit(t, c, store); got != id {
+		t.Errorf("a change of config changed the ID to %s", got)
+	}
+	if c.Join = "second"; commit(t, c, store) != "acme://new" {
+		t.Error("the next join kept the old ID")
+	}
+}
+
+func TestCopyNeverTakesTheOriginalsID(t *testing.T) {
+	for _, settings := range []provider.Settings{{Name: provider.BYOH}, {Name: "static", Value: "acme://7"}} {
+		original, clone, store := claimant(t, "a"), claimant(t, "b"), record.Disk(t.TempDir())
+		original.Settings, clone.Settings = settings, settings
+		id := commit(t, original, store)
+		if got := clone.Recorded(store); got != "" {
+			t.Errorf("%s: the joined copy's kubelet is given %s", settings.Name, got)
+		}
+		for range 2 { // before a reset, and after
+			if claim := clone.Against(clone.Resolve(t.Context(), store), id); claim.Check.OK || claim.Record.ProviderID == id {
+				t.Errorf("%s: %+v", settings.Name, claim)
+			}
+			_ = store.Retire()
+		}
+	}
+}
+
+func TestBYOHGivesWayToACloudController(t *testing.T) {
+	c := claimant(t, "a")
+	c.ExternalCloud = true
+	if claim := c.Resolve(t.Context(), record.Disk(t.TempDir())); !claim.Check.OK || claim.Record.ProviderID != "" {
+		t.Fatalf("%+v", claim)
+	}
+}
+
+func TestAuditReportsAMismatchAndKeepsTheRecord(t *testing.T) {
+	c, store := claimant(t, "a"), record.Disk(t.TempDir())
+	id := commit(t, c, store)
+	if claim := c.Audit(store, new("byoh://n/other")); claim.Check.Reason != check.IDMismatch || claim.Record.ProviderID != id {
+		t.Fatalf("%+v", claim)
+	}
+}

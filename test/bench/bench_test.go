@@ -1,0 +1,277 @@
+//go:build long
+
+// Package bench measures the agent in the lab. Each figure is printed with its method and its target.
+package bench
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"nodegate/test/lab"
+)
+
+const unavailable = "NetworkUnavailable"
+
+type series []time.Duration
+
+func (s series) quantile(q float64) time.Duration {
+	return slices.Sorted(slices.Values(s))[max(0, int(math.Ceil(q*float64(len(s))))-1)].Round(100 * time.Microsecond)
+}
+
+func (s series) String() string {
+	return fmt.Sprintf("median %s, p99 %s, max %s (n=%d)", s.quantile(.5), s.quantile(.99), s.quantile(1), len(s))
+}
+
+func figure(b *testing.B, name, result, target string, reached bool, method string) {
+	fmt.Printf("\n%s\n  result: %s\n  target: %s (reached: %v)\n  method: %s\n\n", name, result, target, reached, method)
+	if !reached {
+		b.Fail()
+	}
+}
+
+func BenchmarkAgent(b *testing.B) {
+	if why := lab.Unavailable(); why != "" {
+		b.Skip(why)
+	}
+	c := lab.NewCluster(b)
+	for _, bench := range []struct {
+		name string
+		run  func(*testing.B, *lab.Cluster, *lab.Host)
+	}{{"lift", lift}, {"start", start}, {"window", window}, {"idle", idle}, {"race", race}} {
+		b.Run(bench.name, func(b *testing.B) {
+			c := c.For(b)
+			bench.run(b, c, c.Boot(bench.name))
+		})
+	}
+}
+
+func ahead(c *lab.Cluster) string { return "apiserver: {stableFor: 1s, endpoint: " + c.Endpoint + "}" }
+
+// awaitMark returns when the lab's watch first saw the condition with that status, after since.
+func awaitMark(b *testing.B, c *lab.Cluster, node, status string, since time.Time) (seen time.Time) {
+	lab.Eventually(b, unavailable+"="+status, func() bool {
+		history := c.History(node)
+		i := slices.IndexFunc(history, func(e lab.NodeEvent) bool {
+			return e.Seen.After(since) && string(lab.ConditionOf(&e.Object, unavailable).Status) == status
+		})
+		if i >= 0 {
+			seen = history[i].Seen
+		}
+		return i >= 0
+	})
+	return seen
+}
+
+func lift(b *testing.B, c *lab.Cluster, w *lab.Host) {
+	w.InstallAgent(ahead(c))
+	w.Run("cp /shared/standin /opt/cni/bin/cilium-cni; mkdir -p /run/cilium")
+	c.Join(w)
+	const config = "/etc/cni/net.d/05.conflist"
+	for _, kind := range []string{"file", "socket"} {
+		var took series
+		for range 100 {
+			w.Run("nodegate release")
+			w.Write(config, map[string]string{"file": lab.LeftoverCNI, "socket": lab.DaemonCNI}[kind])
+			armed := time.Now()
+			// The hold is armed again by hand, which saves a join for each trial.
+			w.Run(`flock /run/nodegate/state.lock sed -i 's/"scheduling":{/&"active":true,/' /var/lib/nodegate/state.json`)
+			awaitMark(b, c, w.Name, "True", armed)
+			time.Sleep(100*time.Millisecond + rand.N(200*time.Millisecond))
+
+			works, undo := time.Now(), func() error { return nil }
+			if kind == "file" {
+				w.Write(config, lab.BridgeCNI)
+			} else if listener, err := net.Listen("unix", w.Path("/run/cilium/cilium.sock")); err == nil {
+				undo = listener.Close
+			} else {
+				b.Fatal(err)
+			}
+			took = append(took, awaitMark(b, c, w.Name, "False", works).Sub(works))
+			_ = undo()
+		}
+		figure(b, "CNI starts to work, until the hold is lifted: "+kind+" event", took.String(), "median 100ms, p99 300ms",
+			took.quantile(.5) <= 100*time.Millisecond && took.quantile(.99) <= 300*time.Millisecond,
+			"from writing a working config, or opening the agent's socket, until a watch on the apiserver shows the condition false")
+	}
+}
+
+// preStart is how long systemd took from the start of kubelet's unit to the start of its process.
+func preStart(w *lab.Host) time.Duration {
+	micros := func(property string) time.Duration {
+		n, _ := strconv.ParseInt(w.Run("systemctl show kubelet -P "+property+"TimestampMonotonic"), 10, 64)
+		return time.Duration(n) * time.Microsecond
+	}
+	return micros("ExecMainStart") - micros("InactiveExit")
+}
+
+func start(b *testing.B, c *lab.Cluster, gated *lab.Host) {
+	gated.InstallAgent(ahead(c))
+	var joins, wholeJoins, restarts [2]series
+	for i, w := range []*lab.Host{c.Boot("plain"), gated} {
+		for range 10 {
+			w.Reset()
+			c.DeleteNode(w.Name)
+			time.Sleep(2500 * time.Millisecond) // the window fills again
+			began := time.Now()
+			c.Join(w)
+			wholeJoins[i], joins[i] = append(wholeJoins[i], time.Since(began)), append(joins[i], preStart(w))
+		}
+		for range 20 {
+			time.Sleep(500 * time.Millisecond)
+			w.Run("systemctl restart kubelet")
+			restarts[i] = append(restarts[i], preStart(w))
+		}
+		w.Run("systemctl stop kubelet")
+	}
+	const method = "systemd's times from the start of kubelet's unit to that of its process; the median with the agent less the median without"
+	added := func(s [2]series) time.Duration { return s[1].quantile(.5) - s[0].quantile(.5) }
+	figure(b, "Added to a calm join, with the endpoint configured ahead",
+		fmt.Sprintf("%s; with: %s; all of kubeadm join: %s against %s", added(joins), joins[1], wholeJoins[1].quantile(.5), wholeJoins[0].quantile(.5)),
+		"250ms", added(joins) <= 250*time.Millisecond, method)
+	figure(b, "Added to a kubelet restart on a joined node", fmt.Sprintf("%s; with: %s", added(restarts), restarts[1]),
+		"50ms", added(restarts) <= 50*time.Millisecond, method)
+}
+
+func window(b *testing.B, c *lab.Cluster, w *lab.Host) {
+	const length = 3 * time.Second
+	w.InstallAgent("apiserver: {stableFor: 3s}")
+	var toStart, toNode series
+	for _, fault := range slices.Repeat([]lab.Fault{lab.Drop, lab.Hang, lab.Reset, lab.Refuse}, 2) {
+		join := c.StartJoin(w, lab.JoinOptions{AtKubeletStart: func() {}})
+		time.Sleep(time.Second)
+		w.Flap(2*time.Second+rand.N(500*time.Millisecond), 0, fault)
+		calm := time.Now()
+		time.Sleep(length - 300*time.Millisecond)
+		var waiter struct {
+			Data struct {
+				Updated struct {
+					Up   time.Duration
+					Wall time.Time
+				}
+				Window struct{ First time.Duration }
+			}
+		}
+		if err := json.Unmarshal([]byte(w.Run("cat /run/nodegate/waiter.json")), &waiter); err != nil {
+			b.Fatal(err)
+		}
+		full := waiter.Data.Updated.Wall.Add(waiter.Data.Window.First + length - waiter.Data.Updated.Up)
+		join.Succeeds()
+		started, err := time.Parse("Mon 2006-01-02 15:04:05.000000 MST", w.Run("systemctl show kubelet --timestamp=us+utc -P ExecMainStartTimestamp"))
+		if err != nil {
+			b.Fatal(err)
+		}
+		lab.Eventually(b, "the Node appears", func() bool {
+			history := c.History(w.Name)
+			i := slices.IndexFunc(history, func(e lab.NodeEvent) bool { return e.Type == "ADDED" && e.Seen.After(calm) })
+			if i >= 0 {
+				toNode = append(toNode, history[i].Seen.Sub(calm)-length)
+			}
+			return i >= 0
+		})
+		toStart = append(toStart, started.Sub(full))
+		w.Reset()
+		c.DeleteNode(w.Name)
+	}
+	figure(b, "The window completes, until kubelet is started", toStart.String(), "100ms", toStart.quantile(.5) <= 100*time.Millisecond,
+		"from the first good sample plus the window, until systemd starts kubelet's process; the ID's fsyncs included")
+	figure(b, "The last fault ends, until the Node appears, beyond the window", toNode.String(), "2s", toNode.quantile(1) <= 2*time.Second,
+		"from the end of a drop, hang, reset or refusal until a watch sees the Node, less the window")
+}
+
+func idle(b *testing.B, c *lab.Cluster, w *lab.Host) {
+	const period = 2 * time.Minute
+	w.InstallAgent(ahead(c))
+	w.InstallCNI()
+	c.Join(w)
+	w.AwaitPhase("Released")
+	time.Sleep(5 * time.Second)
+	proc := w.Path("/proc/" + w.Run("systemctl show -P MainPID nodegate"))
+	cpu := func() (total time.Duration) {
+		threads, _ := filepath.Glob(proc + "/task/*/schedstat")
+		for _, thread := range threads {
+			content, _ := os.ReadFile(thread)
+			nanos, _ := strconv.ParseInt(strings.Fields(string(content))[0], 10, 64)
+			total += time.Duration(nanos)
+		}
+		return total
+	}
+	began, before := time.Now(), cpu()
+	var resident float64
+	for range period / (30 * time.Second) {
+		time.Sleep(30 * time.Second)
+		resident = max(resident, w.Metric("process_resident_memory_bytes")/(1<<20))
+	}
+	share := 100 * float64(cpu()-before) / float64(time.Since(began))
+
+	const method = "a released worker for two minutes, scraped every 30 s; "
+	figure(b, "Resident memory when released", fmt.Sprintf("%.1f MiB (%s)", resident, strings.Join(strings.Fields(w.Run("grep ^Rss[AF] /proc/"+filepath.Base(proc)+"/status")), " ")),
+		"30 MiB, aiming below 24", resident > 0 && resident <= 30, method+"the highest process_resident_memory_bytes")
+	figure(b, "Idle CPU", fmt.Sprintf("%.3f%% of a core", share), "0.1%", share <= 0.1, method+"the run time of all its threads")
+
+	var requests, writes, watches int
+	for _, e := range c.First.Audit() {
+		switch {
+		case e.UserAgent != "nodegate" || e.User.Username != "system:node:"+w.Name:
+		case e.Verb == "watch" && e.Stage == "ResponseStarted":
+			watches++
+		case e.Verb == "watch":
+			watches--
+		case e.RequestReceivedTimestamp.After(began):
+			if requests++; e.Verb != "get" {
+				writes++
+			}
+		}
+	}
+	rate := float64(requests) / period.Minutes()
+	figure(b, "Idle load on the apiserver", fmt.Sprintf("%.1f requests a minute, %d writes, %d open watch", rate, writes, watches),
+		"4 a minute, no write, one watch", rate <= 4 && writes == 0 && watches == 1, method+"the apiserver's audit log")
+}
+
+func race(b *testing.B, c *lab.Cluster, w *lab.Host) {
+	const trials = 100
+	w.InstallAgent(ahead(c))
+	c.CreatePod(w.Name)
+	var toMark series
+	var bound, readyFirst int
+	for range trials {
+		c.Join(w)
+		// In its first two minutes kubelet asks the runtime ten times a second, so this is the closest race there is.
+		c.AwaitCondition(w.Name, "Ready", "False")
+		time.Sleep(500*time.Millisecond + rand.N(500*time.Millisecond))
+		appeared := time.Now()
+		w.LeaveCNIConfig()
+		marked := awaitMark(b, c, w.Name, "True", appeared)
+		toMark = append(toMark, marked.Sub(appeared))
+		c.AwaitCondition(w.Name, "Ready", "True")
+		time.Sleep(300 * time.Millisecond)
+		if slices.ContainsFunc(c.History(w.Name), func(e lab.NodeEvent) bool {
+			return e.Seen.After(appeared) && e.Seen.Before(marked) && lab.ConditionOf(&e.Object, "Ready").Status == "True"
+		}) {
+			readyFirst++
+		}
+		if c.Pod(w.Name).Spec.NodeName != "" {
+			bound++
+			c.DeletePod(w.Name)
+		}
+		w.Run("rm /etc/cni/net.d/*")
+		w.Reset()
+		c.DeleteNode(w.Name)
+		if !c.Get("/api/v1/namespaces/default/pods/"+w.Name, nil) {
+			c.CreatePod(w.Name)
+		}
+	}
+	figure(b, "A broken config appears, until the hold is set",
+		fmt.Sprintf("%s; kubelet's Ready came first %d times; %d pods wrongly bound", toMark, readyFirst, bound),
+		fmt.Sprint("no pod wrongly bound in ", trials, " trials"), bound == 0,
+		"a real join for each trial, with a pod pending; the config is written 0.5 to 1 s after the Node's birth")
+}

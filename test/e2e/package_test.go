@@ -1,0 +1,140 @@
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"nodegate/test/lab"
+)
+
+func TestPackage(t *testing.T) {
+	c := newCluster(t)
+	c.Deb()
+	newer := c.Artifact("packages", "1.0.1", ".deb")
+	clone := cloneAndBuild(t, c)
+	tell(t, c, map[string]story{
+		"lifecycle":       installedUpgradedRemovedPurged(newer),
+		"remove-held":     removedDuringARegistrationHold,
+		"remove-conflict": removedDuringAConflict,
+		"remove-cut-off":  removedWithTheClusterOutOfReach,
+		"guide-package":   followsTheGuide("package", "/root"),
+		"guide-clone":     followsTheGuide("clone", clone),
+		"prometheus":      prometheusAlertsOnAHeldHost,
+	})
+}
+
+func installedUpgradedRemovedPurged(newer string) story {
+	return func(t *testing.T, c *lab.Cluster, w *lab.Host) {
+		w.Run("systemctl disable --now kubelet; dpkg --purge kubelet; systemctl daemon-reload")
+		if !lab.WithoutAgent {
+			w.Run("dpkg -i " + c.Deb())
+		}
+		w.Configure(longWindow)
+		w.InstallKubelet()
+		w.LeaveCNIConfig()
+		c.CreatePod(w.Name)
+		join := c.StartJoin(w, lab.JoinOptions{})
+		c.StaysUnborn(w.Name, 4*time.Second)
+		w.AwaitPhase("HoldingRegistration")
+		w.Run("systemd-analyze security --threshold=30 nodegate.service; systemd-analyze verify --man=no nodegate.service kubelet.service")
+		t.Log(w.Run("systemd-analyze security nodegate.service | tail -n 1"))
+
+		w.Run("dpkg -i " + newer + " </dev/null")
+		contains(t, "the version", w.Run("nodegate version"), "1.0.1")
+		contains(t, "the config after an upgrade", w.Run("cat "+lab.ConfigPath), longWindow)
+		c.StaysUnborn(w.Name, 2*time.Second)
+		w.Configure(tinyWindow)
+		join.Succeeds()
+		bornWithID(t, c, w.Name)
+
+		c.PodStaysUnbound(w.Name)
+		kubelet, daemon := w.KubeletPID(), w.Run("systemctl show -P MainPID nodegate")
+		w.Run("dpkg -i " + newer)
+		c.PodStaysUnbound(w.Name)
+		if w.Run("systemctl show -P MainPID nodegate") == daemon {
+			t.Fatal("the upgrade did not restart the daemon")
+		}
+
+		w.Run("dpkg --remove nodegate")
+		equal(t, unavailable, c.Condition(w.Name, unavailable).Status, no)
+		equal(t, "the agent's own condition", c.Condition(w.Name, "NodegateCNIReady").Type, "")
+		c.AwaitPodBound(w.Name)
+		equal(t, "kubelet's PID after two upgrades and a removal", w.KubeletPID(), kubelet)
+		w.Run("test -e /var/lib/nodegate/provider-id.json; systemctl restart kubelet; dpkg --purge nodegate")
+		equal(t, "what the purge left", w.Run("find /etc /usr /var/lib /run -xdev -name '*nodegate*' ! -path '/run/systemd/*'"), "")
+	}
+}
+
+func removedDuringARegistrationHold(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	w.InstallAgent(longWindow)
+	w.LeaveCNIConfig()
+	c.CreatePod(w.Name)
+	join := c.StartJoin(w, lab.JoinOptions{})
+	c.StaysUnborn(w.Name, 4*time.Second)
+	w.AwaitReason("Settling")
+	w.Run("dpkg --remove nodegate")
+	join.Succeeds()
+	c.AwaitPodBound(w.Name)
+	equal(t, "whether the daemon runs", w.OK("pgrep -x nodegate"), false)
+}
+
+func removedDuringAConflict(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	w.InstallAgent(tinyWindow)
+	c.CreateNode(w.Name, "acme://other")
+	join := c.StartJoin(w, lab.JoinOptions{})
+	w.AwaitReason("IDConflict")
+	w.AwaitPhase("HoldingRegistration")
+	w.Run("dpkg --purge nodegate")
+	join.Succeeds()
+	awaitKubeletOn(t, c, w)
+}
+
+func removedWithTheClusterOutOfReach(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	w.InstallAgent(tinyWindow)
+	w.LeaveCNIConfig()
+	c.Join(w)
+	c.AwaitCondition(w.Name, unavailable, yes)
+	w.Break(lab.Refuse)
+	advice := regexp.MustCompile(`kubectl patch .*`).FindString(w.Run("dpkg --remove nodegate"))
+	c.First.Run("KUBECONFIG=/etc/kubernetes/admin.conf " + advice)
+	equal(t, unavailable, c.Condition(w.Name, unavailable).Status, "")
+}
+
+// cloneAndBuild does the guide's one step that needs Go, which lab hosts do not have.
+func cloneAndBuild(t *testing.T, c *lab.Cluster) string {
+	cmd := exec.Command("sh", "-ec", `git -c safe.directory='*' clone -q "$0" "$1"; make -s -C "$1" build`, lab.RepoDir(t), c.Shared("clone"))
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	return "/shared/clone"
+}
+
+// followsTheGuide runs the guide's own commands, changing only the example's address.
+func followsTheGuide(install, dir string) story {
+	return func(t *testing.T, c *lab.Cluster, w *lab.Host) {
+		guide, err := os.ReadFile(filepath.Join(lab.RepoDir(t), "docs/byoh.md"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		w.Write("/usr/local/bin/sudo", "#!/bin/sh\nexec \"$@\"\n")
+		w.Run(`chmod +x /usr/local/bin/sudo; cp ` + c.Deb() + ` /root/nodegate_1.0.0_"$(dpkg --print-architecture)".deb`)
+		var output string
+		for _, step := range []string{install, "configure", "check"} {
+			block := regexp.MustCompile("(?s)<!-- steps: " + step + " -->\n```sh\n(.*?)```").FindSubmatch(guide)
+			if !lab.WithoutAgent {
+				output = w.Run("cd " + dir + "\n" + strings.ReplaceAll(string(block[1]), "192.0.2.10", lab.VIP))
+			}
+		}
+		c.Join(w)
+		contains(t, "what the checks printed", output, "No fault found", bornWithID(t, c, w.Name), "Idle")
+		if install == "clone" {
+			w.Run("make -C " + dir + " uninstall; systemctl restart kubelet")
+			equal(t, "what is left in /usr", w.Run("find /usr -type f -name '*nodegate*'"), "")
+		}
+	}
+}

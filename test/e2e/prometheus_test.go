@@ -1,0 +1,73 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"nodegate/test/lab"
+)
+
+func prometheusAlertsOnAHeldHost(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	source := func(name string) string {
+		content, err := os.ReadFile(filepath.Join(lab.RepoDir(t), "packaging/prometheus", name))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return string(content)
+	}
+	server := c.BootBare("monitor")
+	server.Write("/root/alerts.yaml", source("alerts.yaml"))
+	server.Write("/root/alerts_test.yaml", source("alerts_test.yaml"))
+	server.Run("cd /root; promtool check rules alerts.yaml; promtool test rules alerts_test.yaml")
+
+	// The shipped files, only quicker. promtool has just tested the real durations.
+	server.Write("/etc/prometheus/alerts.yaml", strings.Replace(source("alerts.yaml"), "for: 3m", "for: 3s", 1))
+	server.Write("/etc/prometheus/prometheus.yml", "global: {evaluation_interval: 1s}\nrule_files: [alerts.yaml]\n"+
+		strings.Replace(source("scrape.yaml"), "30s", "1s", 1))
+	server.Write("/etc/prometheus/nodegate/hosts.json", fmt.Sprintf(`[{"targets": ["%s:20258"]}]`, w.IP))
+	server.Run("systemd-run -q prometheus --config.file /etc/prometheus/prometheus.yml")
+	results := func(query string) int {
+		var reply struct {
+			Data struct{ Result []json.RawMessage }
+		}
+		_, body := c.HTTP("http://" + server.IP + ":9090/api/v1/query?query=" + url.QueryEscape(query))
+		_ = json.Unmarshal([]byte(body), &reply)
+		return len(reply.Data.Result)
+	}
+	const firing = `ALERTS{alertname="NodegateHeldTooLong", alertstate="firing"}`
+
+	// A busy port does not stop the gate.
+	w.Run("systemd-run -q --unit squatter busybox httpd -f -p 20258")
+	w.InstallAgent(longWindow)
+	w.InstallCNI()
+	join := c.StartJoin(w, lab.JoinOptions{})
+	c.StaysUnborn(w.Name, 3*time.Second)
+	contains(t, "the daemon's journal", w.Journal("nodegate"), "MetricsUnavailable", "address already in use")
+	w.Run("systemctl stop squatter")
+
+	lab.Eventually(t, "the alert fires", func() bool { return results(firing) == 1 })
+	server.Run("curl -fsS http://" + w.IP + ":20258/metrics | promtool check metrics")
+	equal(t, "a POST", server.Run("curl -s -o /dev/null -w '%{http_code}' -d x http://"+w.IP+":20258/readyz"), "405")
+	w.Flap(2*time.Second, 0, lab.Refuse)
+
+	var dashboard struct {
+		Panels []struct{ Targets []struct{ Expr string } }
+	}
+	if err := json.Unmarshal([]byte(source("dashboard.json")), &dashboard); err != nil || len(dashboard.Panels) == 0 {
+		t.Fatalf("the dashboard has no panels: %v", err)
+	}
+	for _, panel := range dashboard.Panels {
+		query := strings.ReplaceAll(panel.Targets[0].Expr, "$instance", ".*")
+		lab.Eventually(t, "data for "+query, func() bool { return results(query) > 0 })
+	}
+
+	w.Configure(tinyWindow)
+	join.Succeeds()
+	lab.Eventually(t, "the alert clears", func() bool { return results(firing) == 0 && results("up == 1") == 1 })
+}

@@ -59,7 +59,7 @@ test: test-unit test-e2e ## Run the tests; the end-to-end ones need root
 
 # The race detector needs a C compiler.
 test-unit: setup
-	$(if $(shell command -v gcc),CGO_ENABLED=1 go test -race,go test) $$(go list ./... | grep -v -E '/test/(e2e|chaos|bench)$$')
+	$(if $(shell command -v gcc),CGO_ENABLED=1 go test -race,go test) $$(go list ./... | grep -v '/test/e2e$$')
 
 test-e2e: setup
 	$(LAB_TEST) -timeout 40m $(if $(RUN),-run '$(RUN)') ./test/e2e

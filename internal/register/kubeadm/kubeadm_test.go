@@ -176,3 +176,17 @@ func FuzzKubeconfig(f *testing.F) {
 		}
 	})
 }
+
+func TestEditDuringAHoldOutranksTheWaitersEnvironment(t *testing.T) {
+	p := platform(t, files{defaultBootstrap: bootstrap, "/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--provider-id=a://parsed"})
+	p.UnitEnv = []string{"KUBELET_EXTRA_ARGS=--provider-id=a://systemds"}
+	if id := observe(t, p).GivenID; id != "a://systemds" {
+		t.Fatalf("at first, the ID is %q", id)
+	}
+	for content, want := range map[string]string{"KUBELET_EXTRA_ARGS=--provider-id=a://edited": "a://edited", "": ""} {
+		fixture.Write(t, p.Root, "/etc/default/kubelet", content)
+		if id := observe(t, p).GivenID; id != want {
+			t.Errorf("after an edit to %q, the ID is %q", content, id)
+		}
+	}
+}

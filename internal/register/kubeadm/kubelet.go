@@ -39,8 +39,11 @@ type kubelet struct {
 }
 
 func (p *Platform) readKubelet(ctx context.Context) kubelet {
-	unit, err := p.Systemd.Kubelet(ctx)
-	known := err == nil && len(unit.Command) > 0
+	if unit, err := p.Systemd.Kubelet(ctx); err == nil {
+		p.unit = unit
+	}
+	unit := p.unit
+	known := len(unit.Command) > 0
 	if !known {
 		unit = stockUnit
 	}
@@ -57,7 +60,7 @@ func (p *Platform) readKubelet(ctx context.Context) kubelet {
 		maps.Copy(k.env, values)
 		maps.Copy(overridden, values)
 	}
-	assign(k.env, p.UnitEnv)
+	p.applyUnitEnv(k.env)
 	k.args = expand(unit.Command, k.env)
 
 	command := strings.Join(unit.Command, " ")
@@ -67,6 +70,18 @@ func (p *Platform) readKubelet(ctx context.Context) kubelet {
 		}
 	}
 	return k
+}
+
+// applyUnitEnv prefers systemd's own reading of a variable, which is exact, until the variable is edited during a hold.
+func (p *Platform) applyUnitEnv(env map[string]string) {
+	if p.firstEnv == nil {
+		p.firstEnv = maps.Clone(env)
+	}
+	for _, assignment := range p.UnitEnv {
+		if name, value, _ := strings.Cut(assignment, "="); env[name] == p.firstEnv[name] {
+			env[name] = value
+		}
+	}
 }
 
 func assign(env map[string]string, assignments []string) {

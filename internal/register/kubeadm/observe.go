@@ -46,6 +46,9 @@ type Platform struct {
 
 	// kubelet is the latest reading, which Start and Abort act on.
 	kubelet kubelet
+	// unit is systemd's latest answer, and firstEnv is kubelet's environment as first read.
+	unit     Unit
+	firstEnv map[string]string
 }
 
 // Observe implements register.Platform.

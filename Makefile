@@ -77,7 +77,7 @@ fuzz: go ## Fuzz each parser for FUZZTIME
 	scripts/fuzz.sh $(or $(FUZZTIME),30s)
 
 chaos: setup ## Make 100 real joins under seeded faults; SEED=n replays one
-	$(LAB_TEST) -tags long -timeout 3h ./test/chaos $(if $(SEED),-seed $(SEED))
+	$(LAB_TEST) -tags long -timeout 3h -run '^TestUnderFaults$$/joins' ./test/chaos $(if $(SEED),-seed $(SEED))
 
 bench: setup ## Measure latency, memory and load
 	$(LAB_TEST) -tags long -timeout 1h -run '^$$' -bench '$(or $(RUN),.)' -benchtime 1x ./test/bench
@@ -86,7 +86,7 @@ fleet: setup ## Run 1,000 loops through an outage
 	$(LAB_TEST) -tags long -timeout 1h -run '^TestFleet$$' ./test/bench
 
 soak: setup ## Watch memory, descriptors and goroutines through 20 minutes of faults
-	$(LAB_TEST) -tags long -timeout 1h -run '^TestSoak$$' ./test/bench
+	$(LAB_TEST) -tags long -timeout 1h -run '^TestUnderFaults$$/soak' ./test/chaos
 
 lint: go ## Run gofmt, go vet, golangci-lint, shellcheck and actionlint
 	@scripts/setup.sh lint

@@ -1,0 +1,136 @@
+//go:build long
+
+package chaos
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"nodegate/test/lab"
+)
+
+// recovery is how long after a fault the agent may still be unable to write: a restart, or a request's timeout.
+const recovery = 4 * time.Second
+
+const churnLinks = `systemd-run -q -p RuntimeMaxSec=5 sh -c 'while sleep 0.05; do
+	ip link add a type veth peer name b; ip addr add 10.99.0.1/24 dev a; ip link set a up; ip link del a; done'`
+
+var networkFaults = map[string]lab.Fault{"drop": lab.Drop, "hang": lab.Hang, "reset": lab.Reset, "refuse": lab.Refuse}
+
+func (r *run) play(steps []step) {
+	for _, s := range steps {
+		time.Sleep(s.rest)
+		if s.outage == "" {
+			r.strike(s.blow)
+			continue
+		}
+		during, began := r.during(), time.Now()
+		r.setOutage(s.outage)
+		o := span{what: s.outage, from: time.Now()}
+		r.arena.arose(s.outage + during)
+		if s.blow != "" {
+			r.strike(s.blow)
+		}
+		time.Sleep(s.length - time.Since(o.from))
+		o.to = time.Now()
+		r.setOutage("")
+		r.outages, r.blind = append(r.outages, o), append(r.blind, span{s.outage, began, o.to.Add(recovery)})
+	}
+}
+
+// during says what the host is doing, without asking the agent.
+func (r *run) during() string {
+	versions := r.c.History(r.host.Name)
+	switch {
+	case released(r.readStarts()).IsZero():
+		return inRegistration
+	case len(versions) > 0 && marked(&versions[len(versions)-1].Object):
+		return inScheduling
+	}
+	return " outside a hold"
+}
+
+func (r *run) setOutage(name string) {
+	if code, _ := strconv.Atoi(name); r.fronted {
+		r.refusal.Store(int32(code))
+	} else {
+		r.host.Break(networkFaults[name])
+	}
+}
+
+func (r *run) strike(blow string) {
+	w, during, began := r.host, r.during(), time.Now()
+	hit := true
+	switch blow {
+	case killWait:
+		hit = w.OK("pkill -KILL -f '^/usr/bin/nodegate wait'")
+	case killDaemon:
+		hit = w.OK("pkill -KILL -f '^/usr/bin/nodegate run'")
+		r.blind = append(r.blind, span{blow, began, time.Now().Add(recovery)})
+	case restartRuntime:
+		w.Run("systemctl restart containerd")
+	case restartKubelet:
+		w.Run("systemctl restart --no-block kubelet")
+	case churn:
+		w.Run(churnLinks)
+	case powerOff:
+		w.PowerOff()
+		r.outages, r.kubeadmLost = append(r.outages, span{blow, began, time.Now()}), true
+		w.PowerOn()
+		r.blind = append(r.blind, span{blow, began, time.Now().Add(recovery)})
+	case moveVIP, restartAPIServer:
+		r.arena.strike(blow)
+	}
+	if hit {
+		r.arena.arose(blow + during)
+	}
+}
+
+func (a *arena) strike(blow string) {
+	a.striking.Lock()
+	defer a.striking.Unlock()
+	if blow == moveVIP {
+		began := time.Now()
+		a.holders[0].MoveVIP(a.holders[1])
+		a.holders[0], a.holders[1] = a.holders[1], a.holders[0]
+		// The move fell somewhere between the two times, and the checker counts only what is certain.
+		a.with(func() { a.moves = append(a.moves, span{blow, time.Now(), began}) })
+		return
+	}
+	a.First.StopStaticPod("kube-apiserver")
+	stopped := time.Now()
+	a.First.StartStaticPod("kube-apiserver")
+	unready := a.First.AwaitAPIServer()
+	a.with(func() { a.restarts = append(a.restarts, span{blow, stopped, unready}) })
+}
+
+// front refuses everything during an outage. Otherwise it loses the reply to kubelet's
+// first creation of the Node, and to every other write of the agent's.
+func (r *run) front() func(http.ResponseWriter, *http.Request, http.Handler) {
+	var creates, patches atomic.Int32
+	return func(w http.ResponseWriter, req *http.Request, apiserver http.Handler) {
+		var lost string
+		switch code := int(r.refusal.Load()); {
+		case code != 0:
+			w.Header().Set("Retry-After", "1")
+			http.Error(w, http.StatusText(code), code)
+			return
+		case req.Method == http.MethodPost && strings.HasSuffix(req.URL.Path, "/nodes") && creates.Add(1) == 1:
+			lost = lostCreate
+		case req.Method == http.MethodPatch && req.UserAgent() == "nodegate" && patches.Add(1)%2 == 1:
+			lost = lostPatch
+		default:
+			apiserver.ServeHTTP(w, req)
+			return
+		}
+		reply := httptest.NewRecorder()
+		if apiserver.ServeHTTP(reply, req); reply.Code < http.StatusMultipleChoices {
+			r.arena.arose(lost)
+		}
+		panic(http.ErrAbortHandler)
+	}
+}

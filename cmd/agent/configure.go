@@ -62,7 +62,7 @@ func (w *wiring) userDataCommand() *cobra.Command {
 	image := cmd.Flags().String("image", "", "the image, with its registry and tag")
 	bootstrap := cmd.Flags().Bool("bootstrap", false, "run as a bootstrap container, not a host container")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		_, content, _, err := w.readConfig(args)
+		_, content, c, err := w.readConfig(args)
 		if err != nil {
 			return err
 		}
@@ -70,7 +70,7 @@ func (w *wiring) userDataCommand() *cobra.Command {
 		if *bootstrap {
 			mode = bottlerocket.BootstrapContainer
 		}
-		text, err := bottlerocket.UserData(mode, *image, content)
+		text, err := bottlerocket.UserData(mode, *image, content, c.Hold.OnTimeout == config.OnTimeoutFail)
 		fmt.Print(text)
 		return err
 	}

@@ -167,12 +167,12 @@ func (l *loop) read(ctx context.Context) {
 		l.configCheck = check.Fail(check.ConfigInvalid, "%v", err) // the last good settings stay in force
 	} else {
 		l.config = c
+		if l.Server != nil { // never on the defaults of a config that may have asked for TLS, or for no port
+			l.portFault = l.Server.Listen(c.Metrics)
+		}
 	}
 	l.host = l.Platform.Observe(ctx, l.config)
 	l.readAt, l.reread, l.identity.audited = l.Clock().Up, false, false
-	if l.Server != nil {
-		l.portFault = l.Server.Listen(l.config.Metrics)
-	}
 }
 
 func (l *loop) rereadInterval() time.Duration {

@@ -124,7 +124,7 @@ func TestCalmJoinWaitsForNothingWhenTheWindowRanAhead(t *testing.T) {
 			began := time.Now()
 			w.waiter()
 			sleep(time.Minute)
-			w.expectStart(began, want, want)
+			w.expectStart(began, want, want+10*time.Millisecond) // the daemon may have the lock at that moment
 		})
 	}
 }

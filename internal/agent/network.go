@@ -117,8 +117,9 @@ func (v *networkView) watched(root hostfs.Root) []string {
 }
 
 // moveLeftovers runs before a joining kubelet starts, when no DaemonSet can have written a config yet.
+// The runtime has to have said that no pod is using the config.
 func (l *loop) moveLeftovers() {
-	if !l.config.CNI.MoveLeftovers || !l.network.task.running() {
+	if r := l.network.report; !l.config.CNI.MoveLeftovers || !r.Runtime.OK || r.InUse {
 		return
 	}
 	moved, err := cni.MoveLeftovers(l.Root, l.confDir())

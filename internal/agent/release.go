@@ -45,7 +45,8 @@ func Release(ctx context.Context, o Options, outcome gate.Outcome) (string, erro
 		s = p.Status
 		over := !s.Phase.Holding() || (kind == gate.Registration && s.Phase != gate.HoldingRegistration)
 		// A mark that the state has lost track of shows only once the Node has been read.
-		if !live || p.Updated.Up < asked.Up || !over || s.Check(check.Node).Reason == check.NotChecked {
+		unread := s.Check(check.Node).Reason == check.NotChecked && !s.Check(check.Kubelet).Faulty()
+		if !live || p.Updated.Up < asked.Up || !over || unread {
 			continue
 		}
 		switch {

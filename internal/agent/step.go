@@ -91,14 +91,14 @@ func (l *loop) decide(ctx context.Context) (in gate.Input, d gate.Decision, deci
 	return in, d, true
 }
 
-// startRetry keeps a start that fails from being tried at every sample.
+// startRetry keeps a start that fails, or that finds kubelet stopped, from being tried at every sample.
 const startRetry = time.Second
 
 // start lets kubelet go, with its ID on disk first. It returns the fault if it could not.
 func (l *loop) start(ctx context.Context, d gate.Decision) (fault check.Check) {
 	// When the package is being removed, kubelet starts as it would without the agent, whatever fails.
 	removed := d.State.Registration.Outcome == gate.Removed
-	if l.startFault.Applies() && l.Clock().Up-l.startedAt < startRetry && !removed {
+	if (l.startFault.Applies() || l.host.Unregistered) && l.Clock().Up-l.startedAt < startRetry && !removed {
 		return l.startFault
 	}
 	defer func() { l.startFault, l.startedAt, l.reread = fault, l.Clock().Up, true }()
@@ -130,7 +130,7 @@ func (l *loop) input() gate.Input {
 		Gatekeeper: h.Gatekeeper && l.role != Inspector, Unregistered: h.Unregistered, Answered: l.answered,
 		Config: l.configCheck, Kubelet: h.Kubelet, ProviderID: l.identity.claim.Check, Lookup: l.identity.lookup,
 		Endpoint: cmp.Or(l.endpoint.judge(now, policy), h.NoEndpoint), Etcd: l.etcd.judge(now, policy),
-		Markable: h.NodeVisible, Node: l.node.sighting.Summary(),
+		InUse: l.network.report.InUse, Markable: h.NodeVisible, Node: l.node.sighting.Summary(),
 	}
 	in.Runtime, in.CNI, in.CNIConfig = l.networkChecks()
 	return in

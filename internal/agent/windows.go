@@ -49,7 +49,7 @@ func (l *loop) followEndpoint(ctx context.Context) {
 		key.endpoint = health.Target{
 			Endpoint: h.Cluster, Timeout: l.config.APIServer.ProbeTimeout,
 			// On a joined node, the Node watch is the connection that stays open.
-			Keep: l.measuring(), Joining: h.Situation != gate.Joined, Listed: h.Situation == gate.ControlPlaneJoin,
+			Keep: l.measuring(), Joining: h.Situation != gate.Joined && !h.MayServe, Listed: h.Situation == gate.ControlPlaneJoin,
 		}
 	}
 	old := l.endpoint.task.key

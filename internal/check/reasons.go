@@ -24,6 +24,7 @@ const (
 	ReleaseFailed            Reason = "ReleaseFailed"
 	SettingsUnavailable      Reason = "SettingsUnavailable"
 	NotStandalone            Reason = "NotStandalone"
+	StandaloneAfterJoin      Reason = "StandaloneAfterJoin"
 	StandaloneOwnedElsewhere Reason = "StandaloneOwnedElsewhere"
 
 	EtcdUnreachable       Reason = "EtcdUnreachable"
@@ -103,6 +104,7 @@ var catalogue = map[Reason]struct {
 	ReleaseFailed:            {Kubelet, "Mend what the message names; the agent keeps trying."},
 	SettingsUnavailable:      {Kubelet, "Check that /run/api.sock is mounted and that Bottlerocket's apiserver runs."},
 	NotStandalone:            {Kubelet, "Set settings.kubernetes.standalone-mode = true in the user data of new machines, or use the bootstrap container."},
+	StandaloneAfterJoin:      {Kubelet, "Unless that is meant, run `apiclient set kubernetes.standalone-mode=false`."},
 	StandaloneOwnedElsewhere: {Kubelet, "Use the bootstrap container on EKS Anywhere."},
 
 	EtcdUnreachable:       {Etcd, "Check that etcd runs, that this host can reach its client port, and that the apiserver's etcd certificates are right."},
@@ -136,7 +138,7 @@ var catalogue = map[Reason]struct {
 	IDRecordFailed:      {ProviderID, "Make the agent's state directory writable. If the record is damaged, delete the file that the message names."},
 	IDAdopted:           {ProviderID, "Nothing."},
 	IDUnexpectedFormat:  {ProviderID, "Nothing, if that ID is meant. Otherwise remove it from kubelet's settings before the next join."},
-	IDMismatch:          {ProviderID, "To keep the Node's ID, delete the agent's provider-id.json. To change it, drain and delete the Node, and restart kubelet."},
+	IDMismatch:          {ProviderID, "To keep the other ID, delete the agent's provider-id.json. To keep the recorded one, give kubelet no other, drain and delete the Node, and restart kubelet."},
 	NodeHasNoID:         {ProviderID, "To give it one, drain and delete the Node, run `kubeadm reset`, and join again."},
 
 	RuntimeUnavailable: {Runtime, "Start the container runtime (`systemctl start containerd`), and check that its CRI plugin is enabled."},

@@ -5,10 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"net"
+	"slices"
 	"strings"
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
@@ -22,6 +24,8 @@ type Runtime struct {
 	NetworkReady bool
 	// NetworkMessage is why the network is not ready.
 	NetworkMessage string
+	// InUse says that pods from an apiserver are running.
+	InUse bool
 	// ConfDir, BinDirs and Loaded are empty unless the runtime tells, as containerd does.
 	ConfDir string
 	BinDirs []string
@@ -76,7 +80,16 @@ func AskCRI(ctx context.Context, socket string) (Runtime, error) {
 		}
 	}
 	runtime.readContainerdInfo(reply.GetInfo())
+	runtime.InUse = inUse(ctx, client)
 	return runtime, nil
+}
+
+func inUse(ctx context.Context, client cri.RuntimeServiceClient) bool {
+	ready := &cri.PodSandboxFilter{State: &cri.PodSandboxStateValue{State: cri.PodSandboxState_SANDBOX_READY}}
+	pods, err := client.ListPodSandbox(ctx, &cri.ListPodSandboxRequest{Filter: ready})
+	return status.Code(err) == codes.ResourceExhausted || slices.ContainsFunc(pods.GetItems(), func(pod *cri.PodSandbox) bool {
+		return pod.GetAnnotations()["kubernetes.io/config.source"] == "api"
+	})
 }
 
 func plainError(err error) error {

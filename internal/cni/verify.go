@@ -40,6 +40,8 @@ type Report struct {
 	Snapshot string
 	ConfDir  string
 	BinDirs  []string
+	// InUse is as in Runtime.
+	InUse bool
 
 	lacking need
 }
@@ -73,7 +75,7 @@ func (v *Verifier) Verify(ctx context.Context) Report {
 	if err == nil {
 		v.dirs = runtime
 	}
-	r := Report{ConfDir: cmp.Or(v.Config.ConfDir, v.dirs.ConfDir, DefaultConfDir), BinDirs: v.binDirs()}
+	r := Report{ConfDir: cmp.Or(v.Config.ConfDir, v.dirs.ConfDir, DefaultConfDir), BinDirs: v.binDirs(), InUse: runtime.InUse}
 	r.Snapshot = Snapshot(v.Root, r.ConfDir)
 	if err != nil {
 		r.Runtime = check.Fail(check.RuntimeUnavailable, "the runtime at %s does not answer: %v", v.Socket, err)

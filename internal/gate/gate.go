@@ -74,6 +74,8 @@ type Input struct {
 	Stuck check.Check
 	// CNIConfig says that there is a CNI config, working or not.
 	CNIConfig bool
+	// InUse says that the host runs a cluster's pods.
+	InUse bool
 	// Markable is false where the agent has no way to reach the Node, ever.
 	Markable bool
 	Node     Node

@@ -77,3 +77,10 @@ func TestEvidenceAboutAnotherServerDoesNotCount(t *testing.T) {
 		t.Fatal(c)
 	}
 }
+
+func TestLiveNodeThatJoinsAgainIsNotMarked(t *testing.T) {
+	in := Input{Now: at(time.Hour), Policy: policy, Situation: WorkerJoin, Join: "j", Gatekeeper: true, InUse: true}
+	if d := Decide(State{}, in); d.Kubelet != StartKubelet || d.Phase != Released || !d.State.Fresh(in.Now).Equal(at(0).Wall) {
+		t.Fatalf("%+v", d)
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"nodegate/internal/check"
+	"nodegate/internal/clock"
 )
 
 // unregisteredBudget is how long a kubelet may stay unregistered once its apiserver answers.
@@ -118,6 +119,10 @@ func (d *Decision) holdUnregistered(in Input) {
 func (d *Decision) start(outcome Outcome, in Input) {
 	d.Kubelet = StartKubelet
 	d.end(Registration, outcome, in)
+	if in.InUse {
+		// A live node that joins again, as after its certificate has expired. Its CNI is older than the join, and no leftover.
+		d.State.Began, d.State.Scheduling = clock.Instant{}, Hold{}
+	}
 	if s := &d.State.Scheduling; s.Active {
 		s.Armed = in.Now
 	}

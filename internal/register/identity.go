@@ -25,11 +25,24 @@ type Claimant struct {
 	Join          string
 	GivenID       string
 	ExternalCloud bool
+	// VolatileMachineID is as in Host.
+	VolatileMachineID bool
 }
 
 // Claimant describes the host for the providerID rules.
 func (h Host) Claimant(root hostfs.Root, settings provider.Settings) Claimant {
-	return Claimant{Root: root, Settings: settings, NodeName: h.NodeName, Join: h.Join, GivenID: h.GivenID, ExternalCloud: h.ExternalCloud}
+	return Claimant{
+		Root: root, Settings: settings, NodeName: h.NodeName, Join: h.Join,
+		GivenID: h.GivenID, ExternalCloud: h.ExternalCloud, VolatileMachineID: h.VolatileMachineID,
+	}
+}
+
+func (c Claimant) machine() provider.Machine {
+	m := provider.ThisMachine(c.Root)
+	if c.VolatileMachineID {
+		m.ID = ""
+	}
+	return m
 }
 
 // Claim is the ID that a joining host would record, and whether it may.
@@ -47,6 +60,9 @@ type Claim struct {
 func (c Claimant) wantsID() bool {
 	return c.Settings.Name != provider.None && (c.Settings.Name != provider.BYOH || !c.ExternalCloud)
 }
+
+// NeedsID reports whether it is for the agent to give kubelet an ID.
+func (c Claimant) NeedsID() bool { return c.wantsID() && c.GivenID == "" }
 
 func (c Claimant) noID() check.Check {
 	if c.Settings.Name == provider.BYOH {
@@ -67,9 +83,13 @@ func (c Claimant) Resolve(ctx context.Context, store record.Store) Claim {
 	if err != nil {
 		return Claim{Check: check.Fail(check.IDRecordFailed, "%v", err)}
 	}
-	machine := provider.ThisMachine(c.Root)
+	machine := c.machine()
 	if standing.For(c.NodeName, machine) && standing.Join == c.Join {
-		return Claim{Record: standing, Recorded: true, Check: c.describe(standing)}
+		claim := Claim{Record: standing, Recorded: true, Check: c.describe(standing)}
+		if c.GivenID != "" && c.GivenID != standing.ProviderID {
+			claim.Check = check.Fail(check.IDMismatch, "this join has recorded %s, and kubelet has since been given another ID", standing.ProviderID)
+		}
+		return claim
 	}
 
 	claim := Claim{Record: record.Record{NodeName: c.NodeName, Machine: machine, Join: c.Join}}
@@ -128,7 +148,7 @@ func (c Claimant) Against(claim Claim, nodeID string) Claim {
 
 // Recorded is the ID that a joined host's kubelet is to be started with; empty if there is none that is its own.
 func (c Claimant) Recorded(store record.Store) string {
-	if standing, _ := store.Load(); standing.For(c.NodeName, provider.ThisMachine(c.Root)) {
+	if standing, _ := store.Load(); standing.For(c.NodeName, c.machine()) {
 		return standing.ProviderID
 	}
 	return ""
@@ -138,7 +158,7 @@ func (c Claimant) Recorded(store record.Store) string {
 // Where there is no record, it proposes one from the Node. Nothing that it finds can hold a node.
 func (c Claimant) Audit(store record.Store, nodeID *string) Claim {
 	standing, err := store.Load()
-	id, machine := standing.ProviderID, provider.ThisMachine(c.Root)
+	id, machine := standing.ProviderID, c.machine()
 	claim := Claim{Record: standing, Recorded: id != "", Check: c.describe(standing)}
 	switch {
 	case err != nil:

@@ -86,3 +86,21 @@ func TestAuditReportsAMismatchAndKeepsTheRecord(t *testing.T) {
 		t.Fatalf("%+v", claim)
 	}
 }
+
+func TestIDGivenAfterTheRecordIsRefused(t *testing.T) {
+	c, store := claimant(t, "a"), record.Disk(t.TempDir())
+	recorded := commit(t, c, store)
+	for given, ok := range map[string]bool{recorded: true, "acme://other": false} {
+		if c.GivenID = given; c.Resolve(t.Context(), store).Check.OK != ok {
+			t.Errorf("given %s: %v", given, c.Resolve(t.Context(), store).Check)
+		}
+	}
+}
+
+func TestMachineIDOfEachBootIsNoSignOfACopy(t *testing.T) {
+	before, after, store := claimant(t, "a"), claimant(t, "b"), record.Disk(t.TempDir())
+	before.VolatileMachineID, after.VolatileMachineID = true, true
+	if id := commit(t, before, store); !after.Audit(store, &id).Check.OK {
+		t.Fatal(after.Audit(store, &id).Check)
+	}
+}

@@ -45,9 +45,13 @@ type Host struct {
 	// GivenID is a providerID that kubelet has without the agent.
 	GivenID       string
 	ExternalCloud bool
+	// VolatileMachineID says that the machine ID may be new at each boot, and so cannot tell a host from its copy.
+	VolatileMachineID bool
 
 	// Cluster is the endpoint to probe; never one that this kubelet has yet to start.
 	Cluster kube.Endpoint
+	// MayServe says that a static pod here may hold that endpoint's address before the host has joined.
+	MayServe bool
 	// NoEndpoint may say why there is none.
 	NoEndpoint check.Check
 	// API is where kubelet itself talks, with its client certificate; zero if that cannot be used.

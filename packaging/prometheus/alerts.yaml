@@ -11,8 +11,11 @@ groups:
           summary: nodegate is holding a node.
           description: "{{ $labels.instance }} has been held for 3 minutes. Run `nodegate doctor` on it."
           runbook: docs/runbook.md#nodegateheldtoolong
+      # A failed hold begins again at once, which clears its end time.
       - alert: NodegateDeadlineReached
-        expr: time() - nodegate_hold_end_timestamp_seconds{outcome=~"Deadline|Failed"} < 3600
+        expr: >-
+          time() - nodegate_hold_end_timestamp_seconds{outcome=~"Deadline|Failed"} < 3600
+          or increase(nodegate_holds_total{outcome="Failed"}[1h]) > 0
         labels: {severity: warning}
         annotations:
           summary: A hold ended by its deadline, with checks still failing.

@@ -24,6 +24,13 @@ tests:
     promql_expr_test:
       - {expr: *firing, eval_time: 101m, exp_samples: [{labels: '{alertname="NodegateDeadlineReached", instance="late"}', value: 1}]}
       - {expr: *firing, eval_time: 170m, exp_samples: []}
+  - name: a failed hold that began again
+    interval: 1m
+    input_series:
+      - {series: 'nodegate_holds_total{instance="retried", hold="registration", outcome="Failed"}', values: 0 0 1 1}
+      - {series: 'nodegate_holds_total{instance="fine", hold="registration", outcome="Passed"}', values: 0 0 1 1}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 3m, exp_samples: [{labels: '{alertname="NodegateDeadlineReached", instance="retried"}', value: 1}]}
   - name: conflict
     interval: 1m
     input_series:

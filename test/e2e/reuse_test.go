@@ -18,6 +18,7 @@ func TestReuse(t *testing.T) {
 		"cloned":     clonedDiskNeverTakesTheOriginalsID,
 		"renamed":    renamedHostGetsANewID,
 		"purged":     byohPurgesAndReinstalls,
+		"live":       liveNodeJoinsAgain,
 		"moved":      leftoversAreMovedAside,
 		"rebooted":   rebootIsJudgedAfresh,
 		"latecomer":  installedOnAJoinedNodeAndUpgraded,
@@ -160,6 +161,24 @@ func leftoversAreMovedAside(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.Reboot()
 	w.AwaitPhase("Released")
 	contains(t, "the config directory after a reboot", w.Run("ls /etc/cni/net.d"), "00-podnet.conflist\n")
+}
+
+// The usual cure for an expired certificate. Its old one is still there, as after a reset that failed half-way.
+func liveNodeJoinsAgain(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	w.InstallAgent(tinyWindow)
+	w.InstallCNI()
+	c.CreatePod(w.Name)
+	c.Join(w)
+	c.AwaitPodRunning(w.Name)
+
+	w.Configure(longWindow, "cni: {moveLeftovers: true}")
+	w.Run("systemctl stop kubelet; rm /etc/kubernetes/kubelet.conf /etc/kubernetes/pki/ca.crt")
+	join := c.StartJoin(w, lab.JoinOptions{})
+	w.AwaitReason("Settling")
+	contains(t, "the release, with no scheduling hold to follow", w.Run("nodegate release"), "Released the registration hold.")
+	join.Succeeds()
+	w.AwaitPhase("Released")
+	contains(t, "the config directory", w.Run("ls /etc/cni/net.d; echo end"), "00-podnet.conflist\n")
 }
 
 func rebootIsJudgedAfresh(t *testing.T, c *lab.Cluster, w *lab.Host) {

@@ -46,6 +46,13 @@ type settings struct {
 	Network        struct{ Hostname string }
 }
 
+// ownedElsewhere reports whether standalone-mode is EKS Anywhere's. Its container turns itself off when it is done,
+// and on an etcd machine it leaves kubelet standalone for good, with no endpoint.
+func (s settings) ownedElsewhere() bool {
+	container, present := s.HostContainers["kubeadm-bootstrap"]
+	return container.Enabled || (present && s.Kubernetes.APIServer == "")
+}
+
 // writable is the part of settings.kubernetes that the agent may change.
 type writable struct {
 	ProviderID string `json:"provider-id,omitempty"`

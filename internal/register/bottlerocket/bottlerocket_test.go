@@ -178,8 +178,19 @@ func TestStandaloneIsTheOperatorsOnceJoined(t *testing.T) {
 	m := newMachine(t, nil)
 	_, _ = m.run(t)
 	_ = m.api.Store(keyStandalone, json.RawMessage("true"))
-	if h, err := m.run(t); err != nil || h.Gatekeeper || m.commits != 2 {
-		t.Fatal(h, err, m.commits)
+	if h, _ := m.run(t); h.Kubelet.Reason != check.StandaloneAfterJoin || h.Gatekeeper || m.commits != 2 {
+		t.Fatal(h, m.commits)
+	}
+}
+
+func TestKubeletWithoutAClusterStaysStandalone(t *testing.T) {
+	m := newMachine(t, map[string]string{"api-server": `""`})
+	if _, err := m.run(t); err == nil || m.api.Live().Text("kubernetes.standalone-mode") != "true" {
+		t.Fatal(err, m.api.Live())
+	}
+	_ = m.api.Store("settings.host-containers.kubeadm-bootstrap.enabled", json.RawMessage("false")) // EKS Anywhere's etcd machine
+	if h, err := m.run(t); err != nil || h.Gatekeeper || h.Kubelet.Reason != check.StandaloneOwnedElsewhere {
+		t.Fatal(h, err)
 	}
 }
 
@@ -229,7 +240,7 @@ func TestUserDataExamplesMatchTheirComments(t *testing.T) {
 
 func TestUserDataNeedsAFullImageReference(t *testing.T) {
 	for image, valid := range map[string]bool{"r.example.com:5000/a/nodegate:1.0": true, "nodegate:1": false, "r.example.com/nodegate": false, "": false} {
-		if _, err := UserData(HostContainer, image, nil); (err == nil) != valid {
+		if _, err := UserData(HostContainer, image, nil, false); (err == nil) != valid {
 			t.Errorf("%q: %v", image, err)
 		}
 	}

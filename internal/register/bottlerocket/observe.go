@@ -58,6 +58,7 @@ func (p *Platform) Observe(ctx context.Context, c config.Config) register.Host {
 			return h // a reboot waits for nothing, not even the settings API
 		}
 	}
+	h.VolatileMachineID = true // /etc is a tmpfs
 	s, err := api{p.Socket}.read(ctx)
 	if err != nil {
 		h.Kubelet = check.Fail(check.SettingsUnavailable, "%v", err)
@@ -71,7 +72,7 @@ func (p *Platform) Observe(ctx context.Context, c config.Config) register.Host {
 	h.GivenID, h.ExternalCloud = k.ProviderID, k.CloudProvider == "external"
 	h.Kubelet = check.Pass(check.Kubelet, "its settings for Node %s are readable", h.NodeName)
 	if !hasJoined && k.StaticPods["kube-apiserver"].Enabled {
-		h.Situation = gate.ControlPlaneJoin
+		h.Situation, h.MayServe = gate.ControlPlaneJoin, p.Mode == HostContainer
 	}
 	if p.Mode == HostContainer {
 		p.observeStandalone(&h, s)
@@ -85,8 +86,11 @@ func (p *Platform) Observe(ctx context.Context, c config.Config) register.Host {
 func (p *Platform) observeStandalone(h *register.Host, s settings) {
 	standalone, ours := s.Kubernetes.standalone(), p.marked(sawStandalone)
 	switch {
+	case h.Situation == gate.Joined && standalone:
+		h.Kubelet = check.Fail(check.StandaloneAfterJoin, "this host has joined, but standalone-mode is true, so kubelet does not talk to the cluster")
+		return
 	case h.Situation == gate.Joined:
-	case s.HostContainers["kubeadm-bootstrap"].Enabled:
+	case s.ownedElsewhere():
 		h.Situation, h.Gatekeeper = gate.Incomplete, false
 		h.Kubelet = check.Warn(check.StandaloneOwnedElsewhere, "the kubeadm-bootstrap container owns standalone-mode, so nothing is held")
 		return

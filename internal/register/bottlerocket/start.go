@@ -63,8 +63,10 @@ func (p *Platform) leaveStandalone(ctx context.Context) error {
 	switch {
 	case err != nil:
 		return err
-	case live.HostContainers["kubeadm-bootstrap"].Enabled:
+	case live.ownedElsewhere():
 		return errors.New("the kubeadm-bootstrap container has been enabled, and owns standalone-mode")
+	case live.Kubernetes.APIServer == "":
+		return errors.New("settings.kubernetes.api-server is not set, so kubelet has no cluster to register with")
 	case live.Kubernetes.standalone():
 		p.applied = time.Now()
 		if err := a.set(ctx, "nodegate-standalone-mode", writable{Standalone: new(false)}); err != nil {
@@ -75,13 +77,16 @@ func (p *Platform) leaveStandalone(ctx context.Context) error {
 }
 
 // awaitApplied waits for a committed key to take effect. An apply is asynchronous and reports no failure,
-// so one that has not shown is asked for again. A plain container cannot look, and has to trust it.
+// so one that has not shown is asked for again. A plain container cannot look, and can only allow it the time.
 func (p *Platform) awaitApplied(ctx context.Context, key string, applied func() bool) error {
-	if p.Host == "" {
-		return nil
-	}
 	if p.applied.IsZero() {
 		p.applied = time.Now() // an earlier run's apply may still be under way
+	}
+	if p.Host == "" {
+		if key == keyProviderID {
+			clock.Sleep(ctx, renderWait-time.Since(p.applied))
+		}
+		return ctx.Err()
 	}
 	if !applied() && time.Since(p.applied) > reapplyRest {
 		p.applied = time.Now()

@@ -67,20 +67,23 @@ func TestSituations(t *testing.T) {
 		endpoint  string
 		problem   bool
 	}{
-		"nothing written":             {nil, gate.Unconfigured, "", false},
-		"worker":                      {files{defaultBootstrap: bootstrap}, gate.WorkerJoin, "vip", false},
-		"half written":                {files{defaultBootstrap: bootstrap[:len(bootstrap)-5]}, gate.WorkerJoin, "", true},
-		"kubelet.conf proves nothing": {files{defaultBootstrap: bootstrap, defaultKubeconfig: rotating, "/var/lib/kubelet/pods/x": ""}, gate.WorkerJoin, "vip", false},
-		"abandoned":                   {files{defaultKubeconfig: rotating}, gate.Incomplete, "", true},
-		"control plane, local mode":   {files{defaultBootstrap: local, adminKubeconfig: kubeconfig("vip", ""), manifest: apiserver("https://127.0.0.1:2379")}, gate.ControlPlaneJoin, "vip", false},
-		"never its own apiserver":     {files{defaultBootstrap: local, manifest: apiserver("https://e:2379")}, gate.ControlPlaneJoin, "", true},
-		"first control plane":         {files{defaultKubeconfig: local, adminKubeconfig: kubeconfig("vip", ""), manifest: apiserver("https://e:2379")}, gate.FirstControlPlane, "vip", false},
-		"joined, without rotation":    {files{defaultKubeconfig: local, "/var/lib/kubelet/pods/x": ""}, gate.Joined, "self", false},
-		"joined, all else broken":     {files{certificate: "-> /var/lib/kubelet/pki/real.pem", "/var/lib/kubelet/pki/real.pem": "", defaultBootstrap: bootstrap}, gate.Joined, "", true},
+		"nothing written":              {nil, gate.Unconfigured, "", false},
+		"worker":                       {files{defaultBootstrap: bootstrap}, gate.WorkerJoin, "vip", false},
+		"half written":                 {files{defaultBootstrap: bootstrap[:len(bootstrap)-5]}, gate.WorkerJoin, "", true},
+		"kubelet.conf proves nothing":  {files{defaultBootstrap: bootstrap, defaultKubeconfig: rotating, "/var/lib/kubelet/pods/x": ""}, gate.WorkerJoin, "vip", false},
+		"abandoned":                    {files{defaultKubeconfig: rotating}, gate.Incomplete, "", true},
+		"control plane, local mode":    {files{defaultBootstrap: local, adminKubeconfig: kubeconfig("vip", ""), manifest: apiserver("https://127.0.0.1:2379")}, gate.ControlPlaneJoin, "vip", false},
+		"never its own apiserver":      {files{defaultBootstrap: local, manifest: apiserver("https://e:2379")}, gate.ControlPlaneJoin, "", true},
+		"first control plane":          {files{defaultKubeconfig: local, adminKubeconfig: kubeconfig("vip", ""), manifest: apiserver("https://e:2379")}, gate.FirstControlPlane, "vip", false},
+		"joined, without rotation":     {files{defaultKubeconfig: local, "/var/lib/kubelet/pods/x": ""}, gate.Joined, "self", false},
+		"joined, all else broken":      {files{certificate: "-> /var/lib/kubelet/pki/real.pem", "/var/lib/kubelet/pki/real.pem": "", defaultKubeconfig: "", defaultBootstrap: bootstrap}, gate.Joined, "", true},
+		"a reset left the certificate": {files{certificate: "", defaultBootstrap: bootstrap}, gate.WorkerJoin, "vip", false},
+		"init, ahead of its manifests": {files{defaultKubeconfig: local, controllerKubeconfig: ""}, gate.FirstControlPlane, "self", false},
+		"stacked, on its own address":  {files{defaultBootstrap: local, adminKubeconfig: kubeconfig("vip", ""), manifest: apiserver("https://self:2379"), etcdPeerCertificate: ""}, gate.ControlPlaneJoin, "vip", false},
 	} {
 		h := observe(t, platform(t, c.files))
 		if h.Situation != c.situation || strings.TrimPrefix(h.Cluster.URL, "https://") != c.endpoint || h.Kubelet.Blocks() != c.problem ||
-			h.NodeName != "node-1" || h.AddsEtcdMember != (name == "control plane, local mode") || strings.Contains(h.Kubelet.Message, secret) {
+			h.NodeName != "node-1" || h.AddsEtcdMember != (h.Situation == gate.ControlPlaneJoin && !c.problem) || strings.Contains(h.Kubelet.Message, secret) {
 			t.Errorf("%s: %+v", name, h)
 		}
 	}
@@ -133,6 +136,11 @@ func TestFlagsGoWhereTheyReachKubelet(t *testing.T) {
 	p.Systemd = fakeSystemd{unit: unit}
 	if _, err := start(t, p, grant); !errors.Is(err, errNoCarrier) || observe(t, p).Kubelet.Reason != check.KubeletUnitUnsupported {
 		t.Error("an ID that cannot reach kubelet was not refused:", err)
+	}
+	byoh := config.Default()
+	byoh.ProviderID.Name = "byoh"
+	if observe(t, p).Kubelet.Blocks() || !p.Observe(t.Context(), byoh).Kubelet.Blocks() {
+		t.Error("such a unit is a fault exactly where there is an ID to add")
 	}
 }
 

@@ -33,6 +33,9 @@ const (
 	defaultBootstrap  = "/etc/kubernetes/bootstrap-kubelet.conf"
 	adminKubeconfig   = "/etc/kubernetes/admin.conf"
 	flagsFile         = "/var/lib/kubelet/kubeadm-flags.env"
+	// These two are written before kubelet starts: the first on any control plane, the second only with stacked etcd.
+	controllerKubeconfig = "/etc/kubernetes/controller-manager.conf"
+	etcdPeerCertificate  = "/etc/kubernetes/pki/etcd/peer.crt"
 )
 
 // Platform implements register.Platform.
@@ -71,8 +74,10 @@ func (p *Platform) Observe(ctx context.Context, c config.Config) register.Host {
 	own, err := kube.Load(p.Root, kubeconfig, k.env)
 	// Without rotation, kubeadm init's certificate stays in the kubeconfig. The host has then joined once kubelet has run.
 	hasRun := p.Root.Exists(filepath.Join(k.flag("root-dir", "/var/lib/kubelet"), "pods"))
+	// A reset that could not empty kubelet's directory leaves the certificate behind, but never the kubeconfig.
+	rejoining := p.Root.Exists(bootstrap) && !p.Root.Exists(kubeconfig)
 	switch {
-	case p.Root.Exists(certificate) || (err == nil && hasRun):
+	case (p.Root.Exists(certificate) && !rejoining) || (err == nil && hasRun):
 		h.Situation, h.Cluster = gate.Joined, own
 		h.Unregistered = !p.Waiting && p.startedUnregistered()
 		h.Gatekeeper = h.Gatekeeper || h.Unregistered
@@ -87,7 +92,7 @@ func (p *Platform) Observe(ctx context.Context, c config.Config) register.Host {
 		h.Cluster, err = kube.Load(p.Root, bootstrap, k.env)
 	case err == nil:
 		h.Situation, h.Join, h.Cluster = gate.WorkerJoin, p.joinOf(kubeconfig), own
-		if controlPlane {
+		if controlPlane || p.Root.Exists(controllerKubeconfig) { // before 1.27, kubelet starts ahead of the manifests
 			h.Situation = gate.FirstControlPlane
 		}
 	case p.Root.Exists(kubeconfig):
@@ -101,7 +106,7 @@ func (p *Platform) Observe(ctx context.Context, c config.Config) register.Host {
 	if err != nil && h.Situation.Joining() {
 		h.Cluster = kube.Endpoint{}
 	}
-	h.Kubelet = k.judge(h, errors.Join(err, settingsErr))
+	h.Kubelet = k.judge(h, h.Claimant(p.Root, c.ProviderID).NeedsID(), errors.Join(err, settingsErr))
 	if h.Situation == gate.Unconfigured {
 		h.Cluster = register.Ahead(c.APIServer, k.env)
 	}
@@ -119,12 +124,14 @@ func (p *Platform) joinOf(kubeconfig string) string {
 	return strings.Join(stamps, "-")
 }
 
-func (k kubelet) judge(h register.Host, err error) check.Check {
+func (k kubelet) judge(h register.Host, needsID bool, err error) check.Check {
 	switch {
 	case err != nil:
 		return check.Fail(check.KubeconfigUnreadable, "%v", err)
 	case k.ungated:
 		return check.Warn(check.GateNotInstalled, "kubelet's unit does not run `nodegate wait`, so no join is held")
+	case k.carrier == "" && needsID && h.Situation != gate.Joined:
+		return check.Fail(check.KubeletUnitUnsupported, "%v", errNoCarrier)
 	case k.carrier == "":
 		return check.Warn(check.KubeletUnitUnsupported, "%v", errNoCarrier)
 	case h.Situation == gate.Unconfigured:
@@ -147,7 +154,7 @@ func (p *Platform) observeControlPlane(h *register.Host, manifest string) error 
 
 	args, err := p.apiserverArgs(manifest)
 	servers := flagValue(args, "etcd-servers")
-	if stacked := isLoopback(servers); stacked || err != nil {
+	if stacked := isLoopback(servers) || p.Root.Exists(etcdPeerCertificate); stacked || err != nil {
 		h.AddsEtcdMember = stacked && h.Situation == gate.ControlPlaneJoin && local != h.Cluster.URL
 		return cmp.Or(adminErr, err)
 	}

@@ -18,7 +18,9 @@ var (
 
 // Plausible says why id cannot be any provider's. A Node keeps its ID for life, so doubt counts against it.
 func Plausible(id string) error {
-	_, path, _ := strings.Cut(id, "://")
+	scheme, path, _ := strings.Cut(id, "://")
+	// IBM's IDs have two parts that are always empty.
+	gap := scheme != "ibm" && strings.Contains(strings.TrimLeft(path, "/"), "//")
 	var fault string
 	switch {
 	case id == "":
@@ -32,7 +34,7 @@ func Plausible(id string) error {
 		fault = "holds a placeholder that was never filled in"
 	case unsafeCharacter.MatchString(id):
 		fault = fmt.Sprintf("holds %q; only letters, digits and . _ : / + ~ - are allowed", unsafeCharacter.FindString(id))
-	case strings.HasSuffix(id, "/") || strings.HasSuffix(id, ":") || strings.Contains(strings.TrimLeft(path, "/"), "//"):
+	case strings.HasSuffix(id, "/") || strings.HasSuffix(id, ":") || gap:
 		fault = "has an empty part"
 	case blankPart.MatchString(id):
 		fault = "has a part that stands for no value"

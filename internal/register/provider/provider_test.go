@@ -48,6 +48,7 @@ func TestResolve(t *testing.T) {
 	}{
 		"byoh, whose suffix must never change": {Settings{Name: BYOH}, files{machineIDFile: machine}, "byoh://node-1/5dad68bce288c0ac"},
 		"static":                               {Settings{Name: "static", Value: "acme://rack1/7"}, nil, "acme://rack1/7"},
+		"static, in IBM's form":                {Settings{Name: "static", Value: "ibm://acct///cluster/worker"}, nil, "ibm://acct///cluster/worker"},
 		"aws":                                  {Settings{Name: "aws", MetadataURL: imds(t, "t0ken", ec2)}, nil, "aws:///us-west-2-lax-1a/i-0123456789abcdef0"},
 		"aws-snow":                             {Settings{Name: "aws-snow", Parts: device, MetadataURL: imds(t, "t0ken", snow)}, nil, "aws-snow:///192.0.2.76/s.i-820e4e3364a291289"},
 		"aws-snow without tokens":              {Settings{Name: "aws-snow", Parts: device, MetadataURL: imds(t, "", snow)}, nil, "aws-snow:///192.0.2.76/s.i-820e4e3364a291289"},

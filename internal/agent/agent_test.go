@@ -63,7 +63,7 @@ func (w *world) expectMark(want string) {
 func TestReleaseComesOneWindowAfterTheLastFault(t *testing.T) {
 	faults := []func(http.ResponseWriter, *http.Request) bool{hang, reset, status(500, ""), status(429, ""), status(401, "Unauthorized")}
 	for seed := range uint64(20) {
-		inBubble(t, byoh, func(t *testing.T, w *world) {
+		inBubble(t, byoh, func(_ *testing.T, w *world) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			between := func(least, most time.Duration) time.Duration {
 				return least + time.Duration(random.Int64N(int64(most-least)))
@@ -87,7 +87,7 @@ func TestReleaseComesOneWindowAfterTheLastFault(t *testing.T) {
 }
 
 func TestEvidenceFromBeforeAPauseDoesNotCount(t *testing.T) {
-	inBubble(t, byoh, func(t *testing.T, w *world) {
+	inBubble(t, byoh, func(_ *testing.T, w *world) {
 		w.waiter()
 		sleep(window - time.Second)
 		w.with(func() { w.paused = time.Minute })
@@ -98,7 +98,7 @@ func TestEvidenceFromBeforeAPauseDoesNotCount(t *testing.T) {
 }
 
 func TestRestartsDoNotResetTheDeadline(t *testing.T) {
-	inBubble(t, byoh, func(t *testing.T, w *world) {
+	inBubble(t, byoh, func(_ *testing.T, w *world) {
 		w.setFault(hang)
 		began := time.Now()
 		for range 4 {
@@ -114,7 +114,7 @@ func TestRestartsDoNotResetTheDeadline(t *testing.T) {
 
 func TestCalmJoinWaitsForNothingWhenTheWindowRanAhead(t *testing.T) {
 	for quiet, want := range map[time.Duration]time.Duration{time.Minute: 0, 5 * time.Second: 10 * time.Second} {
-		inBubble(t, byoh+"apiserver: {endpoint: vip}", func(t *testing.T, w *world) {
+		inBubble(t, byoh+"apiserver: {endpoint: vip}", func(_ *testing.T, w *world) {
 			w.situation, w.fault = gate.Unconfigured, reset
 			w.daemon()
 			sleep(time.Minute - time.Millisecond)
@@ -183,7 +183,7 @@ func TestHungRuntimeDoesNotStallTheLoop(t *testing.T) {
 }
 
 func TestStateAndNodeConvergeAfterACrash(t *testing.T) {
-	inBubble(t, byoh, func(t *testing.T, w *world) {
+	inBubble(t, byoh, func(_ *testing.T, w *world) {
 		w.leaveConfig()
 		w.join()
 		w.setFault(func(_ http.ResponseWriter, r *http.Request) bool { // each write is applied, and its reply lost
@@ -275,7 +275,11 @@ func TestNoSecretReachesAnyOutput(t *testing.T) {
 				func(rw http.ResponseWriter, r *http.Request) bool {
 					return r.Method != http.MethodGet && refuse(rw, 422, "Invalid")
 				},
-				func(rw http.ResponseWriter, _ *http.Request) bool { http.Error(rw, token, 502); return true }, nil,
+				func(rw http.ResponseWriter, _ *http.Request) bool {
+					http.Error(rw, token, http.StatusBadGateway)
+					return true
+				},
+				nil,
 			} {
 				w.setFault(fault)
 				sleep(12 * time.Second)

@@ -41,6 +41,9 @@ func TestFormsThatPeopleType(t *testing.T) {
 func TestErrorsNameTheFileTheKeyAndWhatIsAllowed(t *testing.T) {
 	for text, want := range map[string]string{
 		"hold:\n  timout: 5m":                                       `line 2: unknown key "hold.timout"; did you mean hold.timeout? allowed here: afterReboot, firstControlPlane, onTimeout, timeout`,
+		"providerID:\n  provider:\n":                                "providerID.provider is blank",
+		"providerID:\n  provider:\u00a0byoh":                        "replace the no-break spaces",
+		"```yaml\nhold: {}\n```":                                    "remove the ``` lines",
 		"providerId: {}":                                            "did you mean providerID?",
 		"stableFor: 5s":                                             "did you mean apiserver.stableFor?",
 		"hold.timeout: 5m":                                          "on a line of its own",

@@ -57,6 +57,8 @@ func syntaxHint(content []byte) string {
 	switch {
 	case bytes.Contains(content, []byte("\n\t")):
 		return "; indent with spaces, not tabs"
+	case bytes.Contains(content, []byte("```")):
+		return "; remove the ``` lines of the Markdown that it was copied from"
 	case bytes.ContainsRune(content, '\u00a0'):
 		return "; replace the no-break spaces with plain ones"
 	case !bytes.Equal(bytes.ToValidUTF8(content, nil), content):
@@ -94,7 +96,7 @@ func (p *parser) walk(prefix string, section *yaml.Node) {
 		if prefix != "" {
 			what = strings.TrimSuffix(prefix, ".")
 		}
-		p.fault(section, `%s must hold "key: value" lines, with the keys %s`, what, strings.Join(allowed, ", "))
+		p.fault(section, `%s must hold "key: value" lines, with the keys %s%s`, what, strings.Join(allowed, ", "), syntaxHint([]byte(section.Value)))
 		return
 	}
 	for pair := range slices.Chunk(section.Content, 2) {
@@ -127,6 +129,8 @@ func (p *parser) set(path string, set func(string) error, value *yaml.Node) {
 		p.fault(value, "%s takes one value, not a list or a section%s", path, allowed)
 	case strings.ContainsAny(text, "“”‘’"):
 		p.fault(value, "%s has typographic quotes; use plain ones, or none", path)
+	case (isEmpty(value) || text == "") && path == "providerID.provider": // a Node that is born without its ID stays so
+		p.fault(value, "%s is blank, as an unset template variable leaves it; name a provider, or write none", path)
 	case isEmpty(value) || text == "": // left blank: the default stands
 	default:
 		if err := set(text); err != nil {

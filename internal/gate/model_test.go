@@ -68,10 +68,10 @@ func (m *model) released(*world) {
 }
 
 func (m *model) expect(w *world) expectation {
-	switch {
-	case w.situation == Unconfigured:
+	switch w.situation {
+	case Unconfigured:
 		return expectation{phase: Idle}
-	case w.situation == Joined:
+	case Joined:
 		return m.scheduling(w)
 	}
 	e := expectation{phase: HoldingRegistration}

@@ -34,6 +34,8 @@ func (d *Decision) wantMark(in Input) bool {
 		d.end(Scheduling, outcome, in)
 		return false
 	}
+	// A mark stays until kubelet has noticed that the config is gone.
+	stillReady := d.State.Marked && (node.Ready || !node.Known)
 	switch {
 	case hold.Requested != "":
 		return end(hold.Requested)
@@ -44,9 +46,8 @@ func (d *Decision) wantMark(in Input) bool {
 		return end(Passed)
 	case !node.ForeignTrue && !node.Foreign.IsZero() && !node.Foreign.Before(d.State.Fresh(in.Now).Truncate(time.Second)):
 		return end(Superseded)
-	case !in.CNIConfig && !(d.State.Marked && (node.Ready || !node.Known)):
+	case !in.CNIConfig && !stillReady:
 		// The not-ready taint does the job, and the CNI's operator tolerates only that one.
-		// A mark stays until kubelet has noticed that the config is gone.
 		hold.Since = clock.Instant{}
 		return false
 	case hold.Since.IsZero() && !node.Exists:

@@ -37,11 +37,14 @@ func required() []string {
 	return all
 }
 
+var controllers = []string{"kube-controller-manager", "kube-scheduler"}
+
 // arena is the cluster that all joins share, and what has happened to it.
 type arena struct {
 	*lab.Cluster
-	// striking is held through a fault of the whole cluster. The VIP is on holders[0].
-	striking sync.Mutex
+	// striking is held through a fault of the whole cluster. kubeadm does not survive one
+	// before it has started kubelet, so joins share the lock until then. The VIP is on holders[0].
+	striking sync.RWMutex
 	holders  [2]*lab.Host
 
 	mu              sync.Mutex
@@ -64,7 +67,7 @@ func newArena(t *testing.T) *arena {
 	}
 	c := lab.NewCluster(t)
 	// With one control plane there is no election to win, and losing the lease at each restart would cost minutes.
-	for _, name := range []string{"kube-controller-manager", "kube-scheduler"} {
+	for _, name := range controllers {
 		c.First.StopStaticPod(name)
 		c.First.Run("sed -i s/leader-elect=true/leader-elect=false/ /root/" + name + ".yaml")
 		c.First.StartStaticPod(name)
@@ -80,7 +83,7 @@ func TestUnderFaults(t *testing.T) {
 	a := newArena(t)
 	t.Run("soak", func(t *testing.T) {
 		t.Parallel()
-		soak(t, a.For(t))
+		a.soak(t)
 	})
 	t.Run("joins", func(t *testing.T) {
 		t.Parallel()

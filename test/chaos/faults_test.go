@@ -63,6 +63,10 @@ func (r *run) setOutage(name string) {
 }
 
 func (r *run) strike(blow string) {
+	if blow == moveVIP || blow == restartAPIServer {
+		r.arena.striking.Lock()
+		defer r.arena.striking.Unlock()
+	}
 	w, during, began := r.host, r.during(), time.Now()
 	hit := true
 	switch blow {
@@ -91,8 +95,6 @@ func (r *run) strike(blow string) {
 }
 
 func (a *arena) strike(blow string) {
-	a.striking.Lock()
-	defer a.striking.Unlock()
 	if blow == moveVIP {
 		began := time.Now()
 		a.holders[0].MoveVIP(a.holders[1])
@@ -106,6 +108,11 @@ func (a *arena) strike(blow string) {
 	a.First.StartStaticPod("kube-apiserver")
 	unready := a.First.AwaitAPIServer()
 	a.with(func() { a.restarts = append(a.restarts, span{blow, stopped, unready}) })
+	// Their watches would back off for a minute, and a scheduler that sees nothing cannot bind a pod wrongly.
+	for _, name := range controllers {
+		a.First.StopStaticPod(name)
+		a.First.StartStaticPod(name)
+	}
 }
 
 // front refuses everything during an outage. Otherwise it loses the reply to kubelet's

@@ -43,12 +43,12 @@ func (a *arena) join(t *testing.T, seed int) {
 	c.CreatePod(w.Name)
 
 	r.outages = []span{{what: "the time before the join", to: time.Now()}}
-	join := c.StartJoin(w, lab.JoinOptions{AtKubeletStart: func() {
+	join := a.startJoin(w, func() {
 		w.Write(startsLog, "")
 		if r.fronted {
 			w.Run("sed -i 's|server: .*|server: " + c.Front(r.front()) + "|' /etc/kubernetes/bootstrap-kubelet.conf")
 		}
-	}})
+	})
 	r.play(r.held)
 	c.Birth(w.Name)
 	c.Must("PATCH", "/api/v1/nodes/"+w.Name+"/status", `{status: {conditions: [{type: `+theirs+`, status: "True"}]}}`)
@@ -74,6 +74,12 @@ func (a *arena) join(t *testing.T, seed int) {
 	a.with(func() { a.finished = append(a.finished, r) })
 	w.PowerOff()
 	c.DeleteNode(w.Name)
+}
+
+func (a *arena) startJoin(w *lab.Host, atKubeletStart func()) *lab.Join {
+	a.striking.RLock()
+	defer a.striking.RUnlock()
+	return a.StartJoin(w, lab.JoinOptions{AtKubeletStart: atKubeletStart})
 }
 
 func (r *run) prepare() {

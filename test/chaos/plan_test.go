@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -27,10 +28,8 @@ var (
 	networkOutages = []string{"drop", "hang", "reset", "refuse"}
 	apiOutages     = []string{"429", "500"}
 	// Those that strike the whole cluster are rarer, since the joins beside this one feel them too.
-	blows = []string{
-		killWait, killWait, killDaemon, killDaemon, restartRuntime, restartRuntime, restartKubelet, restartKubelet,
-		churn, churn, powerOff, powerOff, moveVIP, restartAPIServer,
-	}
+	blows = append(slices.Repeat([]string{killWait, killDaemon, restartRuntime, restartKubelet, churn, powerOff}, 4),
+		moveVIP, moveVIP, restartAPIServer)
 )
 
 // step is an outage, a blow, or a blow in the middle of an outage.

@@ -19,13 +19,14 @@ var soakLength = flag.Duration("soak", 20*time.Minute, "the length of the soak")
 var gauges = map[string]float64{"process_resident_memory_bytes": 1 << 20, "process_open_fds": 2, "go_goroutines": 4}
 
 // soak keeps one daemon released and one in a registration hold, where it samples at its fastest.
-func soak(t *testing.T, c *lab.Cluster) {
+func (a *arena) soak(t *testing.T) {
+	c := a.For(t)
 	joined, held := c.Boot("soak-released"), c.Boot("soak-held")
 	joined.InstallAgent("apiserver: {stableFor: 1s}")
 	joined.InstallCNI()
-	c.Join(joined)
+	a.startJoin(joined, func() {}).Succeeds()
 	held.InstallAgent("apiserver: {stableFor: 1h}", "hold: {timeout: 24h}")
-	c.StartJoin(held, lab.JoinOptions{})
+	a.startJoin(held, func() {})
 	held.AwaitPhase("HoldingRegistration")
 
 	hosts, samples := []*lab.Host{joined, held}, map[string][]float64{}

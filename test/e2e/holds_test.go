@@ -66,7 +66,7 @@ func deadlineFailsTheJoin(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	bornWithID(t, c, w.Name)
 }
 
-func failPolicyKeepsTheSchedulingHold(t *testing.T, c *lab.Cluster, w *lab.Host) {
+func failPolicyKeepsTheSchedulingHold(_ *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.InstallAgent(tinyWindow)
 	w.LeaveCNIConfig()
 	c.CreatePod(w.Name)

@@ -102,7 +102,8 @@ func (h *Host) PowerOn() {
 		child, _ := exec.Command("pgrep", "-x", "systemd", "-P", strconv.Itoa(cmd.Process.Pid)).Output()
 		pid, err := strconv.ParseInt(strings.TrimSpace(string(child)), 10, 64)
 		h.init.Store(pid)
-		return err == nil && h.OK("systemctl is-active multi-user.target")
+		// A held kubelet keeps the target from being reached.
+		return err == nil && h.OK("systemctl is-active multi-user.target || { systemctl is-active containerd && pgrep -f '^/usr/bin/nodegate wait'; }")
 	})
 }
 

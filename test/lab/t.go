@@ -23,13 +23,20 @@ var patience = func() time.Duration {
 	return 2 * time.Minute
 }()
 
+// noteworthy waits are logged, so that a slow scenario shows where its time went.
+const noteworthy = 20 * time.Second
+
 // Eventually waits until ok holds.
 func Eventually(t T, what string, ok func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !ok(); time.Sleep(100 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	began := time.Now()
+	for ; !ok(); time.Sleep(100 * time.Millisecond) {
+		if time.Since(began) > patience {
 			t.Fatalf("gave up waiting for: %s", what)
 		}
+	}
+	if took := time.Since(began); took > noteworthy {
+		t.Logf("waited %s for: %s", took.Round(time.Second), what)
 	}
 }
 

@@ -116,9 +116,10 @@ func (a *arena) strike(blow string) {
 }
 
 // front refuses everything during an outage. Otherwise it loses the reply to kubelet's
-// first creation of the Node, and to every other write of the agent's.
+// creation of the Node, and to every other write of the agent's.
 func (r *run) front() func(http.ResponseWriter, *http.Request, http.Handler) {
-	var creates, patches atomic.Int32
+	var created atomic.Bool
+	var patches atomic.Int32
 	return func(w http.ResponseWriter, req *http.Request, apiserver http.Handler) {
 		var lost string
 		switch code := int(r.refusal.Load()); {
@@ -126,7 +127,7 @@ func (r *run) front() func(http.ResponseWriter, *http.Request, http.Handler) {
 			w.Header().Set("Retry-After", "1")
 			http.Error(w, http.StatusText(code), code)
 			return
-		case req.Method == http.MethodPost && strings.HasSuffix(req.URL.Path, "/nodes") && creates.Add(1) == 1:
+		case req.Method == http.MethodPost && strings.HasSuffix(req.URL.Path, "/nodes") && !created.Load():
 			lost = lostCreate
 		case req.Method == http.MethodPatch && req.UserAgent() == "nodegate" && patches.Add(1)%2 == 1:
 			lost = lostPatch
@@ -137,6 +138,7 @@ func (r *run) front() func(http.ResponseWriter, *http.Request, http.Handler) {
 		reply := httptest.NewRecorder()
 		if apiserver.ServeHTTP(reply, req); reply.Code < http.StatusMultipleChoices {
 			r.arena.arose(lost)
+			created.Store(true)
 		}
 		panic(http.ErrAbortHandler)
 	}

@@ -265,6 +265,20 @@ func TestEndless403sGetOneRemedyAndABackOff(t *testing.T) {
 	})
 }
 
+func TestApiserverThatIsStartingIsAskedAgainSoon(t *testing.T) {
+	inBubble(t, byoh, func(t *testing.T, w *world) {
+		settledNode(w)
+		w.setFault(status(403, "Forbidden"))
+		w.daemon()
+		sleep(time.Second)
+		w.setFault(nil)
+		sleep(5 * time.Second)
+		if endpoint := w.status().Check(check.Endpoint); !endpoint.OK {
+			t.Fatal(endpoint)
+		}
+	})
+}
+
 func TestNoSecretReachesAnyOutput(t *testing.T) {
 	inBubble(t, byoh+"metrics: {address: off}\ncni: {healthURL: 'http://me:"+token+"@127.0.0.1:1/'}", func(t *testing.T, w *world) {
 		w.Server = telemetry.NewServer("test")

@@ -16,12 +16,15 @@ type Pace struct {
 	// Outage, if set, makes this the pace of a joined node: jittered, and quicker while samples
 	// fail, so that an outage gets its length. It backs off from Outage towards half of Interval.
 	Outage time.Duration
-	// Denied, if set, is the rest after a 401 or 403: asking more often does not mend a credential.
+	// Denied, if set, is the longest rest after a 401 or 403: asking more often does not mend a credential.
 	Denied time.Duration
 }
 
 // Probe takes one sample, all but its times. It must end by itself, and may be called concurrently.
 type Probe func(context.Context) gate.Sample
+
+// firstDenied is short, since an apiserver that has just started denies everything for a moment.
+const firstDenied = 2 * time.Second
 
 // maxInFlight is enough for the longest probe timeout at the shortest interval.
 const maxInFlight = 128
@@ -33,6 +36,7 @@ const maxInFlight = 128
 func Sample(ctx context.Context, now clock.Clock, probe Probe, pace Pace, poke <-chan struct{}, report func(gate.Sample)) {
 	var inFlight []chan gate.Sample
 	var failures int
+	denied := firstDenied
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for {
@@ -46,11 +50,12 @@ func Sample(ctx context.Context, now clock.Clock, probe Probe, pace Pace, poke <
 		case sample := <-oldest:
 			inFlight = inFlight[1:]
 			if failures++; sample.Result.OK {
-				failures = 0
+				failures, denied = 0, firstDenied
 			}
 			switch reason := sample.Result.Reason; {
 			case pace.Denied > 0 && (reason == check.Unauthorized || reason == check.Forbidden):
-				timer.Reset(clock.Jitter(pace.Denied))
+				timer.Reset(clock.Jitter(denied))
+				denied = min(4*denied, pace.Denied)
 			case pace.Outage > 0:
 				timer.Reset(pace.next(failures))
 			}

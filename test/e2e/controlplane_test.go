@@ -60,7 +60,10 @@ func TestJoinStackedAndPowerCut(t *testing.T) {
 	cp1.Run("systemctl stop keepalived")
 	lab.Eventually(t, "the move is in the history", func() bool { return strings.Contains(w.Status().Latest("PathChanged").Message, lab.VIP+" moved") })
 
+	const passed = `nodegate_holds_total{hold="registration",outcome="Passed"}`
+	holds := map[string]float64{}
 	for _, h := range hosts {
+		holds[h.Name] = max(1, h.Metric(passed)) // systemd may have started kubelet once before kubeadm did
 		h.PowerOff()
 	}
 	for _, h := range hosts {
@@ -75,7 +78,7 @@ func TestJoinStackedAndPowerCut(t *testing.T) {
 			node := c.Node(h.Name)
 			return node != nil && node.Status.NodeInfo.BootID == boot && lab.ConditionOf(node, "Ready").Status == yes
 		})
-		equal(t, "registration holds on "+h.Name, h.Metric(`nodegate_holds_total{hold="registration",outcome="Passed"}`), 1)
+		equal(t, "registration holds on "+h.Name, h.Metric(passed), holds[h.Name])
 		h.AwaitPhase("Released")
 	}
 }

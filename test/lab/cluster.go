@@ -56,7 +56,7 @@ func (l *Lab) Init(h *Host, o Options) *Cluster {
 	t.Helper()
 	c := &Cluster{Lab: l, First: h, Endpoint: cmp.Or(o.Endpoint, VIP+":6443")}
 	params := map[string]string{
-		"API": l.kubeadmAPI(), "Token": Token, "IP": h.IP, "Version": l.Version, "Endpoint": c.Endpoint,
+		"API": l.kubeadmAPI(), "Skip": l.skippedPhase(), "Token": Token, "IP": h.IP, "Version": l.Version, "Endpoint": c.Endpoint,
 		"EtcdTag": etcdVersion + "-0", "SANs": fmt.Sprintf("%s, %q, %s", VIP, VIP6, VIPName),
 		"APIServerArgs": l.extraArgs("audit-policy-file", "/var/log/audit/policy.yaml",
 			"audit-log-path", "/var/log/audit/audit.log", "audit-log-maxsize", "2000"),
@@ -106,6 +106,14 @@ func (l *Lab) kubeadmAPI() string {
 		return "v1beta4"
 	}
 	return "v1beta3"
+}
+
+// skippedPhase is preflight where that needs crictl, which the hosts do not have.
+func (l *Lab) skippedPhase() string {
+	if l.Minor() < 31 {
+		return "preflight"
+	}
+	return ""
 }
 
 // extraArgs renders names and values in the form that this kubeadm wants.

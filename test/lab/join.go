@@ -71,7 +71,7 @@ func (c *Cluster) joinConfig(h *Host, o JoinOptions) string {
 	}
 	lines := []string{
 		"apiVersion: kubeadm.k8s.io/" + c.kubeadmAPI(), "kind: JoinConfiguration", "discovery: {" + discovery + "}",
-		"nodeRegistration:", "  imagePullPolicy: Never", "  ignorePreflightErrors: [all]",
+		"skipPhases: [" + c.skippedPhase() + "]", "nodeRegistration:", "  imagePullPolicy: Never", "  ignorePreflightErrors: [all]",
 	}
 	if o.CAPITaint {
 		lines = append(lines, "  taints: [{key: "+CAPITaint+", effect: NoSchedule}]")

@@ -78,7 +78,7 @@ func TestSituations(t *testing.T) {
 		"joined, without rotation":     {files{defaultKubeconfig: local, "/var/lib/kubelet/pods/x": ""}, gate.Joined, "self", false},
 		"joined, all else broken":      {files{certificate: "-> /var/lib/kubelet/pki/real.pem", "/var/lib/kubelet/pki/real.pem": "", defaultKubeconfig: "", defaultBootstrap: bootstrap}, gate.Joined, "", true},
 		"a reset left the certificate": {files{certificate: "", defaultBootstrap: bootstrap}, gate.WorkerJoin, "vip", false},
-		"init, ahead of its manifests": {files{defaultKubeconfig: local, controllerKubeconfig: ""}, gate.FirstControlPlane, "self", false},
+		"init, ahead of its manifests": {files{defaultKubeconfig: local, apiserverCertificate: ""}, gate.FirstControlPlane, "self", false},
 		"stacked, on its own address":  {files{defaultBootstrap: local, adminKubeconfig: kubeconfig("vip", ""), manifest: apiserver("https://self:2379"), etcdPeerCertificate: ""}, gate.ControlPlaneJoin, "vip", false},
 	} {
 		h := observe(t, platform(t, c.files))

@@ -33,8 +33,8 @@ const (
 	defaultBootstrap  = "/etc/kubernetes/bootstrap-kubelet.conf"
 	adminKubeconfig   = "/etc/kubernetes/admin.conf"
 	flagsFile         = "/var/lib/kubelet/kubeadm-flags.env"
-	// These two are written before kubelet starts: the first on any control plane, the second only with stacked etcd.
-	controllerKubeconfig = "/etc/kubernetes/controller-manager.conf"
+	// These two are written before kubelet's kubeconfig: the first on any control plane, the second only with stacked etcd.
+	apiserverCertificate = "/etc/kubernetes/pki/apiserver.crt"
 	etcdPeerCertificate  = "/etc/kubernetes/pki/etcd/peer.crt"
 )
 
@@ -92,7 +92,7 @@ func (p *Platform) Observe(ctx context.Context, c config.Config) register.Host {
 		h.Cluster, err = kube.Load(p.Root, bootstrap, k.env)
 	case err == nil:
 		h.Situation, h.Join, h.Cluster = gate.WorkerJoin, p.joinOf(kubeconfig), own
-		if controlPlane || p.Root.Exists(controllerKubeconfig) { // before 1.27, kubelet starts ahead of the manifests
+		if controlPlane || p.Root.Exists(apiserverCertificate) { // the manifests come later; before 1.27, even after kubelet's start
 			h.Situation = gate.FirstControlPlane
 		}
 	case p.Root.Exists(kubeconfig):

@@ -3,7 +3,7 @@ kind: InitConfiguration
 bootstrapTokens: [{token: {{.Token}}}]
 localAPIEndpoint: {advertiseAddress: {{.IP}}}
 nodeRegistration: {imagePullPolicy: Never, ignorePreflightErrors: [all]}
-skipPhases: [addon/coredns, addon/kube-proxy]
+skipPhases: [addon/coredns, addon/kube-proxy, {{.Skip}}]
 ---
 apiVersion: kubeadm.k8s.io/{{.API}}
 kind: ClusterConfiguration

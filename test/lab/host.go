@@ -103,7 +103,7 @@ func (h *Host) PowerOn() {
 		pid, err := strconv.ParseInt(strings.TrimSpace(string(child)), 10, 64)
 		h.init.Store(pid)
 		// A held kubelet keeps the target from being reached.
-		return err == nil && h.OK("systemctl is-active multi-user.target || { systemctl is-active containerd && pgrep -f '^/usr/bin/nodegate wait'; }")
+		return err == nil && h.OK("systemctl is-active multi-user.target || { systemctl is-active containerd && grep -q HoldingRegistration /run/nodegate/waiter.json; }")
 	})
 }
 

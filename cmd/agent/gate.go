@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
@@ -42,6 +44,9 @@ func (w *wiring) run(ctx context.Context) error {
 	} else if errors.Is(err, hostfs.ErrLocked) {
 		return errors.New("the daemon is running already")
 	}
+	// The daemon mostly sleeps. A second scheduler thread would only spin, and the default heap of 4 MiB is mostly garbage.
+	runtime.GOMAXPROCS(1)
+	debug.SetGCPercent(50)
 	o.Server = telemetry.NewServer(version)
 	defer o.Server.Close()
 	o.OnPass = telemetry.NotifySystemd()

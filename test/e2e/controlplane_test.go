@@ -133,7 +133,7 @@ func TestJoinUnstackedBehindBalancer(t *testing.T) {
 
 // kubeletTrouble matches lease and node-status failures of the network's making.
 // Every new kubelet is also refused a few times before it has its certificate, which does not count.
-var kubeletTrouble = regexp.MustCompile(`(?i)(lease|node status).*(timeout|deadline exceeded|connection reset|connection refused|EOF)`)
+var kubeletTrouble = regexp.MustCompile(`(?i)\b(lease|node status).*(timeout|deadline exceeded|connection reset|connection refused|EOF)`)
 
 // TestControlPlaneUpgrade replays a control plane that joins while etcd rolls and the VIP hangs.
 func TestControlPlaneUpgrade(t *testing.T) {

@@ -76,7 +76,7 @@ func removedDuringARegistrationHold(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	c.CreatePod(w.Name)
 	join := c.StartJoin(w, lab.JoinOptions{})
 	c.StaysUnborn(w.Name, 4*time.Second)
-	w.AwaitReason("Settling")
+	w.AwaitPhase("HoldingRegistration")
 	w.Run("dpkg --remove nodegate")
 	join.Succeeds()
 	c.AwaitPodBound(w.Name)

@@ -173,8 +173,12 @@ func liveNodeJoinsAgain(t *testing.T, c *lab.Cluster, w *lab.Host) {
 
 	w.Configure(longWindow, "cni: {moveLeftovers: true}")
 	w.Run("systemctl stop kubelet; rm /etc/kubernetes/kubelet.conf /etc/kubernetes/pki/ca.crt")
+	c.Must("PATCH", "/api/v1/nodes/"+w.Name+"/status", `{status: {conditions: [{type: Ready, status: Unknown}]}}`)
 	join := c.StartJoin(w, lab.JoinOptions{})
-	w.AwaitReason("Settling")
+	lab.Eventually(t, "the join is held, and the runtime has answered", func() bool {
+		s := w.Status()
+		return s.Phase == "HoldingRegistration" && s.Because("NotChecked").Name == ""
+	})
 	contains(t, "the release, with no scheduling hold to follow", w.Run("nodegate release"), "Released the registration hold.")
 	join.Succeeds()
 	w.AwaitPhase("Released")

@@ -131,7 +131,7 @@ func (a *arena) judge(t *testing.T, count int) {
 		}
 		found := r.violations()
 		if violations += len(found); len(found) > 0 {
-			t.Errorf("seed %d breaks %q; %s", r.seed, found, replay(r.seed))
+			t.Errorf("seed %d breaks %q; %s\n%s\n%s", r.seed, found, replay(r.seed), r.timeline(), r.journal)
 		}
 		if r.boundEarly {
 			boundEarly++

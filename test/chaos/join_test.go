@@ -33,6 +33,8 @@ type run struct {
 	refusal atomic.Int32
 	// kubeadmLost says that kubeadm went down with the host. kubelet then finishes the join alone.
 	kubeadmLost bool
+	// journal is the agent's own account, for a reader. The checker only searches it for secrets.
+	journal string
 }
 
 func (a *arena) join(t *testing.T, seed int) {
@@ -128,7 +130,8 @@ func (r *run) readStarts() (starts []start) {
 func (r *run) collect() {
 	w := r.host
 	_, metrics := w.Scrape("/metrics")
-	r.output = fmt.Sprint(metrics, r.c.Events(w.Name), r.c.Node(w.Name), w.Run("nodegate status -o json; journalctl -q | grep nodegate"))
+	r.journal = w.Run("journalctl -q --utc -o short-precise | grep nodegate")
+	r.output = fmt.Sprint(metrics, r.c.Events(w.Name), r.c.Node(w.Name), w.Run("nodegate status -o json"), r.journal)
 	r.recordedID, r.starts, r.versions = w.Run("nodegate provider-id"), r.readStarts(), r.c.History(w.Name)
 	for _, s := range r.starts {
 		for _, o := range r.outages {

@@ -136,9 +136,7 @@ func (l *loop) run(ctx context.Context) error {
 		}
 		l.follow(ctx)
 		cniFiles.Watch(l.network.watched(l.Root))
-		for len(l.updates) > 0 {
-			(<-l.updates)()
-		}
+		l.applyUpdates()
 		next, done, err := l.step(ctx)
 		if done {
 			return err
@@ -155,6 +153,12 @@ func (l *loop) run(ctx context.Context) error {
 			l.network.task.poke()
 		case <-timer.C:
 		}
+	}
+}
+
+func (l *loop) applyUpdates() {
+	for len(l.updates) > 0 {
+		(<-l.updates)()
 	}
 }
 

@@ -86,6 +86,38 @@ func TestReleaseComesOneWindowAfterTheLastFault(t *testing.T) {
 	}
 }
 
+func TestFaultDuringASlowStartKeepsTheHold(t *testing.T) {
+	// The shorter one ends before any probe has timed out.
+	for _, preparing := range []time.Duration{1500 * time.Millisecond, 5 * time.Second} {
+		inBubble(t, byoh, func(_ *testing.T, w *world) {
+			w.preparing = preparing
+			w.waiter()
+			sleep(window + interval/2)
+			w.setFault(hang)
+			sleep(10 * time.Second)
+			w.setFault(nil)
+			calm := time.Now()
+			sleep(time.Minute)
+			w.expectStart(calm, window+preparing, window+preparing+interval)
+		})
+	}
+}
+
+func TestFrozenDaemonsLockDoesNotHoldKubelet(t *testing.T) {
+	inBubble(t, byoh+"apiserver: {probeInterval: 300ms}", func(t *testing.T, w *world) {
+		shared := filesIn(w.Options)
+		unlock, err := shared.lock(0)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer unlock()
+		began := time.Now()
+		w.waiter()
+		sleep(time.Minute)
+		w.expectStart(began, window, window+3*lockWait)
+	})
+}
+
 func TestEvidenceFromBeforeAPauseDoesNotCount(t *testing.T) {
 	inBubble(t, byoh, func(_ *testing.T, w *world) {
 		w.waiter()

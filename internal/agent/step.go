@@ -7,13 +7,10 @@ import (
 	"fmt"
 	"time"
 
-	"go.uber.org/zap"
-
 	"nodegate/internal/check"
 	"nodegate/internal/clock"
 	"nodegate/internal/gate"
 	"nodegate/internal/hostfs"
-	"nodegate/internal/register"
 )
 
 // ErrHoldFailed is a waiter's result when kubelet must not start.
@@ -70,12 +67,8 @@ func (l *loop) decide(ctx context.Context) (in gate.Input, d gate.Decision, deci
 	}
 
 	before := l.files.state.value
-	in = l.input()
-	d = gate.Decide(before, in)
-	if d.Kubelet == gate.StartKubelet || d.Kubelet == gate.StartUnregistered {
-		if in.Stuck = l.start(ctx, d); in.Stuck.Applies() {
-			d = gate.Decide(before, in)
-		}
+	if in, d = l.judge(before); d.Kubelet.Starts() {
+		in, d = l.start(ctx, before, in, d)
 	}
 	if d.Kubelet == gate.FailKubelet {
 		l.abort()
@@ -91,36 +84,17 @@ func (l *loop) decide(ctx context.Context) (in gate.Input, d gate.Decision, deci
 	return in, d, true
 }
 
-// startRetry keeps a start that fails, or that finds kubelet stopped, from being tried at every sample.
-const startRetry = time.Second
-
-// start lets kubelet go, with its ID on disk first. It returns the fault if it could not.
-func (l *loop) start(ctx context.Context, d gate.Decision) (fault check.Check) {
-	// When the package is being removed, kubelet starts as it would without the agent, whatever fails.
-	removed := d.State.Registration.Outcome == gate.Removed
-	if (l.startFault.Applies() || l.host.Unregistered) && l.Clock().Up-l.startedAt < startRetry && !removed {
-		return l.startFault
+// judge decides, and puts off a release while an answer is overdue: a probe that hangs is only reported at its timeout.
+func (l *loop) judge(s gate.State) (gate.Input, gate.Decision) {
+	l.applyUpdates() // whatever has come in while the loop was waiting for a lock, or for the platform
+	in := l.input()
+	d := gate.Decide(s, in)
+	if !d.Kubelet.Starts() {
+		return in, d
 	}
-	defer func() { l.startFault, l.startedAt, l.reread = fault, l.Clock().Up, true }()
-
-	grant := register.Grant{Unregistered: d.Kubelet == gate.StartUnregistered, Last: removed}
-	if l.host.Situation.Joining() {
-		var err error
-		if grant.ProviderID, err = l.commit(); err != nil && !removed {
-			return check.Fail(check.IDRecordFailed, "%v", err)
-		}
-		l.moveLeftovers()
-	}
-	if err := l.Platform.Start(ctx, l.host, grant); err != nil && !removed {
-		return check.Fail(check.ReleaseFailed, "%v", err)
-	}
-	return check.Check{}
-}
-
-func (l *loop) abort() {
-	if err := l.Platform.Abort(l.host); err != nil {
-		l.Log.Error("could not end kubeadm; look for an etcd learner that it leaves behind", zap.Error(err))
-	}
+	interval := l.config.APIServer.ProbeInterval
+	in.Endpoint, in.Etcd = l.endpoint.recent(in.Endpoint, in.Now, interval), l.etcd.recent(in.Etcd, in.Now, interval)
+	return in, gate.Decide(s, in)
 }
 
 func (l *loop) input() gate.Input {

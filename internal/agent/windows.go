@@ -127,6 +127,14 @@ func (w *windowed) judge(now clock.Instant, p gate.Policy) check.Check {
 	return w.window.Judge(w.name, now.Up, p)
 }
 
+// recent is the verdict, unless it is a pass that rests on an answer older than the interval.
+func (w *windowed) recent(verdict check.Check, now clock.Instant, interval time.Duration) check.Check {
+	if verdict.OK && w.task.running() && now.Up-w.window.Heard > interval {
+		return check.Unknown(w.name, "the latest probe has not been answered yet")
+	}
+	return verdict
+}
+
 // due takes a sample at the very moment when the window would be full, and returns the time until then.
 func (w *windowed) due(now clock.Instant, p gate.Policy) time.Duration {
 	if !w.window.Latest.OK || w.window.Last-w.window.First >= p.StableFor || w.pokedFor == w.window.First {

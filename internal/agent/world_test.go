@@ -51,6 +51,8 @@ type world struct {
 	// fault may answer in place of the apiserver, and reports whether it has.
 	fault        func(w http.ResponseWriter, r *http.Request) bool
 	runtimeHangs bool
+	// preparing is how long each Prepare takes.
+	preparing time.Duration
 }
 
 func inBubble(t *testing.T, settings string, test func(t *testing.T, w *world)) {
@@ -144,6 +146,11 @@ func (w *world) Observe(_ context.Context, c config.Config) (h register.Host) {
 		h.Cluster.URL = strings.Replace(c.APIServer.Endpoint, "https", "http", 1)
 	}
 	return h
+}
+
+func (w *world) Prepare(context.Context, register.Host, register.Grant) error {
+	time.Sleep(w.preparing)
+	return nil
 }
 
 func (w *world) Start(_ context.Context, _ register.Host, grant register.Grant) error {

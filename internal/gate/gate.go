@@ -106,6 +106,9 @@ const (
 	FailKubelet
 )
 
+// Starts reports whether kubelet is let go, in either way.
+func (a KubeletAction) Starts() bool { return a == StartKubelet || a == StartUnregistered }
+
 // MarkAction is what to do about NetworkUnavailable.
 type MarkAction int
 

@@ -15,7 +15,9 @@ import (
 type Platform interface {
 	// Observe reads the host afresh, in bounded time. It changes nothing that kubelet reads.
 	Observe(ctx context.Context, c config.Config) Host
-	// Start lets kubelet go on. It may be repeated.
+	// Prepare is the slow part of a start. kubelet is still held after it, and the hold may go on. It may be repeated.
+	Prepare(ctx context.Context, host Host, grant Grant) error
+	// Start lets kubelet go on; on a joining host, only after Prepare. It may be repeated.
 	Start(ctx context.Context, host Host, grant Grant) error
 	// Abort gives up on a join whose hold has failed.
 	Abort(host Host) error

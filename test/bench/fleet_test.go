@@ -36,9 +36,10 @@ const calmLength, outageLength, recoveryLength = time.Minute, time.Minute, time.
 // joinedHost stands in for a host and its kubelet. The loop, its probes and its client are the real ones.
 type joinedHost register.Host
 
-func (h joinedHost) Observe(context.Context, config.Config) register.Host     { return register.Host(h) }
-func (joinedHost) Start(context.Context, register.Host, register.Grant) error { return nil }
-func (joinedHost) Abort(register.Host) error                                  { return nil }
+func (h joinedHost) Observe(context.Context, config.Config) register.Host       { return register.Host(h) }
+func (joinedHost) Prepare(context.Context, register.Host, register.Grant) error { return nil }
+func (joinedHost) Start(context.Context, register.Host, register.Grant) error   { return nil }
+func (joinedHost) Abort(register.Host) error                                    { return nil }
 
 // fleet is that many loops, each with a Node and a certificate of its own.
 type fleet struct {

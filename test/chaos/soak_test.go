@@ -16,7 +16,9 @@ import (
 var soakLength = flag.Duration("soak", 20*time.Minute, "the length of the soak")
 
 // gauges have some slack each, for what is in flight at a scrape.
-var gauges = map[string]float64{"process_resident_memory_bytes": 1 << 20, "process_open_fds": 2, "go_goroutines": 4}
+var gauges = map[string]float64{
+	"process_resident_memory_bytes": 1 << 20, "go_memstats_heap_alloc_bytes": 512 << 10, "process_open_fds": 2, "go_goroutines": 4,
+}
 
 // soak keeps one daemon released and one in a registration hold, where it samples at its fastest.
 func (a *arena) soak(t *testing.T) {

@@ -103,7 +103,11 @@ func (m *machine) run(t *testing.T) (register.Host, error) {
 	if h.Kubelet.Blocks() {
 		return h, fmt.Errorf("%s", h.Kubelet)
 	}
-	return h, p.Start(t.Context(), h, register.Grant{ProviderID: id})
+	grant := register.Grant{ProviderID: id}
+	if err := p.Prepare(t.Context(), h, grant); err != nil {
+		return h, err
+	}
+	return h, p.Start(t.Context(), h, grant)
 }
 
 func (m *machine) converged(t *testing.T, what string) {
@@ -169,7 +173,7 @@ func TestAnotherWritersIDIsNeverReplaced(t *testing.T) {
 	p := &Platform{Container: m.container}
 	h := p.Observe(t.Context(), config.Default())
 	_ = m.api.Store(keyProviderID, json.RawMessage(`"aws-snow:///theirs"`))
-	if err := p.Start(t.Context(), h, register.Grant{ProviderID: id}); err == nil || m.commits > 0 {
+	if err := p.Prepare(t.Context(), h, register.Grant{ProviderID: id}); err == nil || m.commits > 0 {
 		t.Fatal(err, m.commits)
 	}
 }

@@ -20,10 +20,10 @@ const (
 	reapplyRest = 10 * time.Second
 )
 
-// Start implements register.Platform. Each step looks before it acts, so it can be killed anywhere and run again.
+// Prepare implements register.Platform. Each step looks before it acts, so it can be killed anywhere and run again.
 //
-// A commit is not atomic across keys, so the ID is committed, and seen rendered, before standalone-mode is.
-func (p *Platform) Start(ctx context.Context, h register.Host, grant register.Grant) error {
+// A commit is not atomic across keys, so the ID is committed, and seen rendered, before Start commits standalone-mode.
+func (p *Platform) Prepare(ctx context.Context, h register.Host, grant register.Grant) error {
 	if !h.Situation.Joining() {
 		return nil
 	}
@@ -43,10 +43,16 @@ func (p *Platform) Start(ctx context.Context, h register.Host, grant register.Gr
 			return err
 		}
 	}
-	if id != "" {
-		if err := p.awaitApplied(ctx, keyProviderID, func() bool { return p.rendersID(id) }); err != nil {
-			return err
-		}
+	if id == "" {
+		return nil
+	}
+	return p.awaitApplied(ctx, keyProviderID, func() bool { return p.rendersID(id) })
+}
+
+// Start implements register.Platform.
+func (p *Platform) Start(ctx context.Context, h register.Host, _ register.Grant) error {
+	if !h.Situation.Joining() {
+		return nil
 	}
 	if p.Mode == HostContainer {
 		if err := p.leaveStandalone(ctx); err != nil {

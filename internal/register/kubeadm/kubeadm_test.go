@@ -113,7 +113,8 @@ func TestProxyIsKubelets(t *testing.T) {
 }
 
 func start(t *testing.T, p *Platform, grant register.Grant) (map[string]string, error) {
-	err := p.Start(t.Context(), observe(t, p), grant)
+	h := observe(t, p)
+	err := errors.Join(p.Prepare(t.Context(), h, grant), p.Start(t.Context(), h, grant))
 	content, _ := p.Root.Read(EnvFile)
 	return parseEnvFile(string(content)), err
 }

@@ -52,6 +52,8 @@ type Platform struct {
 	// unit is systemd's latest answer, and firstEnv is kubelet's environment as first read.
 	unit     Unit
 	firstEnv map[string]string
+	// noDaemon says that the daemon could not be started.
+	noDaemon bool
 }
 
 // Observe implements register.Platform.

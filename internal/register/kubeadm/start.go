@@ -15,23 +15,25 @@ const noRegistration = "--register-node=false"
 
 var errNoCarrier = errors.New("no flag can be added to kubelet: its unit uses neither $" + strings.Join(carriers, " nor $") + ", or a later drop-in sets them")
 
+// Prepare implements register.Platform. What follows a join is the daemon's job, but one that cannot start does not stop the join.
+func (p *Platform) Prepare(ctx context.Context, h register.Host, grant register.Grant) error {
+	if p.Waiting && h.Situation.Joining() && !grant.Last && !p.noDaemon {
+		p.noDaemon = p.Systemd.Start(ctx, daemonUnit) != nil
+	}
+	return nil
+}
+
 // Start implements register.Platform. As kubelet's ExecStartPre it writes the flags; kubelet starts when this process ends.
 func (p *Platform) Start(ctx context.Context, h register.Host, grant register.Grant) error {
 	if !p.Waiting {
 		return p.Systemd.Restart(ctx, kubeletUnit) // a joined host's start never gets the flag again
 	}
-	if h.Situation.Joining() && !grant.Last {
-		// What follows a join is the daemon's job. Without it, nothing would end an unregistered run.
-		if err := p.Systemd.Start(ctx, daemonUnit); err != nil {
-			grant.Unregistered = false
-		}
-	}
-
 	var flags string
 	if grant.ProviderID != "" {
 		flags += " --provider-id=" + grant.ProviderID
 	}
-	if grant.Unregistered && h.Situation == gate.FirstControlPlane {
+	// Without the daemon, nothing would end an unregistered run.
+	if grant.Unregistered && h.Situation == gate.FirstControlPlane && !p.noDaemon {
 		flags += " " + noRegistration
 	}
 	switch k := p.kubelet; {

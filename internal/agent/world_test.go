@@ -233,7 +233,11 @@ func (w *world) patch(body []byte) (applied bool) {
 	var patch corev1.Node
 	_ = json.Unmarshal(body, &patch)
 	w.with(func() {
-		if applied = patch.ResourceVersion == "" || patch.ResourceVersion == w.node.ResourceVersion; !applied {
+		// Only an apply names its kind. It conflicts with another party's NetworkUnavailable.
+		taken := patch.Kind != "" && slices.ContainsFunc(w.node.Status.Conditions, func(c corev1.NodeCondition) bool {
+			return c.Type == corev1.NodeNetworkUnavailable && c.Reason != patch.Status.Conditions[0].Reason
+		})
+		if applied = !taken && (patch.ResourceVersion == "" || patch.ResourceVersion == w.node.ResourceVersion); !applied {
 			return
 		}
 		for _, c := range patch.Status.Conditions {

@@ -21,6 +21,8 @@ func TestHolds(t *testing.T) {
 		"bad-config":       badConfigFailsClosedUntilMended,
 		"ahead":            windowRunsAheadOfTheJoin,
 		"cni-writes":       whatACNIWritesStays,
+		"contended":        markIsSetOnANodeThatKeepsChanging,
+		"cni-first":        markGivesWayToACNIThatWritesFirst,
 		"watchdog":         watchdogRestartsAFrozenDaemon,
 	})
 }
@@ -161,20 +163,6 @@ func windowRunsAheadOfTheJoin(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	if held := w.Status().Latest("RegistrationHoldPassed").Seconds; held >= 10 {
 		t.Fatalf("held for %.1f s, a whole window, though it was full already", held)
 	}
-}
-
-func whatACNIWritesStays(t *testing.T, c *lab.Cluster, w *lab.Host) {
-	w.InstallAgent(tinyWindow)
-	w.LeaveCNIConfig()
-	c.Join(w)
-	c.AwaitCondition(w.Name, unavailable, yes)
-
-	now := time.Now().UTC().Format(time.RFC3339)
-	c.Must("PATCH", "/api/v1/nodes/"+w.Name+"/status",
-		`{status: {conditions: [{type: NetworkUnavailable, status: "False", reason: CalicoIsUp, lastHeartbeatTime: "`+now+`"}]}}`)
-	w.AwaitPhase("Released")
-	w.Run("systemctl restart nodegate")
-	lab.Throughout(t, 2*time.Second, "the CNI's condition stays", func() bool { return c.Condition(w.Name, unavailable).Reason == "CalicoIsUp" })
 }
 
 func watchdogRestartsAFrozenDaemon(t *testing.T, c *lab.Cluster, w *lab.Host) {

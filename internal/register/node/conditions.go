@@ -1,14 +1,10 @@
 package node
 
 import (
-	"context"
-	"encoding/json"
-	"net/http"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"nodegate/internal/check"
 	"nodegate/internal/gate"
@@ -91,40 +87,4 @@ func Changes(node *corev1.Node, mark gate.MarkAction, checks []check.Check, now 
 		}
 	}
 	return changes
-}
-
-type statusPatch[C any] struct {
-	Metadata struct {
-		ResourceVersion string `json:"resourceVersion,omitempty"`
-	} `json:"metadata"`
-	Status struct {
-		Conditions []C `json:"conditions"`
-	} `json:"status"`
-}
-
-// Write applies conditions, provided that the Node is still the one that they were decided on.
-func (c *Client) Write(ctx context.Context, seen *corev1.Node, conditions []corev1.NodeCondition) error {
-	var patch statusPatch[corev1.NodeCondition]
-	patch.Metadata.ResourceVersion, patch.Status.Conditions = seen.ResourceVersion, conditions
-	return send(ctx, c, patch)
-}
-
-// Withdraw deletes the agent's own conditions, which nothing would keep true once it is gone.
-func (c *Client) Withdraw(ctx context.Context) error {
-	var patch statusPatch[map[string]string]
-	for _, kind := range published {
-		patch.Status.Conditions = append(patch.Status.Conditions, map[string]string{"type": string(kind), "$patch": "delete"})
-	}
-	return send(ctx, c, patch)
-}
-
-func send[C any](ctx context.Context, c *Client, patch statusPatch[C]) error {
-	body, err := json.Marshal(patch)
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	return c.request(http.MethodPatch).SetHeader("Content-Type", string(types.StrategicMergePatchType)).
-		Resource("nodes").Name(c.name).SubResource("status").Body(body).Do(ctx).Error()
 }

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
+	"net/netip"
 	"os"
 	"strings"
 	"sync/atomic"
@@ -14,6 +15,7 @@ import (
 
 	"nodegate/internal/check"
 	"nodegate/internal/gate"
+	"nodegate/internal/health"
 	"nodegate/internal/telemetry"
 	"nodegate/test/fixture"
 )
@@ -159,6 +161,24 @@ func TestCalmJoinWaitsForNothingWhenTheWindowRanAhead(t *testing.T) {
 			w.expectStart(began, want, want+10*time.Millisecond) // the daemon may have the lock at that moment
 		})
 	}
+}
+
+func TestVIPThatMovesAsTheJoinBeginsRestartsTheWindow(t *testing.T) {
+	inBubble(t, byoh+"apiserver: {endpoint: vip}", func(_ *testing.T, w *world) {
+		mac := "old"
+		w.Network.Path = func(netip.Addr) (path health.Path, known bool) {
+			w.with(func() { path.MAC = mac })
+			return path, true
+		}
+		w.situation = gate.Unconfigured
+		w.daemon()
+		sleep(time.Minute + interval/2)
+		w.with(func() { w.situation, mac = gate.WorkerJoin, "new" })
+		began := time.Now()
+		w.waiter()
+		sleep(time.Minute)
+		w.expectStart(began, window, window+interval)
+	})
 }
 
 func TestSourceThatIsDownHoldsUntilItAnswers(t *testing.T) {

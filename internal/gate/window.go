@@ -14,12 +14,21 @@ type Sample struct {
 	Change check.Check
 	// Subject says what answered. Evidence about one subject says nothing about another.
 	Subject string
+	Way     Way
+}
+
+// Way is the address that a probe reached, and a description of the path to it.
+// It shows a change that fell between two probers, neither of which could see it.
+type Way struct {
+	Peer string `json:"peer"`
+	Path string `json:"path"`
 }
 
 // Window is the present unbroken run of good samples. Samples are added in the order in which they began.
 type Window struct {
 	Latest  check.Check `json:"latest"`
 	Subject string      `json:"subject"`
+	Way     Way         `json:"way"`
 	// The run is proven from First to Last: from the first answer to the start of the latest probe.
 	First time.Duration `json:"first"`
 	Last  time.Duration `json:"last"`
@@ -49,12 +58,14 @@ func (w Window) Add(s Sample, maxGap time.Duration) (Window, check.Check) {
 		return next, check.Check{}
 	}
 
-	next.Subject = s.Subject
+	next.Subject, next.Way = s.Subject, s.Way
 	cause := s.Change
 	switch {
 	case cause.Applies() || !running:
 	case s.Subject != w.Subject:
 		cause = check.Fail(check.PathChanged, "another server or CA answers now")
+	case s.Way.Peer == w.Way.Peer && s.Way.Path != w.Way.Path:
+		cause = check.Fail(check.PathChanged, "the path to %s has changed", s.Way.Peer)
 	case gap > maxGap:
 		cause = check.Fail(check.SamplingGap, "nothing was sampled for %s", gap.Round(100*time.Millisecond))
 	default:

@@ -80,11 +80,8 @@ func (p *Prober) Probe(ctx context.Context) gate.Sample {
 		p.drop(kept)
 		return gate.Sample{Result: p.explain(err, peer)}
 	}
-	return gate.Sample{
-		Result:  check.Pass(check.Endpoint, "%s is ready", p.target.Endpoint.URL),
-		Change:  p.paths.observe(peer),
-		Subject: subject,
-	}
+	way, change := p.paths.observe(peer)
+	return gate.Sample{Result: check.Pass(check.Endpoint, "%s is ready", p.target.Endpoint.URL), Change: change, Subject: subject, Way: way}
 }
 
 // connect also returns the address that it reached, or tried to: the proxy's, if there is one.

@@ -186,7 +186,7 @@ func TestWhatCountsAsAChangeOfPath(t *testing.T) {
 		known = change(&path)
 		tracker.reread()
 		path, known = base, true // it has changed back by the next sample
-		got := tracker.observe(peer)
+		_, got := tracker.observe(peer)
 		if isChange := !strings.HasPrefix(want, "no:"); got.Applies() != isChange || (isChange && !strings.Contains(got.Message, want)) {
 			t.Errorf("%s: got %+v", want, got)
 		}

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"nodegate/internal/check"
+	"nodegate/internal/gate"
 )
 
 // Path is how this host reaches one address. Other links and routes play no part in it.
@@ -61,19 +62,21 @@ type paths struct {
 	pending string // a change that no sample has reported yet
 }
 
-// observe returns what has changed since it was last called.
-func (p *paths) observe(peer netip.Addr) check.Check {
+// observe returns the way to the peer, if that is known, and what has changed since it was last called.
+func (p *paths) observe(peer netip.Addr) (way gate.Way, change check.Check) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if _, seen := p.known[peer]; p.known == nil || (!seen && len(p.known) == maxPeers) {
 		p.known = map[netip.Addr]Path{}
 	}
 	p.update(peer)
-	if p.pending == "" {
-		return check.Check{}
+	if path, known := p.known[peer]; known {
+		way = gate.Way{Peer: peer.String(), Path: fmt.Sprint(path)}
 	}
-	defer func() { p.pending = "" }()
-	return check.Fail(check.PathChanged, "%s", p.pending)
+	if p.pending != "" {
+		change, p.pending = check.Fail(check.PathChanged, "%s", p.pending), ""
+	}
+	return way, change
 }
 
 // reread reports whether it found a change that was not pending already.

@@ -65,7 +65,7 @@ func (h *Host) PullCable(d time.Duration) {
 func (h *Host) TakeVIP() {
 	h.T.Helper()
 	h.Run("ip addr replace " + VIP + "/32 dev eth0; ip addr replace " + VIP6 + "/128 dev eth0 nodad preferred_lft 0\n" +
-		"busybox arping -q -U -c 1 -w 1 -I eth0 " + VIP + " >/dev/null 2>&1 &")
+		"busybox arping -q -U -c 1 -w 1 -I eth0 " + VIP + " || true")
 }
 
 // MoveVIP hands the VIP from this host to another.

@@ -18,7 +18,8 @@ const startRetry = time.Second
 func (l *loop) start(ctx context.Context, s gate.State, in gate.Input, d gate.Decision) (gate.Input, gate.Decision) {
 	// When the package is being removed, kubelet starts as it would without the agent, whatever fails.
 	removed := d.State.Registration.Outcome == gate.Removed
-	if due := l.Clock().Up-l.startedAt >= startRetry; due || removed || !l.startFault.Applies() && !l.host.Unregistered {
+	resting := (l.startFault.Applies() || l.host.Unregistered) && l.Clock().Up-l.startedAt < startRetry
+	if removed || !resting {
 		grant := register.Grant{Unregistered: d.Kubelet == gate.StartUnregistered, Last: removed}
 		fault := l.prepare(ctx, &grant)
 		if !fault.Applies() {

@@ -48,7 +48,7 @@ func (a *arena) join(t *testing.T, seed int) {
 	join := a.startJoin(w, func() {
 		w.Write(startsLog, "")
 		if r.fronted {
-			w.Run("sed -i 's|server: .*|server: " + c.Front(r.front()) + "|' /etc/kubernetes/bootstrap-kubelet.conf")
+			w.BootstrapThrough(c.Front(r.front()))
 		}
 	})
 	r.play(r.held)

@@ -12,7 +12,7 @@ import (
 const bootstrapConf = "/etc/kubernetes/bootstrap-kubelet.conf"
 
 func useServer(w *lab.Host, host string) {
-	w.Run(`sed -i 's|server: .*|server: https://` + host + `:6443|' ` + bootstrapConf)
+	w.BootstrapThrough("https://" + host + ":6443")
 }
 
 func TestEndpoint(t *testing.T) {

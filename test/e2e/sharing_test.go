@@ -37,9 +37,7 @@ func joinOvertaken(c *lab.Cluster, w *lab.Host, patch func() string) (writes *at
 	})
 	w.InstallAgent(tinyWindow)
 	w.LeaveCNIConfig()
-	c.StartJoin(w, lab.JoinOptions{AtKubeletStart: func() {
-		w.Run("sed -i 's|server: .*|server: " + front + "|' /etc/kubernetes/bootstrap-kubelet.conf")
-	}}).Succeeds()
+	c.StartJoin(w, lab.JoinOptions{AtKubeletStart: func() { w.BootstrapThrough(front) }}).Succeeds()
 	return writes
 }
 

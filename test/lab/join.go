@@ -119,3 +119,9 @@ func (h *Host) Reset() {
 	h.T.Helper()
 	h.Run("kubeadm reset --force")
 }
+
+// BootstrapThrough points a joining kubelet at another URL than the one that kubeadm wrote.
+func (h *Host) BootstrapThrough(url string) {
+	h.T.Helper()
+	h.Run("sed -i 's|server: .*|server: " + url + "|' /etc/kubernetes/bootstrap-kubelet.conf")
+}

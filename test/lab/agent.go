@@ -55,11 +55,16 @@ func (l *Lab) Deb() string { return l.Artifact("packages", "1.0.0", ".deb") }
 // InstallAgent installs the package. Its config has provider byoh, unless the lines name a providerID section.
 func (h *Host) InstallAgent(config ...string) {
 	h.T.Helper()
+	h.install(h.lab.Deb, config)
+}
+
+func (h *Host) install(deb func() string, config []string) {
+	h.T.Helper()
 	if WithoutAgent {
 		return
 	}
 	h.Configure(config...)
-	h.Run("dpkg --force-confold -i " + h.lab.Deb())
+	h.Run("dpkg --force-confold -i " + deb())
 }
 
 // Configure replaces the agent's config.
@@ -80,7 +85,15 @@ type Status struct {
 	ProviderID string  `json:"providerID"`
 	Summary    string  `json:"summary"`
 	Checks     []Check `json:"checks"`
+	Holds      []Hold  `json:"holds"`
 	History    []Entry `json:"history"`
+}
+
+// Hold is one of Status.Holds.
+type Hold struct {
+	Kind                      string
+	Active                    bool
+	Seconds, RemainingSeconds float64
 }
 
 // Check is one of Status.Checks.

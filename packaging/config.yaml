@@ -9,7 +9,7 @@ providerID:
 apiserver:
   # How long the endpoint must be healthy, without a break, before the Node is created.
   # stableFor: 15s
-  # With the endpoint named ahead of the join, a calm join waits for nothing. There is no default.
+  # With the endpoint named ahead of the join, a join with no faults waits for nothing. There is no default.
   # endpoint: https://192.0.2.10:6443
 
 cni:

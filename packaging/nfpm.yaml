@@ -10,7 +10,7 @@ license: Apache-2.0
 description: |-
   gate for a Kubernetes node's registration
   nodegate holds a node's registration until the apiserver endpoint is stable,
-  gives the Node its providerID at birth, and keeps ordinary pods off it until
+  gives the Node its providerID from the start, and keeps ordinary pods off it until
   CNI works. It is meant for Cluster API BYOH hosts and other kubeadm hosts.
 # It depends on neither kubelet nor containerd: BYOH installs and purges them around it.
 contents:

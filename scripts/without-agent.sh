@@ -1,21 +1,32 @@
 #!/bin/sh
-# Runs the end-to-end scenarios with the agent left out, and fails if any of them passes all the same.
-# The control arms never have the agent, so they are expected to.
+# Runs the end-to-end scenarios with the agent left out. Each has to fail, and on its symptom:
+# one that fails because a unit or a command is missing shows nothing. The control arms never have the agent, so they pass.
 set -eu
 cd "$(dirname "$0")/.."
 log=$(mktemp)
 trap 'rm -f "$log"' EXIT
 
 LAB_WITHOUT_AGENT=1 LAB_PATIENCE=20s go test -count=1 -v -parallel 4 -timeout 1h "$@" ./test/e2e >"$log" 2>&1 || true
-grep -E '^ *--- |_test\.go:[0-9]+:' "$log" | cut -c1-200
-
-if ! grep -q -e '--- FAIL' "$log" || grep -q '^panic' "$log"; then
+if grep -q '^panic' "$log"; then
   cat "$log"
-  echo "The scenarios did not run to their end." >&2
   exit 1
 fi
-if grep -E -e '--- (PASS|SKIP)' "$log" | grep -v -E 'without.(the.)?agent'; then
-  echo "These did not fail without the agent." >&2
-  exit 1
-fi
-echo "Every scenario failed without the agent, as it should."
+
+awk '
+  /^=== / { test = $3 }
+  /^ +[a-z_]+\.go:[0-9]+: / && !/: (waited|building|---) / && !(test in said) { said[test] = substr($0, index($0, ": ") + 2, 160) }
+  /^ *--- (PASS|FAIL|SKIP): / {
+    result[$3] = $2
+    for (name = $3; sub("/[^/]*$", "", name);) parent[name]
+  }
+  END {
+    for (test in result) {
+      if (test in parent || test ~ /without.(the.)?agent/) continue
+      if (result[test] == "FAIL:" && said[test] ~ /^symptom: /) shown++
+      else wrong = wrong "\n  " test
+      print test ": " said[test] | "sort"
+    }
+    close("sort")
+    if (wrong || !shown) { print "These did not fail on their symptom:" wrong; exit 1 }
+    print "All " shown " scenarios failed on their symptom without the agent, as they should."
+  }' "$log"

@@ -44,12 +44,12 @@ func (w *wiring) validateCommand() *cobra.Command {
 				return fmt.Errorf("metrics.webConfigFile: %s: %w", file, err)
 			}
 		}
+		text := name + " is valid.\n"
 		if *show {
-			fmt.Print(c.YAML())
-		} else {
-			fmt.Println(name, "is valid.")
+			text, err = c.YAML()
 		}
-		return nil
+		fmt.Print(text)
+		return err
 	}
 	return cmd
 }

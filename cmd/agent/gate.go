@@ -15,6 +15,7 @@ import (
 	"nodegate/internal/config"
 	"nodegate/internal/gate"
 	"nodegate/internal/hostfs"
+	"nodegate/internal/output"
 	"nodegate/internal/register/bottlerocket"
 	"nodegate/internal/telemetry"
 )
@@ -27,31 +28,32 @@ func (w *wiring) runCommand() *cobra.Command {
 }
 
 func (w *wiring) run(ctx context.Context) error {
-	o, err := w.options(agent.Daemon)
+	o, err := w.options()
 	if err != nil {
 		return err
 	}
 	// A hold that is under way has to be seen to its end. A container that exits is only pulled and started again.
 	_, inContainer := bottlerocket.Detect("/")
-	if _, err := config.LoadOptional(o.ConfigPath); err != nil && !inContainer && !agent.Needed(o) {
+	if _, err := config.LoadOptional(o.ConfigPath); err != nil && !inContainer && !o.Store().Load().Holding() {
 		return err
 	}
 	if err := needRoot("run the daemon"); err != nil {
 		return err
 	}
-	if unlock, err := agent.Claim(o); err == nil {
-		defer unlock()
-	} else if errors.Is(err, hostfs.ErrLocked) {
+	unlock, err := o.Store().LockDaemon()
+	defer unlock()
+	if errors.Is(err, hostfs.ErrLocked) {
 		return errors.New("the daemon is running already")
+	} else if err != nil {
+		o.Log.Warn("cannot make sure that this is the only daemon", zap.Error(err))
 	}
 	// The daemon mostly sleeps. A second scheduler thread would only spin, and the default heap of 4 MiB is mostly garbage.
 	runtime.GOMAXPROCS(1)
 	debug.SetGCPercent(50)
-	o.Server = telemetry.NewServer(version)
-	defer o.Server.Close()
-	o.OnPass = telemetry.NotifySystemd()
+	server := telemetry.NewServer(version)
+	defer server.Close()
 	o.Log.Info("started", zap.String("version", version))
-	agent.Run(ctx, o)
+	agent.RunDaemon(ctx, o, output.Metrics(server), output.Systemd())
 	return nil
 }
 
@@ -63,7 +65,7 @@ func (w *wiring) waitCommand() *cobra.Command {
 }
 
 func (w *wiring) wait(ctx context.Context) error {
-	o, err := w.options(agent.Waiter)
+	o, err := w.preStartOptions()
 	if err == nil {
 		err = needRoot("gate kubelet")
 	}
@@ -79,8 +81,8 @@ func (w *wiring) releaseCommand() *cobra.Command {
 		Use: "release", Short: "End the present hold now", Args: cobra.NoArgs,
 		Long: "End the present hold now. A providerID that is missing, malformed or in conflict is not overridden.",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			o, err := w.options(agent.Daemon)
-			if err = errors.Join(err, needRoot("release a hold")); err != nil {
+			o, err := w.options()
+			if err := errors.Join(err, needRoot("release a hold")); err != nil {
 				return err
 			}
 			o.Log = zap.NewNop()
@@ -94,7 +96,7 @@ func (w *wiring) releaseCommand() *cobra.Command {
 			}
 			fmt.Println(result)
 			if uninstall {
-				if err := agent.Withdraw(cmd.Context(), o); err != nil {
+				if err := agent.DeleteConditions(cmd.Context(), o); err != nil {
 					fmt.Fprintln(os.Stderr, "nodegate:", err)
 				}
 			}

@@ -62,7 +62,7 @@ func newRoot() *cobra.Command {
 		Use:   "nodegate",
 		Short: "Hold a Kubernetes node until its cluster and network are ready for it",
 		Long: "nodegate holds a node's registration until the apiserver endpoint is stable, gives the Node its providerID\n" +
-			"at birth, and keeps ordinary pods off it until CNI works. Start with `nodegate status` or `nodegate doctor`.",
+			"when it is created, and keeps ordinary pods off it until CNI works. Start with `nodegate status` or `nodegate doctor`.",
 		SilenceUsage: true, SilenceErrors: true,
 		// Bottlerocket gives a container no arguments.
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -18,26 +18,45 @@ import (
 // wiring joins the loop to the platform that the program finds itself on.
 type wiring struct{ configPath string }
 
-func (w *wiring) options(role agent.Role) (agent.Options, error) {
+// options are for a command that may act on the host. Only the default config may be absent.
+func (w *wiring) options() (agent.Options, error) {
+	if _, err := os.Stat(w.configPath); w.configPath != "" && err != nil {
+		return agent.Options{}, err
+	}
+	return w.platformOptions()
+}
+
+// readOnlyOptions are for a command that changes nothing.
+func (w *wiring) readOnlyOptions() (agent.Options, error) {
+	o, err := w.options()
+	if platform, ok := o.Platform.(*bottlerocket.Platform); ok {
+		platform.ReadOnly = true
+	}
+	return o, err
+}
+
+// preStartOptions are for kubelet's ExecStartPre, where not even a missing config may stop a joined host.
+func (w *wiring) preStartOptions() (agent.Options, error) {
+	o, err := w.platformOptions()
+	if platform, ok := o.Platform.(*kubeadm.Platform); ok {
+		if os.Getenv("INVOCATION_ID") != "" { // started by systemd, not from someone's shell
+			platform.UnitEnv = os.Environ()
+		}
+		o.Platform = &kubeadm.PreStart{Platform: *platform}
+	}
+	return o, err
+}
+
+func (w *wiring) platformOptions() (agent.Options, error) {
 	o, err := agent.System(newLogger())
-	if err != nil {
-		return o, err
-	}
 	o.RunDir, o.ConfigPath = kubeadm.RunDir, w.configFile()
-	if _, err := os.Stat(o.ConfigPath); err != nil && w.configPath != "" && role != agent.Waiter {
-		return o, err // only the default may be absent
-	}
 	if container, found := bottlerocket.Detect("/"); found {
-		o.Platform = &bottlerocket.Platform{Container: container, Env: environment(), ReadOnly: role == agent.Inspector}
+		o.Platform = &bottlerocket.Platform{Container: container, Env: environment()}
 		o.Root, o.Chroot, o.StateDir = cmp.Or(container.Host, "/"), container.Host != "", container.Storage
-		return o, nil
+	} else {
+		o.Platform, o.StateDir = &kubeadm.Platform{Root: o.Root, Systemd: kubeadm.DBus{}, Hostname: os.Hostname}, kubeadm.StateDir
 	}
-	platform := &kubeadm.Platform{Root: o.Root, Systemd: kubeadm.DBus{}, Hostname: os.Hostname, Waiting: role == agent.Waiter}
-	if platform.Waiting && os.Getenv("INVOCATION_ID") != "" { // started by systemd, not from someone's shell
-		platform.UnitEnv = os.Environ()
-	}
-	o.Platform, o.StateDir = platform, kubeadm.StateDir
-	return o, nil
+	return o, err
 }
 
 func (w *wiring) configFile() string {

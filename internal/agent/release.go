@@ -8,6 +8,7 @@ import (
 
 	"nodegate/internal/check"
 	"nodegate/internal/clock"
+	"nodegate/internal/config"
 	"nodegate/internal/gate"
 	"nodegate/internal/register/node"
 	"nodegate/internal/telemetry"
@@ -18,35 +19,34 @@ const releaseLimit = 15 * time.Second
 // Release ends the present hold, waits until it has ended, and says what happened.
 // Where the daemon is not running, it does the daemon's part itself.
 func Release(ctx context.Context, o Options, outcome gate.Outcome) (string, error) {
-	if s, live := Live(o); live && s.Phase == gate.HoldingRegistration && outcome != gate.Removed {
-		for _, c := range []check.Check{s.Check(check.Config), s.Check(check.ProviderID)} {
+	if s, running := LiveStatus(o); running && s.Phase == gate.HoldingRegistration && outcome != gate.Removed {
+		for _, c := range s.Checks.Required(check.AlwaysEnforced) {
 			if c.Faulty() {
 				return "", fmt.Errorf("not released, since a wrong providerID cannot be undone: %s\nremedy: %s", c, c.Remedy)
 			}
 		}
 	}
-	f := filesIn(o)
-	asked := o.Clock()
-	kind, held, err := f.request(outcome, asked)
+	store, asked := o.Store(), o.Clock()
+	kind, held, err := store.Request(outcome, asked, releaseLimit)
 	if err != nil {
 		return "", err
 	}
-	if _, live := f.published(Daemon, asked); live && !held {
+	if _, running := store.DaemonFile().Read(asked); running && !held {
 		return "Nothing is held.", nil
-	} else if !live {
-		defer standIn(ctx, o)()
+	} else if !running {
+		defer runTemporaryDaemon(ctx, o)()
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, releaseLimit)
 	defer cancel()
 	var s telemetry.Status
 	for clock.Sleep(ctx, 20*time.Millisecond) {
-		p, live := f.published(Daemon, o.Clock())
-		s = p.Status
+		daemon, running := store.DaemonFile().Read(o.Clock())
+		s = daemon.Status
 		over := !s.Phase.Holding() || (kind == gate.Registration && s.Phase != gate.HoldingRegistration)
-		// A mark that the state has lost track of shows only once the Node has been read.
+		// A condition that the state has lost track of shows only once the Node has been read.
 		unread := s.Check(check.Node).Reason == check.NotChecked && !s.Check(check.Kubelet).Faulty()
-		if !live || p.Updated.Up < asked.Up || !over || unread {
+		if !running || daemon.Updated.Up < asked.Up || !over || unread {
 			continue
 		}
 		switch {
@@ -58,49 +58,34 @@ func Release(ctx context.Context, o Options, outcome gate.Outcome) (string, erro
 		return fmt.Sprintf("Released the %s hold.", kind), nil
 	}
 	if s.Phase == gate.HoldingScheduling {
-		return "", fmt.Errorf("the cluster is out of reach, so the Node may still be marked. A running daemon clears it when it can; or run:\n"+
+		return "", fmt.Errorf("the cluster is out of reach, so the Node may still be NetworkUnavailable. A running daemon clears it when it can; or run:\n"+
 			`  kubectl patch node %s --subresource=status -p '{"status":{"conditions":[{"type":"NetworkUnavailable","$patch":"delete"}]}}'`, s.NodeName)
 	}
 	return "", fmt.Errorf("the release is on record, and applies when kubelet next starts (`systemctl restart kubelet`); for now: %s", s.Summary)
 }
 
-func (f *files) request(outcome gate.Outcome, now clock.Instant) (gate.Kind, bool, error) {
-	unlock, err := f.lock(releaseLimit)
-	defer unlock()
-	if err != nil {
-		return "", false, err
-	}
-	f.state.load()
-	state := f.state.value
-	kind, held := state.Request(outcome, now)
-	if !held {
-		return kind, false, nil
-	}
-	return kind, true, f.state.save(state)
-}
-
-// standIn runs the daemon's loop until stop is called.
-func standIn(ctx context.Context, o Options) (stop func()) {
+// runTemporaryDaemon runs the daemon's loop until stop is called.
+func runTemporaryDaemon(ctx context.Context, o Options) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
-	running.Go(func() { Run(ctx, o) })
+	running.Go(func() { RunDaemon(ctx, o) })
 	return func() {
 		cancel()
 		running.Wait()
 	}
 }
 
-// Withdraw deletes the agent's own conditions from the Node, if there is one.
-func Withdraw(ctx context.Context, o Options) error {
-	l := newLoop(o, Inspector)
-	if l.read(ctx); l.host.API.URL == "" {
+// DeleteConditions deletes the agent's own conditions from the Node, if there is one.
+func DeleteConditions(ctx context.Context, o Options) error {
+	h := read(ctx, o, config.Default()).host
+	if h.API.URL == "" {
 		return nil
 	}
-	client, err := node.NewClient(ctx, l.host.API, l.host.NodeName, o.Network.Dial)
+	client, err := node.NewClient(ctx, node.Target{Endpoint: h.API, Name: h.NodeName}, o.Network.Dial)
 	if err != nil {
 		return err
 	}
-	if err := client.Withdraw(ctx); err != nil {
+	if err := client.DeleteConditions(ctx); err != nil {
 		return fmt.Errorf("the Nodegate conditions stay on the Node, where they hold nothing: %s", client.Explain(err).Message)
 	}
 	return nil

@@ -7,61 +7,108 @@ import (
 	"go.uber.org/zap"
 
 	"nodegate/internal/check"
+	"nodegate/internal/cni"
 	"nodegate/internal/gate"
 	"nodegate/internal/register"
 )
 
-// startRetry keeps a start that fails, or that finds kubelet stopped, from being tried at every sample.
+// startRetry keeps a start that fails, or that finds kubelet stopped, from being tried at every probe.
 const startRetry = time.Second
 
-// start acts on a decision to let kubelet go, and returns the decision that stands after that.
-func (l *loop) start(ctx context.Context, s gate.State, in gate.Input, d gate.Decision) (gate.Input, gate.Decision) {
-	// When the package is being removed, kubelet starts as it would without the agent, whatever fails.
-	removed := d.State.Registration.Outcome == gate.Removed
-	resting := (l.startFault.Applies() || l.host.Unregistered) && l.Clock().Up-l.startedAt < startRetry
-	if removed || !resting {
-		grant := register.Grant{Unregistered: d.Kubelet == gate.StartUnregistered, Last: removed}
-		fault := l.prepare(ctx, &grant)
-		if !fault.Applies() {
-			// That can take seconds, in which the endpoint may have failed.
-			if in, d = l.judge(s); d.Kubelet.Starts() {
-				fault = l.letGo(ctx, grant)
+// enforcer decides, acts on kubelet, and stores the new state, all under one lock.
+// kubelet is not one of the outputs, because a hold may only be recorded as over once kubelet's start has worked.
+type enforcer struct {
+	*loop
+	startError check.Check
+	startedAt  time.Duration
+}
+
+func (e *enforcer) decide(ctx context.Context, r reading) (s step, decided bool) {
+	decided, fault := e.store.Update(r.host.OwnsKubeletStart, func(before gate.State) gate.State {
+		s.seen = e.monitors.observe(r)
+		s.decision = gate.Decide(before, s.seen.Input)
+		if s.decision.Kubelet.Starts() {
+			e.startKubelet(ctx, r, before, &s)
+		}
+		if s.decision.Kubelet == gate.FailKubelet {
+			abortJoin(e.o, r.host)
+		}
+		if r.host.Situation == gate.Unconfigured {
+			_ = e.monitors.identity.Retire() // if this fails, the next join sees that the record is not its own
+		}
+		s.changes.Ended = s.decision.Ended(before)
+		return s.decision.State
+	})
+	s.faults = []check.Check{fault}
+	return s, decided
+}
+
+// startKubelet prepares, decides again, and starts. If any of that fails, the hold stays, with the failure as its cause.
+func (e *enforcer) startKubelet(ctx context.Context, r reading, before gate.State, s *step) {
+	args := register.KubeletArgs{
+		Unregistered: s.decision.Kubelet == gate.StartUnregistered,
+		Uninstalling: s.decision.State.Registration.Outcome == gate.Removed,
+	}
+	tooSoon := (e.startError.Applies() || r.host.Unregistered) && e.o.Clock().Up-e.startedAt < startRetry
+	if args.Uninstalling || !tooSoon {
+		e.startError = e.prepare(ctx, r.host, &args)
+		if !e.startError.Applies() || args.Uninstalling {
+			// Preparing can take seconds, in which the endpoint may have failed.
+			s.seen = e.monitors.observe(r)
+			s.decision = gate.Decide(before, s.seen.Input)
+			if s.decision.Kubelet.Starts() {
+				s.changes.Notes = e.moveLeftovers(r, s.seen.cni)
+				e.startError = asFault(check.ReleaseFailed, e.o.Platform.Start(ctx, r.host, args))
 			}
 		}
-		l.startFault, l.startedAt, l.reread = fault, l.Clock().Up, true
+		e.startedAt, s.hostChanged = e.o.Clock().Up, true
 	}
-	if in.Stuck = l.startFault; in.Stuck.Applies() {
-		d = gate.Decide(s, in)
+	// When the package is being removed, kubelet starts as it would without the agent, whatever has failed.
+	if e.startError.Applies() && !args.Uninstalling {
+		s.seen.StartError = e.startError
+		s.decision = gate.Decide(before, s.seen.Input)
 	}
-	return in, d
 }
 
-// prepare puts the ID on disk and in the grant, and does all else that has to come before kubelet's start.
-func (l *loop) prepare(ctx context.Context, grant *register.Grant) (fault check.Check) {
-	var err error
-	if l.host.Situation.Joining() {
-		if grant.ProviderID, err = l.commit(); err != nil && !grant.Last {
-			return check.Fail(check.IDRecordFailed, "%v", err)
+// prepare puts the ID on disk and in args, and does all else that has to come before kubelet's start.
+func (e *enforcer) prepare(ctx context.Context, h register.Host, args *register.KubeletArgs) check.Check {
+	if h.Situation.Joining() {
+		id, err := e.monitors.identity.Commit()
+		if err != nil {
+			return asFault(check.IDRecordFailed, err)
+		}
+		if h.GivenID == "" {
+			args.ProviderID = id
 		}
 	}
-	if err = l.Platform.Prepare(ctx, l.host, *grant); err != nil && !grant.Last {
-		return check.Fail(check.ReleaseFailed, "%v", err)
-	}
-	return fault
+	return asFault(check.ReleaseFailed, e.o.Platform.Prepare(ctx, h, *args))
 }
 
-func (l *loop) letGo(ctx context.Context, grant register.Grant) (fault check.Check) {
-	if l.host.Situation.Joining() {
-		l.moveLeftovers()
+func asFault(reason check.Reason, err error) check.Check {
+	if err == nil {
+		return check.Check{}
 	}
-	if err := l.Platform.Start(ctx, l.host, grant); err != nil && !grant.Last {
-		return check.Fail(check.ReleaseFailed, "%v", err)
-	}
-	return fault
+	return check.Fail(reason, "%v", err)
 }
 
-func (l *loop) abort() {
-	if err := l.Platform.Abort(l.host); err != nil {
-		l.Log.Error("could not end kubeadm; look for an etcd learner that it leaves behind", zap.Error(err))
+// moveLeftovers runs before a joining kubelet starts, when no DaemonSet can have written a config yet.
+// The runtime has to have said that no pod is using the config.
+func (e *enforcer) moveLeftovers(r reading, network cni.Report) (notes []check.Check) {
+	if !r.config.CNI.MoveLeftovers || !r.host.Situation.Joining() || !network.Runtime.OK || network.RunsPods {
+		return nil
+	}
+	moved, err := cni.MoveLeftovers(e.o.Root, network.ConfDir)
+	for _, file := range moved {
+		notes = append(notes, check.Warn(check.CNIConfigOld, "a leftover config was renamed to %s", file))
+	}
+	if err != nil {
+		e.o.Log.Warn("could not move a leftover CNI config aside; the scheduling hold still covers it", zap.Error(err))
+	}
+	return notes
+}
+
+func abortJoin(o Options, h register.Host) {
+	if err := o.Platform.Abort(h); err != nil {
+		o.Log.Error("could not end kubeadm; look for an etcd learner that it leaves behind", zap.Error(err))
 	}
 }

@@ -3,36 +3,71 @@ package agent
 import (
 	"context"
 	"errors"
+	"fmt"
+	"time"
 
 	"go.uber.org/zap"
 
 	"nodegate/internal/config"
 	"nodegate/internal/gate"
+	"nodegate/internal/health"
+	"nodegate/internal/output"
 	"nodegate/internal/register"
 )
+
+// ErrHoldFailed is Wait's result when kubelet must not start.
+var ErrHoldFailed = errors.New("the registration hold reached its deadline")
+
+// reminder is how often Wait repeats itself, for whoever is reading kubelet's journal.
+const reminder = 30 * time.Second
 
 // Wait returns nil when kubelet may start. Unless the host is joining, it does so at once,
 // and nothing that is wrong with the config, the daemon or the cluster has any bearing on it.
 func Wait(ctx context.Context, o Options) error {
-	l := newLoop(o, Waiter)
-	if l.host = o.Platform.Observe(ctx, l.config); !l.host.Situation.Joining() {
-		return l.passThrough(ctx)
+	host := o.Platform.Observe(ctx, config.Default())
+	if !host.Situation.Joining() {
+		passThrough(ctx, o, host)
+		return nil
 	}
 	if _, err := config.LoadOptional(o.ConfigPath); err != nil {
-		l.abort()
+		abortJoin(o, host)
 		return errors.Join(errors.New("kubelet is not started, since this host would join without the settings meant for it"), err)
 	}
-	return l.run(ctx)
+
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	l := newLoop(ctx, o, measureWindows)
+	l.monitors.endpoint.Inherit = func() health.Window {
+		daemon, _ := l.store.DaemonFile().Read(o.Clock())
+		return daemon.Window
+	}
+	defer l.store.WaiterFile().Remove()
+	done := func(r reading, pass output.Pass) bool {
+		return pass.Decision.Kubelet != gate.LeaveKubelet || !r.host.Situation.Joining()
+	}
+	r, last, err := l.run(ctx, (&enforcer{loop: l}).decide, done,
+		output.HistoryBesideDaemon(l.store),
+		output.LiveFile(l.store.WaiterFile()),
+		output.Log(o.Log, reminder),
+	)
+	switch {
+	case err != nil:
+		return err
+	case last.Decision.Kubelet == gate.FailKubelet:
+		return fmt.Errorf("%w; %s", ErrHoldFailed, last.Decision.Awaiting[0])
+	case last.Decision.Kubelet == gate.LeaveKubelet: // the join is gone
+		passThrough(ctx, o, r.host)
+	}
+	return nil
 }
 
 // passThrough hands kubelet the ID on record, so that a Node that has been deleted comes back with it.
-func (l *loop) passThrough(ctx context.Context) error {
-	var grant register.Grant
-	if l.host.Situation != gate.Unconfigured && l.host.GivenID == "" {
-		grant.ProviderID = l.claimant().Recorded(l.records)
+func passThrough(ctx context.Context, o Options, h register.Host) {
+	var args register.KubeletArgs
+	if h.Situation != gate.Unconfigured && h.GivenID == "" {
+		args.ProviderID = h.Resolver(o.Root, config.Default().ProviderID).Recorded(o.records())
 	}
-	if err := l.Platform.Start(ctx, l.host, grant); err != nil {
-		l.Log.Warn("kubelet starts without the recorded providerID", zap.Error(err))
+	if err := o.Platform.Start(ctx, h, args); err != nil {
+		o.Log.Warn("kubelet starts without the recorded providerID", zap.Error(err))
 	}
-	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/netip"
 	"slices"
@@ -26,7 +25,9 @@ import (
 	"nodegate/internal/config"
 	"nodegate/internal/gate"
 	"nodegate/internal/health"
+	"nodegate/internal/hostfs"
 	"nodegate/internal/kube"
+	"nodegate/internal/output"
 	"nodegate/internal/register"
 	"nodegate/test/fixture"
 )
@@ -44,7 +45,7 @@ type world struct {
 	// paused is time that passed on the boot clock alone, as in a suspend.
 	paused   time.Duration
 	started  time.Time
-	grant    register.Grant
+	args     register.KubeletArgs
 	node     *corev1.Node
 	changed  chan struct{} // closed and replaced when the Node changes
 	requests []string
@@ -59,7 +60,7 @@ func inBubble(t *testing.T, settings string, test func(t *testing.T, w *world)) 
 	synctest.Test(t, func(t *testing.T) {
 		root := fixture.Tree(t, map[string]string{"/config.yaml": settings, "/etc/machine-id": strings.Repeat("a", 32)})
 		w := &world{t: t, logs: &zaptest.Buffer{}, situation: gate.WorkerJoin, changed: make(chan struct{})}
-		listener := &pipeListener{conns: make(chan net.Conn), closed: make(chan struct{})}
+		listener := fixture.NewListener()
 		server := &http.Server{Handler: w}
 		go func() { _ = server.Serve(listener) }()
 		t.Cleanup(func() { _ = server.Close() })
@@ -72,10 +73,10 @@ func inBubble(t *testing.T, settings string, test func(t *testing.T, w *world)) 
 				return now
 			},
 			Network: health.Network{
-				Dial: listener.dial, Watch: func(context.Context, func()) {},
+				Dial: listener.Dial, Watch: func(context.Context, func()) {},
 				Path: func(netip.Addr) (health.Path, bool) { return health.Path{}, false },
 			},
-			AskRuntime: w.askRuntime, NewWatcher: func() Watcher { return Unwatched{} },
+			AskRuntime: w.askRuntime, NewWatcher: func() hostfs.FileWatcher { return hostfs.Unwatched{} },
 			Log: zap.New(zapcore.NewCore(zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig()), zapcore.Lock(w.logs), zap.InfoLevel)),
 		}
 		test(t, w)
@@ -111,7 +112,7 @@ type waiting struct{ *world }
 
 func (w waiting) Observe(ctx context.Context, c config.Config) register.Host {
 	h := w.world.Observe(ctx, c)
-	h.Gatekeeper = true
+	h.OwnsKubeletStart = true
 	return h
 }
 
@@ -122,17 +123,17 @@ func (w *world) wait(ctx context.Context) error {
 }
 
 func (w *world) waiter() (kill func()) { return w.spawn(func(ctx context.Context) { _ = w.wait(ctx) }) }
-func (w *world) daemon() (kill func()) {
-	return w.spawn(func(ctx context.Context) { Run(ctx, w.Options) })
+func (w *world) daemon(more ...output.Output) (kill func()) {
+	return w.spawn(func(ctx context.Context) { RunDaemon(ctx, w.Options, more...) })
 }
 
-// join runs a whole join, up to the Node's birth.
+// join runs a whole join, up to when the Node is created.
 func (w *world) join() {
 	if err := w.wait(w.t.Context()); err != nil {
 		w.t.Fatal(err)
 	}
 	w.with(func() {
-		w.situation, w.node = gate.Joined, &corev1.Node{Spec: corev1.NodeSpec{ProviderID: w.grant.ProviderID}}
+		w.situation, w.node = gate.Joined, &corev1.Node{Spec: corev1.NodeSpec{ProviderID: w.args.ProviderID}}
 		w.node.APIVersion, w.node.Kind, w.node.Name, w.node.ResourceVersion = "v1", "Node", "n", "1"
 	})
 }
@@ -140,7 +141,7 @@ func (w *world) join() {
 func (w *world) Observe(_ context.Context, c config.Config) (h register.Host) {
 	e := kube.Endpoint{URL: "http://vip", Token: token}
 	w.with(func() {
-		h = register.Host{Situation: w.situation, Join: "j", NodeName: "n", Cluster: e, API: e, NodeVisible: true, Runtime: "/cri"}
+		h = register.Host{Situation: w.situation, Join: "j", NodeName: "n", Cluster: e, API: e, CanPatchNode: true, Runtime: "/cri"}
 	})
 	if h.Situation == gate.Unconfigured {
 		h.Cluster.URL = strings.Replace(c.APIServer.Endpoint, "https", "http", 1)
@@ -148,13 +149,13 @@ func (w *world) Observe(_ context.Context, c config.Config) (h register.Host) {
 	return h
 }
 
-func (w *world) Prepare(context.Context, register.Host, register.Grant) error {
+func (w *world) Prepare(context.Context, register.Host, register.KubeletArgs) error {
 	time.Sleep(w.preparing)
 	return nil
 }
 
-func (w *world) Start(_ context.Context, _ register.Host, grant register.Grant) error {
-	w.with(func() { w.started, w.grant = time.Now(), grant })
+func (w *world) Start(_ context.Context, _ register.Host, args register.KubeletArgs) error {
+	w.with(func() { w.started, w.args = time.Now(), args })
 	return nil
 }
 
@@ -185,6 +186,9 @@ func (w *world) ServeHTTP(rw http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// listedWithNode is the version of a list that has the Node. As on a real apiserver, only a watch from there hears of its deletion.
+const listedWithNode = "7"
+
 func (w *world) serve(rw http.ResponseWriter, r *http.Request) {
 	rw.Header().Set("Content-Type", "application/json")
 	body, _ := io.ReadAll(r.Body)
@@ -197,13 +201,21 @@ func (w *world) serve(rw http.ResponseWriter, r *http.Request) {
 	case r.URL.Query().Has("watch"):
 		for r.Context().Err() == nil {
 			node, changed := w.nodeJSON()
-			_, _ = fmt.Fprintf(rw, `{"type":"MODIFIED","object":%s}`+"\n", node)
+			if string(node) != "null" {
+				_, _ = fmt.Fprintf(rw, `{"type":"MODIFIED","object":%s}`+"\n", node)
+			} else if r.URL.Query().Get("resourceVersion") == listedWithNode {
+				_, _ = fmt.Fprintln(rw, `{"type":"DELETED","object":{"apiVersion":"v1","kind":"Node"}}`)
+			}
 			rw.(http.Flusher).Flush()
 			select {
 			case <-changed:
 			case <-r.Context().Done():
 			}
 		}
+	case r.URL.Path == "/api/v1/nodes" && string(node) == "null":
+		_, _ = fmt.Fprint(rw, `{"apiVersion":"v1","kind":"NodeList"}`)
+	case r.URL.Path == "/api/v1/nodes":
+		_, _ = fmt.Fprintf(rw, `{"apiVersion":"v1","kind":"NodeList","metadata":{"resourceVersion":%q},"items":[%s]}`, listedWithNode, node)
 	case string(node) == "null":
 		refuse(rw, http.StatusNotFound, "NotFound")
 	case r.Method == http.MethodPatch && !w.patch(body):
@@ -251,16 +263,16 @@ func (w *world) patch(body []byte) (applied bool) {
 	return applied
 }
 
-// mark is the status and reason of NetworkUnavailable.
-func (w *world) mark() (mark string) {
+// networkUnavailable is the status and reason of NetworkUnavailable.
+func (w *world) networkUnavailable() (shown string) {
 	w.with(func() {
 		for _, c := range w.node.Status.Conditions {
 			if c.Type == corev1.NodeNetworkUnavailable {
-				mark = string(c.Status) + " " + c.Reason
+				shown = string(c.Status) + " " + c.Reason
 			}
 		}
 	})
-	return mark
+	return shown
 }
 
 // count returns the number of requests that contain text, and forgets none.
@@ -270,30 +282,3 @@ func (w *world) count(text string) (n int) {
 	})
 	return n
 }
-
-type pipeListener struct {
-	conns  chan net.Conn
-	closed chan struct{}
-}
-
-func (l *pipeListener) dial(context.Context, string, string) (net.Conn, error) {
-	client, server := net.Pipe()
-	select {
-	case l.conns <- server:
-		return client, nil
-	case <-l.closed:
-		return nil, net.ErrClosed
-	}
-}
-
-func (l *pipeListener) Accept() (net.Conn, error) {
-	select {
-	case conn := <-l.conns:
-		return conn, nil
-	case <-l.closed:
-		return nil, net.ErrClosed
-	}
-}
-
-func (l *pipeListener) Close() error   { close(l.closed); return nil }
-func (l *pipeListener) Addr() net.Addr { return &net.TCPAddr{} }

@@ -1,34 +1,15 @@
-// Package check is the vocabulary in which the agent says what it sees, why it holds, and what to do.
+// Package check defines each check that the agent makes: its reasons and remedies, and which holds wait for it.
 package check
 
 import (
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 	"unicode"
 )
 
 // Name says what a check looks at.
 type Name string
-
-// The checks.
-const (
-	Config        Name = "config"
-	Kubelet       Name = "kubelet"
-	Etcd          Name = "etcd"
-	Endpoint      Name = "endpoint"
-	ProviderID    Name = "providerID"
-	Runtime       Name = "runtime"
-	Node          Name = "node"
-	CNI           Name = "cni"
-	EtcdEndpoints Name = "etcd-endpoints"
-	CNILeftovers  Name = "cni-leftovers"
-	Agent         Name = "agent"
-)
-
-// Names lists the checks, causes before their effects.
-var Names = []Name{Config, Kubelet, Etcd, Endpoint, ProviderID, Runtime, Node, CNI, EtcdEndpoints, CNILeftovers, Agent}
 
 // Check is one finding. The zero value is a check that does not apply.
 type Check struct {
@@ -48,13 +29,13 @@ func Pass(name Name, format string, args ...any) Check {
 
 // Unknown is a check without evidence yet. It is not OK.
 func Unknown(name Name, why string) Check {
-	return Check{Name: name, Reason: NotChecked, Message: why, Remedy: "Nothing, unless it lasts: then mend the first failing check."}
+	return Check{Name: name, Reason: NotChecked, Message: why, Remedy: "Nothing, unless it lasts: then fix the first failing check."}
 }
 
 // Fail is a failed check, with its reason's remedy.
 func Fail(reason Reason, format string, args ...any) Check {
-	entry := catalogue[reason]
-	return Check{Name: entry.check, Reason: reason, Message: tidy(fmt.Sprintf(format, args...)), Remedy: entry.remedy}
+	name, definition := reason.lookUp()
+	return Check{Name: name, Reason: reason, Message: tidy(fmt.Sprintf(format, args...)), Remedy: definition.remedy}
 }
 
 // Warn is a suspicion, or a fault that holding would not help.
@@ -74,47 +55,6 @@ func (c Check) Blocks() bool { return c.Applies() && !c.OK }
 func (c Check) Faulty() bool { return c.Blocks() && !c.Reason.Pending() }
 
 func (c Check) String() string { return fmt.Sprintf("%s: %s (%s)", c.Name, c.Message, c.Reason) }
-
-// Ordered returns the checks that apply, in the order of Names.
-func Ordered(checks ...Check) []Check {
-	checks = slices.DeleteFunc(slices.Clone(checks), func(c Check) bool { return !c.Applies() })
-	slices.SortStableFunc(checks, func(a, b Check) int { return slices.Index(Names, a.Name) - slices.Index(Names, b.Name) })
-	return checks
-}
-
-// RootCauses returns the checks that block, less those that only follow from another. Faults come first.
-func RootCauses(checks []Check) []Check {
-	var faults, pending []Check
-	for _, c := range Ordered(checks...) {
-		explained := slices.ContainsFunc(checks, func(cause Check) bool { return cause.Faulty() && follows(c, cause) })
-		switch {
-		case !c.Blocks() || explained:
-		case c.Faulty():
-			faults = append(faults, c)
-		default:
-			pending = append(pending, c)
-		}
-	}
-	return append(faults, pending...)
-}
-
-func follows(effect, cause Check) bool {
-	unchecked := effect.Reason == NotChecked
-	switch cause.Name {
-	case Config:
-		return unchecked
-	case Kubelet:
-		return unchecked || (cause.Reason == SettingsUnavailable && effect.Name == ProviderID)
-	case Etcd:
-		return effect.Reason == ReadyzFailing || effect.Name == Node
-	case Endpoint:
-		return effect.Name == Node
-	case Runtime:
-		return effect.Name == CNI && unchecked
-	default:
-		return false
-	}
-}
 
 const maxMessage = 600
 

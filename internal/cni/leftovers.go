@@ -13,8 +13,8 @@ import (
 	"nodegate/internal/check"
 )
 
-// suspicions finds signs of an earlier tenant. None proves that a pod would fail, so none holds.
-func (v *Verifier) suspicions(file string, list *libcni.NetworkConfigList) check.Check {
+// findLeftovers finds signs of an earlier tenant. None proves that a pod would fail, so none holds.
+func (v *Verifier) findLeftovers(file string, list *libcni.NetworkConfigList) check.Check {
 	if list.Name == "containerd-net" {
 		return check.Warn(check.CNISampleNetwork, "%s is containerd's sample network", file)
 	}
@@ -26,7 +26,7 @@ func (v *Verifier) suspicions(file string, list *libcni.NetworkConfigList) check
 			}
 		}
 	}
-	if v.olderThan(file, v.Joined) {
+	if v.olderThan(file, v.JoinedAt) {
 		return check.Warn(check.CNIConfigOld, "%s is older than this join", file)
 	}
 	return check.Pass(check.CNILeftovers, "no sign of an earlier network")

@@ -94,7 +94,7 @@ func (v *Verifier) written(who, file, lastKey string) need {
 		if err != nil || content == "" || !strings.Contains(content, lastKey) {
 			return fmt.Sprintf("%s has not written %s", who, file)
 		}
-		if v.olderThan(file, v.Fresh) {
+		if v.olderThan(file, v.StaleBefore) {
 			return fmt.Sprintf("%s is from before this join or boot, and %s has not written it again", file, who)
 		}
 		return ""

@@ -24,8 +24,8 @@ type Runtime struct {
 	NetworkReady bool
 	// NetworkMessage is why the network is not ready.
 	NetworkMessage string
-	// InUse says that pods from an apiserver are running.
-	InUse bool
+	// RunsPods says that pods from an apiserver are running.
+	RunsPods bool
 	// ConfDir, BinDirs and Loaded are empty unless the runtime tells, as containerd does.
 	ConfDir string
 	BinDirs []string
@@ -80,11 +80,11 @@ func AskCRI(ctx context.Context, socket string) (Runtime, error) {
 		}
 	}
 	runtime.readContainerdInfo(reply.GetInfo())
-	runtime.InUse = inUse(ctx, client)
+	runtime.RunsPods = runsPods(ctx, client)
 	return runtime, nil
 }
 
-func inUse(ctx context.Context, client cri.RuntimeServiceClient) bool {
+func runsPods(ctx context.Context, client cri.RuntimeServiceClient) bool {
 	ready := &cri.PodSandboxFilter{State: &cri.PodSandboxStateValue{State: cri.PodSandboxState_SANDBOX_READY}}
 	pods, err := client.ListPodSandbox(ctx, &cri.ListPodSandboxRequest{Filter: ready})
 	return status.Code(err) == codes.ResourceExhausted || slices.ContainsFunc(pods.GetItems(), func(pod *cri.PodSandbox) bool {

@@ -27,8 +27,8 @@ type Target struct {
 	Chroot bool
 	Socket string
 	Config config.CNI
-	// Fresh is the time before which a daemon's file is a leftover. Joined is the same for a config; zero if unknown.
-	Fresh, Joined time.Time
+	// A CNI daemon's file from before StaleBefore is a leftover. A config from before JoinedAt may be one; that is zero if unknown.
+	StaleBefore, JoinedAt time.Time
 	// PodCIDRs are the Node's, separated by spaces.
 	PodCIDRs string
 }
@@ -40,8 +40,8 @@ type Report struct {
 	Snapshot string
 	ConfDir  string
 	BinDirs  []string
-	// InUse is as in Runtime.
-	InUse bool
+	// RunsPods is as in Runtime.
+	RunsPods bool
 
 	lacking need
 }
@@ -75,7 +75,7 @@ func (v *Verifier) Verify(ctx context.Context) Report {
 	if err == nil {
 		v.dirs = runtime
 	}
-	r := Report{ConfDir: cmp.Or(v.Config.ConfDir, v.dirs.ConfDir, DefaultConfDir), BinDirs: v.binDirs(), InUse: runtime.InUse}
+	r := Report{ConfDir: cmp.Or(v.Config.ConfDir, v.dirs.ConfDir, DefaultConfDir), BinDirs: v.binDirs(), RunsPods: runtime.RunsPods}
 	r.Snapshot = Snapshot(v.Root, r.ConfDir)
 	if err != nil {
 		r.Runtime = check.Fail(check.RuntimeUnavailable, "the runtime at %s does not answer: %v", v.Socket, err)
@@ -86,7 +86,7 @@ func (v *Verifier) Verify(ctx context.Context) Report {
 
 	file, list, fault := v.pick(ctx, runtime, r)
 	if list != nil {
-		r.Leftovers = v.suspicions(file, list)
+		r.Leftovers = v.findLeftovers(file, list)
 	}
 	if r.CNI = fault; !fault.Applies() {
 		r.CNI, r.lacking = v.serves(ctx, runtime, file, list, r.BinDirs)

@@ -46,7 +46,7 @@ func verifier(t *testing.T, runtime Runtime, extra files) *Verifier {
 	for name, content := range extra {
 		fixture.Write(t, root, name, content)
 	}
-	target := Target{Root: root, Fresh: time.Now().Add(-time.Minute)}
+	target := Target{Root: root, StaleBefore: time.Now().Add(-time.Minute)}
 	return NewVerifier(target, func(context.Context, string) (Runtime, error) { return runtime, nil })
 }
 
@@ -110,7 +110,7 @@ func TestDaemonsFileMustBeOfThisJoinAndBoot(t *testing.T) {
 		if got := v.Verify(t.Context()).CNI; !got.OK {
 			t.Error(got)
 		}
-		v.Fresh = time.Now().Add(time.Minute)
+		v.StaleBefore = time.Now().Add(time.Minute)
 		if got := v.Verify(t.Context()).CNI; !strings.Contains(got.Message, "from before this join or boot") {
 			t.Error(got)
 		}
@@ -155,7 +155,7 @@ func TestNothingIsVerifiedWithoutTheRuntime(t *testing.T) {
 
 func TestSuspicionsOnlyWarn(t *testing.T) {
 	old := verifier(t, containerd, files{confFile: conflist("1.0.0", bridge)})
-	old.Joined = time.Now().Add(time.Minute)
+	old.JoinedAt = time.Now().Add(time.Minute)
 	sample := verifier(t, containerd, files{confFile: strings.Replace(conflist("1.0.0", bridge), `"net"`, `"containerd-net"`, 1)})
 	for want, v := range map[check.Reason]*Verifier{check.CNIConfigOld: old, check.CNISampleNetwork: sample} {
 		if r := v.Verify(t.Context()); r.Leftovers.Reason != want || !r.Leftovers.OK || !r.CNI.OK {

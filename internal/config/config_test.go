@@ -25,7 +25,7 @@ func TestFormsThatPeopleType(t *testing.T) {
 		"JSON":        "{\n\t\"providerID\": {\"provider\": \"byoh\"},\n\t\"hold\": {\"timeout\": \"4m\", \"onTimeout\": \"fail\", \"afterReboot\": true}\n}",
 		"letter case": strings.NewReplacer("byoh", "BYOH", "fail", "Fail", "true", "Yes", "4m", "4 M").Replace(clean),
 		"blank keys":  clean + "cni:\napiserver:\n  stableFor:\n",
-		"round trip":  want.YAML(),
+		"round trip":  shown(t, want),
 	} {
 		if got, err := Parse("f", []byte(text)); got != want {
 			t.Errorf("%s: %+v, %v", name, got, err)
@@ -110,8 +110,16 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if again, err := Parse("f", []byte(c.YAML())); again != c {
-			t.Fatalf("%s reads back as %+v, %v", c.YAML(), again, err)
+		if again, err := Parse("f", []byte(shown(t, c))); again != c {
+			t.Fatalf("%s reads back as %+v, %v", shown(t, c), again, err)
 		}
 	})
+}
+
+func shown(t *testing.T, c Config) string {
+	text, err := c.YAML()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return text
 }

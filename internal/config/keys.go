@@ -28,27 +28,6 @@ func fieldOf[T any](place *T, set func(string) error) field {
 	return field{get: func() string { return fmt.Sprint(*place) }, set: set}
 }
 
-// YAML is every key that has a value, in a form that Parse reads back.
-func (c Config) YAML() string {
-	var text strings.Builder
-	var open []string
-	keys := c.keys()
-	for _, key := range Keys() {
-		value, path := keys[key].get(), strings.Split(key, ".")
-		if value == "" {
-			continue
-		}
-		for depth, name := range path[:len(path)-1] {
-			if depth >= len(open) || open[depth] != name {
-				open = append(open[:depth], name)
-				fmt.Fprintf(&text, "%*s%s:\n", 2*depth, "", name)
-			}
-		}
-		fmt.Fprintf(&text, "%*s%s: %q\n", 2*(len(path)-1), "", path[len(path)-1], value)
-	}
-	return text.String()
-}
-
 func (c *Config) keys() map[string]field {
 	id, api := &c.ProviderID, &c.APIServer
 	keys := map[string]field{

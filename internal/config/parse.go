@@ -129,7 +129,7 @@ func (p *parser) set(path string, set func(string) error, value *yaml.Node) {
 		p.fault(value, "%s takes one value, not a list or a section%s", path, allowed)
 	case strings.ContainsAny(text, "“”‘’"):
 		p.fault(value, "%s has typographic quotes; use plain ones, or none", path)
-	case (isEmpty(value) || text == "") && path == "providerID.provider": // a Node that is born without its ID stays so
+	case (isEmpty(value) || text == "") && path == "providerID.provider": // a Node that is created without its ID stays so
 		p.fault(value, "%s is blank, as an unset template variable leaves it; name a provider, or write none", path)
 	case isEmpty(value) || text == "": // left blank: the default stands
 	default:

@@ -1,199 +1,506 @@
-package gate
+package gate_test
 
 import (
+	"fmt"
 	"slices"
-	"testing"
 	"time"
 
-	"pgregory.net/rapid"
-
 	"nodegate/internal/check"
-	"nodegate/internal/clock"
+	"nodegate/internal/gate"
 )
 
-type observation struct {
-	at            time.Duration
-	good, changed bool
+// The model restates docs/how-it-works.md, and shares no logic with the gate. Each rule lists the answers that the
+// documents allow. Where they allow several, the model accepts each, and carries on from the one that was given.
+// differences_test.go lists where the gate is known to depart from them.
+
+// situation is a row of the table under "When it holds".
+type situation int
+
+const (
+	nothingWritten situation = iota
+	workerJoin
+	controlPlaneJoin
+	firstControlPlane
+	// firstControlPlaneUnregistered is the same row with `hold.firstControlPlane`, once kubelet runs its static pods.
+	firstControlPlaneUnregistered
+	joinedNewBoot
+	joinedSameBoot
+)
+
+// holds says which holds apply in a situation, and what they wait for.
+type holds struct {
+	// registration is what kubelet's registration waits for. If it is empty, there is no such hold.
+	registration []check.Name
+	// withHostCNI is what it also waits for with `cni.source: host`.
+	withHostCNI []check.Name
+	// scheduling says whether a scheduling hold is armed. That hold always waits for CNI.
+	scheduling arming
 }
 
-// model is docs/how-it-works.md, said again without the product's types. It keeps every sample,
-// where the product keeps a summary, and it knows the true time and who really wrote what.
+type arming int
+
+const (
+	never arming = iota
+	unlessItRunsPods
+	withAfterReboot
+)
+
+var table = map[situation]holds{
+	nothingWritten: {},
+	workerJoin: {
+		registration: []check.Name{check.ProviderID, check.Endpoint, check.Runtime},
+		withHostCNI:  []check.Name{check.CNI},
+		scheduling:   unlessItRunsPods,
+	},
+	controlPlaneJoin: {
+		registration: []check.Name{check.ProviderID, check.Endpoint, check.Etcd, check.Runtime},
+		withHostCNI:  []check.Name{check.CNI},
+		scheduling:   unlessItRunsPods,
+	},
+	firstControlPlane:             {registration: []check.Name{check.ProviderID}},
+	firstControlPlaneUnregistered: {registration: []check.Name{check.Endpoint}},
+	joinedNewBoot:                 {scheduling: withAfterReboot},
+	joinedSameBoot:                {},
+}
+
+// unregisteredLimit is how long a first control plane may stay unregistered once its apiserver has answered.
+const unregisteredLimit = 22 * time.Second
+
+// noOutcome means that a decision ends no hold.
+const noOutcome gate.Outcome = ""
+
+// answer is the part of a decision that the model judges.
+type answer struct {
+	kubelet                  gate.KubeletAction
+	condition                gate.ConditionAction
+	phase                    gate.Phase
+	registration, scheduling gate.Outcome
+}
+
 type model struct {
-	samples []observation
-
-	heldFrom               time.Duration // zero while registration is not held
-	begun, failed, asked   bool
-	armed, askedToSchedule bool
-	markedFrom             time.Duration
-	maybeMarked            bool
+	samples                  []sample
+	registration, scheduling hold
+	// newBoot is true until the first decision after a reboot.
+	newBoot bool
+	// startFailed says that the latest start of kubelet was failed.
+	startFailed bool
+	// conditionLeft says that the agent has set the condition, and has not yet seen the Node without it.
+	conditionLeft bool
 }
 
-type expectation struct {
-	kubelet KubeletAction
-	mark    MarkAction
-	phase   Phase
+type hold struct {
+	armed    bool
+	deadline deadline
+	released certainty
 }
 
-// stable looks back from the latest sample for one that is a whole window older, with nothing amiss in between.
-func (m *model) stable(w *world) bool {
-	later := w.now
-	for _, o := range slices.Backward(m.samples) {
+// certainty is a truth value that the documents may leave open.
+type certainty int
+
+const (
+	no certainty = iota
+	maybe
+	yes
+)
+
+func certain(b bool) certainty {
+	if b {
+		return yes
+	}
+	return no
+}
+
+func (m *model) situation(w *world) situation {
+	switch {
+	case w.situation == gate.WorkerJoin:
+		return workerJoin
+	case w.situation == gate.ControlPlaneJoin:
+		return controlPlaneJoin
+	case w.situation == gate.FirstControlPlane:
+		return firstControlPlane
+	case w.awaitsRestart():
+		return firstControlPlaneUnregistered
+	case w.situation == gate.Joined && m.newBoot:
+		return joinedNewBoot
+	case w.situation == gate.Joined:
+		return joinedSameBoot
+	default:
+		return nothingWritten
+	}
+}
+
+// judge returns an error if the documents do not allow the answer.
+func (m *model) judge(w *world, got answer) error {
+	row := table[m.situation(w)]
+	m.newBoot = false
+	if err := m.judgeRegistration(w, row, got); err != nil {
+		return err
+	}
+	if err := m.judgeScheduling(w, row, got); err != nil {
+		return err
+	}
+	if err := oneOf("the action on the condition", conditionNames[got.condition], m.conditionActions(w)); err != nil {
+		return err
+	}
+	m.startSchedulingDeadline(w, got.condition)
+	if w.nodeKnown() {
+		m.conditionLeft = got.condition == gate.SetNetworkUnavailable || w.node.condition == agentsTrue
+	}
+	if got.kubelet != gate.LeaveKubelet {
+		m.startFailed = got.kubelet == gate.FailKubelet
+	}
+	return oneOf("the phase", got.phase, m.phases(w))
+}
+
+func oneOf[T comparable](what string, got T, allowed []T) error {
+	if slices.Contains(allowed, got) {
+		return nil
+	}
+	return fmt.Errorf("%s is %q, and the documents allow %q", what, fmt.Sprint(got), fmt.Sprint(allowed))
+}
+
+// The window.
+
+type sample struct {
+	at                time.Duration
+	good, pathChanged bool
+}
+
+// stable looks back from now for an unbroken run of good samples that spans the window.
+func (m *model) stable(now time.Duration) bool {
+	next := now
+	for _, s := range slices.Backward(m.samples) {
 		switch {
-		case !o.good || later-o.at > w.policy.MaxGap:
+		case !s.good, next-s.at > longestGap:
 			return false
-		case m.samples[len(m.samples)-1].at-o.at >= w.policy.StableFor:
+		case m.samples[len(m.samples)-1].at-s.at >= stableFor:
 			return true
-		case o.changed:
+		case s.pathChanged:
 			return false
 		}
-		later = o.at
+		next = s.at
 	}
 	return false
 }
 
-func (m *model) rebooted(w *world) {
-	if w.situation != Joined {
-		*m = model{}
-		return
+// allPass reports whether there is evidence for each of the checks. Unknown is not healthy.
+func (m *model) allPass(w *world, names []check.Name) bool {
+	passes := map[check.Name]bool{
+		check.ProviderID: w.id == passing,
+		check.Endpoint:   m.stable(w.now),
+		check.Etcd:       w.etcd == passing,
+		check.Runtime:    w.runtime == passing,
+		check.CNI:        cniVerified(w),
 	}
-	m.markedFrom, m.armed = 0, m.armed || w.policy.AfterReboot
+	return !slices.ContainsFunc(names, func(name check.Name) bool { return !passes[name] })
 }
 
-func (m *model) released(*world) {
-	if m.heldFrom != 0 || m.failed {
-		m.asked = true
-	} else if m.armed {
-		m.askedToSchedule = true
+// cniVerified needs the runtime too, since it has to report NetworkReady.
+func cniVerified(w *world) bool { return w.cni == passing && w.runtime == passing }
+
+// The deadline.
+
+// deadline is the span of true time in which a hold may time out. A zero bound has not been set.
+type deadline struct{ earliest, latest time.Duration }
+
+func (d *deadline) mayStart(now time.Duration) {
+	if d.earliest == 0 {
+		d.earliest = now + timeout
 	}
 }
 
-func (m *model) expect(w *world) expectation {
-	switch w.situation {
-	case Unconfigured:
-		return expectation{phase: Idle}
-	case Joined:
-		return m.scheduling(w)
+func (d *deadline) start(now time.Duration) {
+	d.mayStart(now)
+	if d.latest == 0 {
+		d.latest = now + timeout
 	}
-	e := expectation{phase: HoldingRegistration}
-	if w.waiting || (m.failed && m.asked) {
-		if !m.begun {
-			m.begun, m.armed = true, w.situation != FirstControlPlane
-		}
-		if m.heldFrom == 0 {
-			m.heldFrom = w.now
-		}
-	}
-	if w.waiting {
-		ready := w.situation == FirstControlPlane || (m.stable(w) && w.runtimeUp && (!w.policy.HostCNI || w.cni == cniWorking))
-		late := w.now-m.heldFrom >= w.policy.Timeout
-		if m.failed = false; w.idGood && (ready || m.asked || (late && !w.policy.FailOnTimeout)) {
-			e.kubelet = StartKubelet
-		} else if late {
-			e.kubelet, m.failed = FailKubelet, true
-		}
-		if e.kubelet != LeaveKubelet {
-			m.heldFrom, m.asked = 0, false
-		}
-	}
-	if m.heldFrom == 0 && !m.failed {
-		if e.phase = Released; m.armed && !m.askedToSchedule {
-			e.phase = HoldingScheduling
-		}
-	}
-	return e
 }
 
-func (m *model) scheduling(w *world) (e expectation) {
-	visible := w.apiUp && w.exists
-	if m.askedToSchedule || (w.cni == cniWorking && w.runtimeUp) || (visible && w.mark == theirsNew) {
-		m.armed, m.askedToSchedule = false, false
-	}
-	// Pods could land where there is a config, or where kubelet has yet to notice that it is gone.
-	danger := w.cni != cniAbsent || (m.maybeMarked && (!w.apiUp || (w.exists && w.read)))
+// mayStartAgain allows both a deadline that carries on and one that starts afresh.
+func (d *deadline) mayStartAgain() { d.latest = 0 }
+
+func (d deadline) passed(now time.Duration) certainty {
 	switch {
-	case !m.armed || !danger:
-		m.markedFrom = 0
-	case m.markedFrom == 0 && visible:
-		m.markedFrom = w.now
-	case m.markedFrom != 0 && w.now-m.markedFrom >= w.policy.Timeout && !w.policy.FailOnTimeout:
-		m.armed, m.markedFrom = false, 0
+	case d.latest != 0 && now >= d.latest:
+		return yes
+	case d.earliest != 0 && now >= d.earliest:
+		return maybe
+	default:
+		return no
 	}
-	if hold := m.markedFrom != 0; visible && hold && w.mark != ours && w.mark != theirsTrue {
-		e.mark = SetMark
-	} else if visible && !hold && w.mark == ours {
-		e.mark = ClearMark
-	}
-	if w.apiUp {
-		m.maybeMarked = e.mark != LeaveMark || w.mark == ours
-	}
-	if e.phase = Released; m.armed || m.maybeMarked {
-		e.phase = HoldingScheduling
-	}
-	return e
 }
 
-func TestDecisionAgreesWithModel(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		if err := history(t, honest, map[string]int{}); err != nil {
-			t.Fatal(err)
-		}
-	})
+// startSchedulingDeadline runs the deadline from when the condition is set: no sooner than the write, and no later than
+// the agent sees it on the Node. The documents do not say whether it carries on while the condition is off again.
+func (m *model) startSchedulingDeadline(w *world, action gate.ConditionAction) {
+	switch d := &m.scheduling.deadline; {
+	case !m.scheduling.armed:
+	case action == gate.SetNetworkUnavailable:
+		d.mayStart(w.now)
+		d.mayStartAgain()
+	case !w.nodeKnown():
+	case w.node.condition == agentsTrue && w.cniConfig:
+		d.start(w.now)
+	case w.node.condition == othersTrue, w.node.condition == agentsTrue:
+		// Nor do they say whether it runs under another party's True, or while there is no CNI config.
+		d.mayStart(w.now)
+		d.mayStartAgain()
+	default:
+		d.mayStartAgain()
+	}
 }
 
-// firstFailure plays the histories of fixed seeds, and returns the first that the checker objects to.
-func firstFailure(s subject, seeds int, seen map[string]int) error {
-	play := rapid.Custom(func(t *rapid.T) error { return history(t, s, seen) })
-	for seed := range seeds {
-		if err := play.Example(seed); err != nil {
-			return err
-		}
+// What the model is told, apart from what it sees.
+
+func (m *model) newJoin() { *m = model{samples: m.samples, conditionLeft: m.conditionLeft} }
+
+// release applies to the present hold, and never to a later one.
+func (m *model) release() {
+	switch {
+	case m.registration.armed:
+		m.registration.released = yes
+	case m.startFailed:
+		// The documents do not say which hold is the present one between a failed start and the next.
+		m.registration.released = maybe
+		m.scheduling.released = max(m.scheduling.released, maybe)
+	case m.scheduling.armed:
+		m.scheduling.released = yes
+	}
+}
+
+// stateLost follows the table of files: damaged state counts as empty.
+func (m *model) stateLost() { *m = model{samples: m.samples} }
+
+// rebooted leaves open whether a deadline or a pending release outlasts the boot, as the documents do.
+func (m *model) rebooted() {
+	m.newBoot = true
+	for _, h := range []*hold{&m.registration, &m.scheduling} {
+		h.deadline.mayStartAgain()
+		h.released = min(h.released, maybe)
+	}
+}
+
+// The registration hold.
+
+// start is what becomes of kubelet's start, and how that ends the hold.
+type start struct {
+	kubelet gate.KubeletAction
+	outcome gate.Outcome
+}
+
+func (s start) String() string { return kubeletNames[s.kubelet] + "/" + string(s.outcome) }
+
+var kubeletNames = map[gate.KubeletAction]string{
+	gate.LeaveKubelet: "leave", gate.StartKubelet: "start", gate.StartUnregistered: "start unregistered", gate.FailKubelet: "fail",
+}
+
+var (
+	wait = start{gate.LeaveKubelet, noOutcome}
+	fail = start{gate.FailKubelet, gate.Failed}
+)
+
+func (m *model) judgeRegistration(w *world, row holds, got answer) error {
+	h := &m.registration
+	allowed := []start{wait}
+	switch {
+	case w.awaitsRestart() && !h.armed:
+		// The state was lost, and the hold with it. A joined node's kubelet must not stay unregistered.
+		allowed = []start{{gate.StartKubelet, noOutcome}}
+	case len(row.registration) > 0 && (w.kubelet == starting || w.awaitsRestart()):
+		h.armed = true
+		h.deadline.start(w.now)
+		allowed = m.starts(w, row)
+	case h.armed && w.situation == gate.Joined:
+		// A joined node's kubelet starts at once, so there is nothing left to hold.
+		allowed = []start{{gate.LeaveKubelet, gate.Superseded}}
+	}
+	if err := oneOf("the decision on kubelet", start{got.kubelet, got.registration}, allowed); err != nil {
+		return err
+	}
+	if got.registration != noOutcome {
+		*h = hold{}
 	}
 	return nil
 }
 
-func TestHistoriesReachEveryOutcome(t *testing.T) {
-	seen := map[string]int{}
-	if err := firstFailure(honest, 1000, seen); err != nil {
-		t.Fatal(err)
+// starts lists what may become of a kubelet that waits for the gate.
+func (m *model) starts(w *world, row holds) []start {
+	h := m.registration
+	awaited, timedOut, failOnTimeout := row.registration, h.deadline.passed(w.now), w.policy.FailOnTimeout
+	if w.policy.HostCNI {
+		awaited = slices.Concat(awaited, row.withHostCNI)
 	}
-	for _, key := range []string{
-		"registration/Passed", "registration/Deadline", "registration/Manual", "registration/Failed",
-		"scheduling/Passed", "scheduling/Deadline", "scheduling/Manual", "scheduling/Superseded",
-	} {
-		if seen[key] == 0 {
-			t.Errorf("no history ended a hold as %s", key)
+	if w.kubelet == unregistered {
+		if w.firstResponse != 0 && w.now-w.firstResponse >= unregisteredLimit {
+			timedOut = yes
 		}
+		failOnTimeout = false
+	}
+
+	// Neither the deadline nor `nodegate release` lets a kubelet start without a good providerID.
+	if slices.Contains(awaited, check.ProviderID) && w.id != passing {
+		if w.id == unknown { // a start fails only once the ID has been looked for
+			timedOut = min(timedOut, maybe)
+		}
+		return endings(wait, ending[start]{timedOut, fail})
+	}
+	if w.situation == gate.FirstControlPlane && w.policy.FirstControlPlane {
+		// The documents do not say whether a release or the deadline spares kubelet its unregistered run.
+		return endings(start{gate.StartUnregistered, noOutcome},
+			ending[start]{min(h.released, maybe), start{gate.StartKubelet, gate.Manual}},
+			ending[start]{min(timedOut, maybe), start{gate.StartKubelet, gate.Deadline}})
+	}
+
+	passed := certain(m.allPass(w, awaited))
+	if w.probeOverdue && slices.Contains(awaited, check.Endpoint) {
+		passed = no
+	}
+	atDeadline := start{gate.StartKubelet, gate.Deadline}
+	if failOnTimeout {
+		atDeadline = fail
+	}
+	return endings(wait,
+		ending[start]{passed, start{gate.StartKubelet, gate.Passed}},
+		ending[start]{h.released, start{gate.StartKubelet, gate.Manual}},
+		ending[start]{timedOut, atDeadline})
+}
+
+// ending is one way for a hold to end, and whether it is due.
+type ending[T start | gate.Outcome] struct {
+	due    certainty
+	answer T
+}
+
+// endings lists each ending that may be due, and carryOn unless one certainly is. The documents do not rank them.
+func endings[T start | gate.Outcome](carryOn T, all ...ending[T]) (allowed []T) {
+	mustEnd := false
+	for _, e := range all {
+		if e.due != no {
+			allowed = append(allowed, e.answer)
+		}
+		mustEnd = mustEnd || e.due == yes
+	}
+	if !mustEnd {
+		allowed = append(allowed, carryOn)
+	}
+	return allowed
+}
+
+// The scheduling hold.
+
+func (m *model) judgeScheduling(w *world, row holds, got answer) error {
+	h := &m.scheduling
+	switch row.scheduling {
+	case unlessItRunsPods:
+		if got.kubelet == gate.StartKubelet && !w.runsPods {
+			// The documents do not say whether a release outlasts a restart of kubelet during the join.
+			*h = hold{armed: true, released: min(h.released, maybe)}
+		}
+	case withAfterReboot:
+		// A hold that is still armed carries on. One that has ended does not come back, even if CNI never worked.
+		h.armed = h.armed || w.policy.AfterReboot
+	}
+	allowed := []gate.Outcome{noOutcome}
+	if h.armed {
+		allowed = m.schedulingOutcomes(w)
+	}
+	if err := oneOf("the scheduling hold's outcome", got.scheduling, allowed); err != nil {
+		return err
+	}
+	if got.scheduling != noOutcome {
+		*h = hold{}
+	}
+	return nil
+}
+
+func (m *model) schedulingOutcomes(w *world) []gate.Outcome {
+	h := m.scheduling
+	timedOut := h.deadline.passed(w.now)
+	if w.policy.FailOnTimeout {
+		timedOut = no
+	}
+	superseded := no
+	if w.nodeKnown() && w.node.condition == othersFalse {
+		superseded = writtenSinceJoinAndBoot(w)
+	}
+	verified, released := certain(cniVerified(w)), h.released
+	if w.situation != gate.Joined {
+		// The documents do not say whether this hold can end before the host has joined.
+		verified, released = min(verified, maybe), min(released, maybe)
+	}
+	return endings(noOutcome,
+		ending[gate.Outcome]{verified, gate.Passed},
+		ending[gate.Outcome]{released, gate.Manual},
+		ending[gate.Outcome]{timedOut, gate.Deadline},
+		ending[gate.Outcome]{superseded, gate.Superseded})
+}
+
+// writtenSinceJoinAndBoot judges another party's condition. After a step of the clock, an older one can look new.
+func writtenSinceJoinAndBoot(w *world) certainty {
+	switch {
+	case w.node.written >= max(w.joinBegan, w.booted):
+		return yes
+	case w.clockStepped > w.node.written:
+		return maybe
+	default:
+		return no
 	}
 }
 
-func TestCheckerFindsPlantedBugs(t *testing.T) {
-	before := func(bug func(*State, *Input)) subject {
-		return subject{add: Window.Add, decide: func(s State, in Input) Decision {
-			bug(&s, &in)
-			return Decide(s, in)
-		}}
+// The condition.
+
+var conditionNames = map[gate.ConditionAction]string{
+	gate.LeaveNetworkUnavailable: "leave", gate.SetNetworkUnavailable: "set", gate.ClearNetworkUnavailable: "clear",
+}
+
+// conditionActions lists what may be done about NetworkUnavailable, once it is settled whether the hold is armed.
+func (m *model) conditionActions(w *world) []string {
+	armed, ours := m.scheduling.armed, w.node.condition == agentsTrue
+	switch {
+	case !w.nodeKnown(), !w.node.exists:
+		return []string{"leave"}
+	case w.node.condition == othersTrue:
+		// Other parties' conditions survive.
+		return []string{"leave"}
+	case armed && w.cniConfig && !ours:
+		return []string{"set"}
+	case armed && !w.cniConfig && w.node.ready && !ours:
+		// The config has gone, and kubelet has yet to notice.
+		return []string{"leave", "set"}
+	case ours && w.awaitsRestart():
+		// The documents do not say how soon an earlier join's condition goes.
+		return []string{"leave", "clear"}
+	case ours && !armed:
+		return []string{"clear"}
+	case ours && !w.cniConfig && !w.node.ready:
+		// The not-ready taint has taken over, and the CNI's operator must be able to land.
+		return []string{"clear"}
+	default:
+		// That includes a Node that is still Ready though its config has gone: only the condition keeps pods off it.
+		return []string{"leave"}
 	}
-	for name, s := range map[string]subject{
-		"a pause counts as evidence": {decide: Decide, add: func(w Window, s Sample, _ time.Duration) (Window, check.Check) { return w.Add(s, time.Hour) }},
-		"a path change is ignored": {decide: Decide, add: func(w Window, s Sample, gap time.Duration) (Window, check.Check) {
-			s.Change = check.Check{}
-			return w.Add(s, gap)
-		}},
-		"a bad ID is let through":    before(func(_ *State, in *Input) { in.ProviderID.OK = true }),
-		"unknown counts as healthy":  before(func(_ *State, in *Input) { in.Endpoint.OK = in.Endpoint.OK || in.Endpoint.Reason == check.NotChecked }),
-		"the deadline is not stored": before(func(s *State, _ *Input) { s.Registration.Since = clock.Instant{} }),
-		"the deadline uses wall time": before(func(s *State, _ *Input) {
-			s.Registration.Since.Boot += map[bool]string{false: "x"}[s.Registration.Since.IsZero()]
-		}),
-		"a reboot goes unnoticed":      before(func(s *State, in *Input) { s.Boot.Boot = in.Now.Boot }),
-		"a CNI's condition is trodden": before(func(_ *State, in *Input) { in.Node.Foreign = time.Time{} }),
-		"an orphaned mark stays":       before(func(s *State, in *Input) { in.Node.Held = in.Node.Held && s.Scheduling.Active }),
-		"a mark is lifted while Ready": before(func(_ *State, in *Input) { in.Node.Ready = false }),
-	} {
-		t.Run(name, func(t *testing.T) {
-			if firstFailure(s, 5000, map[string]int{}) == nil {
-				t.Error("the checker did not notice")
-			}
-		})
+}
+
+// The phase.
+
+func (m *model) phases(w *world) []gate.Phase {
+	switch {
+	case m.registration.armed:
+		return []gate.Phase{gate.HoldingRegistration}
+	case m.startFailed, w.awaitsRestart():
+		// The documents give no phase between a failed start and the next one, or while kubelet is being restarted.
+		return gate.Phases
+	case m.scheduling.armed && m.scheduling.released != no:
+		// A release before the host has joined may show at once, or when the hold is counted as ended.
+		return []gate.Phase{gate.HoldingScheduling, gate.Released}
+	case m.scheduling.armed:
+		return []gate.Phase{gate.HoldingScheduling}
+	case w.situation == gate.Unconfigured:
+		return []gate.Phase{gate.Idle}
+	case m.conditionLeft:
+		// Nor do they give one for a hold that has ended while its condition may still be on the Node.
+		return []gate.Phase{gate.Idle, gate.HoldingScheduling, gate.Released}
+	default:
+		return []gate.Phase{gate.Idle, gate.Released}
 	}
 }

@@ -7,36 +7,60 @@ import (
 	"nodegate/internal/clock"
 )
 
+// joins says what each kind of join requires.
+var joins = map[Situation]struct {
+	registration check.Requirement
+	scheduling   bool
+}{
+	WorkerJoin:       {registration: check.ForEveryJoin | check.ForClusterJoin | check.ForHostCNI, scheduling: true},
+	ControlPlaneJoin: {registration: check.ForEveryJoin | check.ForClusterJoin | check.ForHostCNI, scheduling: true},
+	// The apiserver and etcd are static pods of this very kubelet, and the CNI's operator needs a Node to run on.
+	FirstControlPlane: {registration: check.ForEveryJoin},
+}
+
 // unregisteredBudget is how long a kubelet may stay unregistered once its apiserver answers.
 // At about 30 s it exits for want of a CSINode, and at 60 s kubeadm gives up on the Node.
 const unregisteredBudget = 22 * time.Second
 
+// required returns the checks that a join waits for.
+func required(in Input) check.Set {
+	requirements := joins[in.Situation].registration
+	if !in.Policy.HostCNI {
+		requirements &^= check.ForHostCNI
+	}
+	return check.NewSet(in.StartError).With(in.Checks...).Required(requirements)
+}
+
 // join is the registration hold of a host that has not joined.
 func (d *Decision) join(in Input) {
 	s := &d.State
-	if in.Gatekeeper {
-		d.begin(in)
+	if in.OwnsKubeletStart {
+		d.arm(in)
+	}
+	if s.Join != in.Join {
+		// No hold has been armed: kubeadm is still writing, or kubelet started before the agent was installed.
+		// An invalid config is the exception, because `wait` then fails kubelet's start without arming one.
+		if config := in.Checks.Get(check.Config); config.Blocks() {
+			d.Phase, d.Awaiting = HoldingRegistration, []check.Check{config}
+		}
+		return
 	}
 	switch {
-	case s.Join != in.Join && in.Config.Blocks(): // the gatekeeper fails before it gets this far
-		d.Phase, d.Awaiting = HoldingRegistration, []check.Check{in.Config}
-	case s.Join != in.Join: // kubeadm is still writing, or kubelet started before the agent was installed
 	case s.Registration.Active:
 		d.holdRegistration(in)
 	case s.Registration.Outcome == Failed:
-		d.Phase, d.Awaiting = HoldingRegistration, check.RootCauses(requirements(in))
+		d.Phase, d.Awaiting = HoldingRegistration, required(in).RootCauses()
 	default:
-		d.released()
+		d.Phase = s.phaseAfterStart()
 	}
 }
 
-// begin arms the holds for a new join. Until kubelet has its certificate, each further start of it is held afresh.
-func (d *Decision) begin(in Input) {
+// arm arms the holds for a new join. Until kubelet has its certificate, each further start of it is held afresh.
+func (d *Decision) arm(in Input) {
 	s := &d.State
 	if s.Join != in.Join {
 		*s = State{Boot: s.Boot, Totals: s.Totals, Join: in.Join, Began: in.Now}
-		// The first control plane has to take the CNI's operator, which does not tolerate the hold.
-		s.Scheduling.Active = in.Situation != FirstControlPlane
+		s.Scheduling.Active = joins[in.Situation].scheduling
 	}
 	if !s.Registration.Active {
 		s.Registration = Hold{Active: true, Armed: in.Now}
@@ -46,46 +70,36 @@ func (d *Decision) begin(in Input) {
 func (d *Decision) holdRegistration(in Input) {
 	hold := &d.State.Registration
 	d.Phase = HoldingRegistration
-	overdue := d.overdue(hold, in)
-	if !in.Gatekeeper {
-		// Only the gatekeeper's evidence counts, so an onlooker records none.
-		d.Awaiting = check.RootCauses(requirements(in))
+	if !in.OwnsKubeletStart { // the hold's deadline and causes are for the process that ends it to record
+		d.Awaiting = required(in).RootCauses()
+		if !hold.Since.IsZero() {
+			d.runDeadline(hold, in)
+		}
 		return
 	}
-	blocked := d.await(hold, requirements(in)...)
-	// A wrong ID cannot be undone, so nothing but the package's removal overrides it.
-	identified := !in.Config.Blocks() && !in.ProviderID.Blocks() && !in.Stuck.Applies()
+	overdue := d.runDeadline(hold, in)
+	blocked := d.await(hold, required(in)) || d.await(hold, in.Unconfirmed.Required(joins[in.Situation].registration))
+	enforced := in.Checks.Required(check.AlwaysEnforced).RootCauses()
+	mayOverride := len(enforced) == 0 && !in.StartError.Applies()
+	// A process that starts after the deadline has to look for the ID before it can call it missing.
+	stillLooking := len(enforced) > 0 && enforced[0].Reason == check.NotChecked
+	runsUnregistered := in.Situation == FirstControlPlane && in.Policy.FirstControlPlane
 
 	switch {
 	case hold.Requested == Removed:
 		d.start(Removed, in)
-	case !blocked && in.Situation == FirstControlPlane && in.Policy.FirstControlPlane && hold.Requested == "":
+	case !blocked && runsUnregistered && hold.Requested == "":
 		d.Kubelet = StartUnregistered
-	case !blocked:
+	case !blocked && !runsUnregistered:
 		d.start(Passed, in)
-	case identified && hold.Requested == Manual:
+	case mayOverride && hold.Requested == Manual:
 		d.start(Manual, in)
-	case !overdue:
-	case identified && !in.Policy.FailOnTimeout:
+	case overdue && mayOverride && !in.Policy.FailOnTimeout:
 		d.start(Deadline, in)
-	case in.ProviderID.Reason == check.NotChecked && !in.Config.Blocks():
-		// A process that starts after the deadline has to look at the ID before it can call it missing. That look is brief.
-	default:
+	case overdue && !stillLooking:
 		d.Kubelet = FailKubelet
 		d.end(Registration, Failed, in)
 	}
-}
-
-func requirements(in Input) []check.Check {
-	checks := []check.Check{in.Config, in.Kubelet, in.ProviderID, in.Stuck}
-	if in.Situation == FirstControlPlane {
-		return checks // everything else is a static pod of this very kubelet
-	}
-	checks = append(checks, in.Etcd, in.Endpoint, in.Lookup, in.Runtime)
-	if in.Policy.HostCNI {
-		checks = append(checks, in.CNI)
-	}
-	return checks
 }
 
 // holdUnregistered is the hold of a first control plane whose kubelet is running.
@@ -94,19 +108,20 @@ func (d *Decision) holdUnregistered(in Input) {
 	hold := &d.State.Registration
 	d.Phase = HoldingRegistration
 	switch {
-	case in.Stuck.Applies():
-		d.Awaiting = []check.Check{in.Stuck}
+	case in.StartError.Applies():
+		d.Awaiting = []check.Check{in.StartError}
 		return
 	case !hold.Active: // the state was lost
 		d.Kubelet = StartKubelet
 		return
 	}
-	overdue := d.overdue(hold, in)
-	if !in.Answered.IsZero() {
-		d.Remaining = min(d.Remaining, max(0, unregisteredBudget-in.Now.Sub(in.Answered)))
+	overdue := d.runDeadline(hold, in)
+	if !in.FirstResponse.IsZero() {
+		d.Remaining = min(d.Remaining, max(0, unregisteredBudget-in.Now.Sub(in.FirstResponse)))
 		overdue = d.Remaining == 0
 	}
-	switch blocked := d.await(hold, in.Endpoint); {
+	blocked := d.await(hold, in.Checks.With(in.Unconfirmed...).Required(check.ForUnregisteredKubelet))
+	switch {
 	case !blocked:
 		d.start(Passed, in)
 	case hold.Requested != "":
@@ -119,20 +134,20 @@ func (d *Decision) holdUnregistered(in Input) {
 func (d *Decision) start(outcome Outcome, in Input) {
 	d.Kubelet = StartKubelet
 	d.end(Registration, outcome, in)
-	if in.InUse {
-		// A live node that joins again, as after its certificate has expired. Its CNI is older than the join, and no leftover.
+	if in.RunsPods {
+		// A live node is joining again, as after its certificate has expired. Its CNI config is in use, and is no leftover.
 		d.State.Began, d.State.Scheduling = clock.Instant{}, Hold{}
 	}
-	if s := &d.State.Scheduling; s.Active {
-		s.Armed = in.Now
+	if d.State.Scheduling.Active {
+		d.State.Scheduling.Armed = in.Now
 	}
-	d.released()
+	d.Phase = d.State.phaseAfterStart()
 }
 
-// released is the time between kubelet's start and its certificate.
-func (d *Decision) released() {
-	d.Phase = Released
-	if s := d.State.Scheduling; s.Active && s.Requested == "" {
-		d.Phase = HoldingScheduling
+// phaseAfterStart is the phase between kubelet's start and its certificate.
+func (s State) phaseAfterStart() Phase {
+	if s.Scheduling.Active && s.Scheduling.Requested == "" {
+		return HoldingScheduling
 	}
+	return Released
 }

@@ -3,29 +3,30 @@ package gate
 import (
 	"time"
 
+	"nodegate/internal/check"
 	"nodegate/internal/clock"
 )
 
 // holdScheduling is the scheduling hold of a host that has joined.
 func (d *Decision) holdScheduling(in Input) {
-	s := &d.State
-	wanted := s.Scheduling.Active && d.wantMark(in)
-	switch node := in.Node; {
+	s, node := &d.State, in.Node
+	wanted := s.Scheduling.Active && d.wantCondition(in)
+	switch {
 	case wanted && node.Exists && !node.Held:
-		d.Mark, s.Marked = SetMark, true
-	case !wanted && node.Held: // also one that a crash or a lost reply left behind
-		d.Mark, s.Marked = ClearMark, true
+		d.Condition, s.ConditionSet = SetNetworkUnavailable, true
+	case !wanted && node.Held: // this also clears one that a crash or a lost reply left behind
+		d.Condition, s.ConditionSet = ClearNetworkUnavailable, true
 	case node.Known:
-		s.Marked = node.Held
+		s.ConditionSet = node.Held
 	}
 	d.Phase = Released
-	if s.Scheduling.Active || s.Marked {
+	if s.Scheduling.Active || s.ConditionSet {
 		d.Phase = HoldingScheduling
 	}
 }
 
-// wantMark ends the hold if its time has come, and reports whether the Node should carry the condition.
-func (d *Decision) wantMark(in Input) bool {
+// wantCondition ends the hold if it is over, and reports whether the Node should be NetworkUnavailable.
+func (d *Decision) wantCondition(in Input) bool {
 	hold, node := &d.State.Scheduling, in.Node
 	if hold.Armed.IsZero() {
 		hold.Armed = in.Now
@@ -34,32 +35,35 @@ func (d *Decision) wantMark(in Input) bool {
 		d.end(Scheduling, outcome, in)
 		return false
 	}
-	// A mark stays until kubelet has noticed that the config is gone.
-	stillReady := d.State.Marked && (node.Ready || !node.Known)
+	// When a config is removed, the Node stays Ready until kubelet notices. The condition has to stay that long too.
+	stillReady := (d.State.ConditionSet || node.Held) && (node.Ready || !node.Known)
+	// A condition's times are whole seconds.
+	clearedByCNI := !node.HeldByOther && !node.OtherWriterAt.IsZero() &&
+		!node.OtherWriterAt.Before(d.State.StaleBefore(in.Now).Truncate(time.Second))
 	switch {
 	case hold.Requested != "":
 		return end(hold.Requested)
-	case !in.Markable || !in.CNI.Applies():
+	case !in.CanPatchNode || !in.Checks.Get(check.CNI).Applies():
 		*hold = Hold{}
 		return false
-	case !d.await(hold, in.Runtime, in.CNI):
+	case !d.await(hold, in.Checks.Required(check.ForScheduling)):
 		return end(Passed)
-	case !node.ForeignTrue && !node.Foreign.IsZero() && !node.Foreign.Before(d.State.Fresh(in.Now).Truncate(time.Second)):
+	case clearedByCNI:
 		return end(Superseded)
 	case !in.CNIConfig && !stillReady:
-		// The not-ready taint does the job, and the CNI's operator tolerates only that one.
+		// The not-ready taint keeps pods off, and the CNI's operator tolerates only that one.
 		hold.Since = clock.Instant{}
 		return false
 	case hold.Since.IsZero() && !node.Exists:
-		return false // the deadline runs from when there is a Node to mark
-	case d.overdue(hold, in) && !in.Policy.FailOnTimeout:
+		return false // the deadline starts when there is a Node to hold
+	case d.runDeadline(hold, in) && !in.Policy.FailOnTimeout:
 		return end(Deadline)
 	}
-	return !node.ForeignTrue
+	return !node.HeldByOther
 }
 
-// Fresh is the wall time from which something belongs to both this join and this boot.
-func (s State) Fresh(now clock.Instant) time.Time {
+// StaleBefore is the wall time before which a file or a condition belongs to an earlier join or boot.
+func (s State) StaleBefore(now clock.Instant) time.Time {
 	if s.Began.Boot == now.Boot {
 		return s.Began.Earliest(now)
 	}

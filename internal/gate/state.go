@@ -19,8 +19,8 @@ type State struct {
 
 	Registration Hold `json:"registration,omitzero"`
 	Scheduling   Hold `json:"scheduling,omitzero"`
-	// Marked says that the Node may still carry the agent's NetworkUnavailable condition.
-	Marked bool `json:"marked,omitempty"`
+	// ConditionSet says that the Node may still carry the agent's NetworkUnavailable condition.
+	ConditionSet bool `json:"marked,omitempty"`
 
 	// Totals counts the holds that have ended on this host, by TotalKey.
 	Totals map[string]int `json:"totals,omitempty"`
@@ -96,7 +96,29 @@ func (s *State) Request(outcome Outcome, now clock.Instant) (kind Kind, held boo
 			return kind, true
 		}
 	}
-	return Scheduling, s.Marked
+	return Scheduling, s.ConditionSet
+}
+
+// Holding reports whether a hold is armed, or has left its condition on the Node.
+func (s State) Holding() bool { return s.Registration.Active || s.Scheduling.Active || s.ConditionSet }
+
+// EndedHold is a hold at its end.
+type EndedHold struct {
+	Kind Kind
+	Hold
+	// Awaiting is what it still waited for.
+	Awaiting []check.Check
+}
+
+// Ended lists the holds that the decision ends.
+func (d Decision) Ended(before State) (ended []EndedHold) {
+	for _, kind := range Kinds {
+		hold := *d.State.Hold(kind)
+		if key := TotalKey(kind, hold.Outcome); d.State.Totals[key] > before.Totals[key] {
+			ended = append(ended, EndedHold{Kind: kind, Hold: hold, Awaiting: d.Awaiting})
+		}
+	}
+	return ended
 }
 
 // Length is how long the hold lasted, or has lasted.
@@ -116,7 +138,7 @@ func (s *State) end(kind Kind, outcome Outcome, now clock.Instant) {
 	s.Totals = totals
 }
 
-func (h *Hold) blame(checks []check.Check) {
+func (h *Hold) addCauses(checks check.Set) {
 	for _, c := range checks {
 		if c.Faulty() && !slices.Contains(h.Causes, c.Reason) {
 			h.Causes = append(slices.Clip(h.Causes), c.Reason)

@@ -1,231 +1,335 @@
-package gate
+package gate_test
 
 import (
 	"encoding/json"
 	"fmt"
+	"strconv"
 	"time"
-
-	"pgregory.net/rapid"
 
 	"nodegate/internal/check"
 	"nodegate/internal/clock"
+	"nodegate/internal/config"
+	"nodegate/internal/gate"
+	"nodegate/internal/health"
 )
 
 // subject is the code under test. The planted bugs wrap it.
 type subject struct {
-	decide func(State, Input) Decision
-	add    func(Window, Sample, time.Duration) (Window, check.Check)
+	decide func(gate.State, gate.Input) gate.Decision
+	add    func(health.Window, health.Sample, health.Rule) (health.Window, check.Check)
 }
 
-var honest = subject{decide: Decide, add: Window.Add}
+var product = subject{decide: gate.Decide, add: health.Window.Add}
 
-type cniState int
+var windowRule = health.Rule{
+	Mode:      health.GatingJoin,
+	APIServer: config.APIServer{StableFor: stableFor, ProbeInterval: probeInterval},
+}
 
-const (
-	cniAbsent cniState = iota
-	cniBroken
-	cniWorking
-)
-
-type mark int
+// result is what a check would find.
+type result int
 
 const (
-	unmarked mark = iota
-	ours
-	theirsOld // False, from an earlier tenant or boot
-	theirsNew // False, from the CNI of this join and boot
-	theirsTrue
+	passing result = iota
+	failing
+	unknown
 )
 
-// world is the truth about one host. Both the subject and the model look at it, and the subject acts on it.
+func (r result) check(reason check.Reason) check.Check {
+	switch r {
+	case passing:
+		return check.Pass(reason.Check(), "fine")
+	case failing:
+		return check.Fail(reason, "not fine")
+	default:
+		return check.Unknown(reason.Check(), "not checked yet")
+	}
+}
+
+// condition is the Node's NetworkUnavailable, and who wrote it.
+type condition int
+
+const (
+	noCondition condition = iota // This includes the False that the agent leaves behind.
+	agentsTrue
+	othersFalse
+	othersTrue
+)
+
+type node struct {
+	exists, ready bool
+	condition     condition
+	// written is when another party wrote the condition, and timestamp is what the host's clock said then.
+	written   time.Duration
+	timestamp time.Time
+}
+
+type kubeletState int
+
+const (
+	stopped kubeletState = iota
+	// starting means that kubelet's start waits for the gate.
+	starting
+	unregistered
+	running
+)
+
+// world is a simulated host. The subject and the model both look at it, and the subject's decisions act on it.
 type world struct {
-	policy Policy
-	// now never goes back, and is not what either clock of the host says.
-	now, booted, wallOffset time.Duration
-	boots, joins            int
-	stepped                 bool
+	policy gate.Policy
 
-	situation           Situation
-	waiting             bool // kubelet's start is waiting on the gate
-	idGood, runtimeUp   bool
-	cni                 cniState
-	apiUp, exists, read bool // read is the Node's Ready condition
-	mark                mark
-	markedAt            time.Time
+	// now is the true time, which neither clock of the host tells. The other times are true times too.
+	now, booted, joinBegan, clockStepped, firstResponse time.Duration
+	wallOffset                                          time.Duration
+	boots, joins                                        int
+
+	situation              gate.Situation
+	kubelet                kubeletState
+	node                   node
+	id, runtime, etcd, cni result
+	cniConfig, runsPods    bool
+
+	probeOverdue, nodeUnreadable, writesLost bool
 
 	subject subject
-	stored  []byte
-	window  Window
-	model   model
-	seen    map[string]int
+	// stateFile is all that passes from one decision to the next, as if the agent restarted each time.
+	stateFile []byte
+	window    health.Window
+	model     model
+	ended     []string
+}
+
+func newWorld(policy gate.Policy, s subject) *world {
+	return &world{policy: policy, subject: s, now: time.Minute, situation: gate.Unconfigured, cni: failing}
+}
+
+// step makes one decision, has the model judge it, and carries it out.
+func (w *world) step() error {
+	before := w.state()
+	d := w.subject.decide(w.state(), w.input())
+	w.store(d.State)
+
+	got := answer{kubelet: d.Kubelet, condition: d.Condition, phase: d.Phase}
+	got.registration = w.noteEnding(gate.Registration, before, d.State)
+	got.scheduling = w.noteEnding(gate.Scheduling, before, d.State)
+	if err := w.model.judge(w, got); err != nil {
+		return fmt.Errorf("%w\nstate: %s", err, w.stateFile)
+	}
+	w.actOnKubelet(d.Kubelet)
+	w.actOnCondition(d.Condition)
+	return nil
+}
+
+// noteEnding returns the outcome that a decision has added to the totals, if it has added one.
+func (w *world) noteEnding(kind gate.Kind, before, after gate.State) gate.Outcome {
+	for _, outcome := range gate.Outcomes {
+		if key := gate.TotalKey(kind, outcome); after.Totals[key] > before.Totals[key] {
+			w.ended = append(w.ended, key)
+			return outcome
+		}
+	}
+	return noOutcome
+}
+
+func (w *world) actOnKubelet(action gate.KubeletAction) {
+	switch {
+	case action == gate.StartKubelet, w.kubelet == starting && !w.situation.Joining():
+		w.kubelet = running
+	case action == gate.StartUnregistered:
+		w.kubelet = unregistered
+	case action == gate.FailKubelet:
+		w.kubelet = stopped
+	}
+}
+
+func (w *world) actOnCondition(action gate.ConditionAction) {
+	switch {
+	case w.writesLost:
+	case action == gate.SetNetworkUnavailable:
+		w.node.condition = agentsTrue
+	case action == gate.ClearNetworkUnavailable:
+		w.node.condition = noCondition
+	}
 }
 
 func (w *world) instant() clock.Instant {
-	return clock.Instant{Boot: fmt.Sprint("boot", w.boots), Up: w.now - w.booted, Wall: time.Unix(1e9, 0).UTC().Add(w.now + w.wallOffset)}
+	return clock.Instant{
+		Boot: "boot" + strconv.Itoa(w.boots),
+		Up:   w.now - w.booted,
+		Wall: time.Unix(1e9, 0).UTC().Add(w.now + w.wallOffset),
+	}
 }
 
-func (w *world) state() (s State) {
-	_ = json.Unmarshal(w.stored, &s) // every decision starts from the stored form, as after a restart
+func (w *world) state() (s gate.State) {
+	if w.stateFile != nil {
+		must(json.Unmarshal(w.stateFile, &s))
+	}
 	return s
 }
 
-func (w *world) store(s State) { w.stored, _ = json.Marshal(s) }
-
-func (w *world) restart() {
-	w.window = Window{}
-	w.model.samples = nil
+func (w *world) store(s gate.State) {
+	data, err := json.Marshal(s)
+	must(err)
+	w.stateFile = data
 }
 
-func (w *world) sample(good, changed bool) {
-	s := Sample{Start: w.now - w.booted, End: w.now - w.booted, Result: finding(good, check.ConnectionReset)}
-	if good && changed {
-		s.Change = check.Fail(check.PathChanged, "moved")
+func must(err error) {
+	if err != nil {
+		panic(err)
 	}
-	w.window, _ = w.subject.add(w.window, s, w.policy.MaxGap)
-	w.model.samples = append(w.model.samples, observation{w.now, good, changed})
 }
 
-func finding(good bool, reason check.Reason) check.Check {
-	if good {
-		return check.Pass(reason.Check(), "fine")
-	}
-	return check.Fail(reason, "not fine")
-}
+// awaitsRestart reports whether an unregistered kubelet has its certificate, from when on the daemon may restart it.
+func (w *world) awaitsRestart() bool { return w.kubelet == unregistered && w.situation == gate.Joined }
 
-func (w *world) input() Input {
+// nodeKnown reports whether the agent can read the Node, for which it needs a joined kubelet's credential.
+func (w *world) nodeKnown() bool { return w.situation == gate.Joined && !w.nodeUnreadable }
+
+// input is what the monitors would report.
+func (w *world) input() gate.Input {
 	now := w.instant()
-	in := Input{
-		Now: now, Policy: w.policy, Situation: w.situation, Join: fmt.Sprint("join", w.joins), Gatekeeper: w.waiting,
-		ProviderID: finding(w.idGood, check.IDConflict), Runtime: finding(w.runtimeUp, check.RuntimeUnavailable),
-		Endpoint: w.window.Judge(check.Endpoint, now.Up, w.policy),
-		CNI:      finding(w.cni == cniWorking, check.CNIPluginMissing), CNIConfig: w.cni != cniAbsent, Markable: true,
+	endpoint := w.window.Check(check.Endpoint, now.Up, windowRule)
+	in := gate.Input{
+		Now: now, Policy: w.policy, Situation: w.situation,
+		OwnsKubeletStart: w.kubelet == starting || w.awaitsRestart(), Unregistered: w.awaitsRestart(),
+		CNIConfig: w.cniConfig, RunsPods: w.runsPods, CanPatchNode: true,
+		Checks: check.NewSet(
+			endpoint,
+			w.id.check(check.IDConflict),
+			w.runtime.check(check.RuntimeUnavailable),
+			w.cni.check(check.CNIPluginMissing),
+		),
 	}
-	if w.situation == Joined && w.apiUp {
-		in.Node = Node{Known: true, Exists: w.exists, Ready: w.exists && w.read, Held: w.mark == ours, ForeignTrue: w.mark == theirsTrue}
-		if w.mark >= theirsOld {
-			in.Node.Foreign = w.markedAt.Truncate(time.Second)
+	if w.situation.Joining() {
+		in.Join = "join" + strconv.Itoa(w.joins)
+	}
+	if w.situation == gate.ControlPlaneJoin {
+		in.Checks = in.Checks.With(w.etcd.check(check.EtcdUnhealthy))
+	}
+	if w.probeOverdue && endpoint.OK {
+		in.Unconfirmed = check.NewSet(check.Unknown(check.Endpoint, "the answer is overdue"))
+	}
+	if w.firstResponse != 0 {
+		in.FirstResponse = now.At(w.firstResponse - w.booted)
+	}
+	if w.nodeKnown() {
+		in.Node = gate.Node{
+			Known: true, Exists: w.node.exists, Ready: w.node.ready,
+			Held: w.node.condition == agentsTrue, HeldByOther: w.node.condition == othersTrue,
+		}
+		if w.node.condition == othersFalse || w.node.condition == othersTrue {
+			in.Node.OtherWriterAt = w.node.timestamp
 		}
 	}
 	return in
 }
 
-// happen lets one thing happen to the world.
-func (w *world) happen(t *rapid.T) {
-	pick := func(options ...string) string { return rapid.SampledFrom(options).Draw(t, "event") }
-	event := pick("calm", "calm", "calm", "next", "next", "next", "cni", "fault", "upset")
-	switch event {
-	case "fault":
-		event = pick("bad sample", "path change", "id", "runtime", "api", "ready", "pause", "long pause")
-	case "upset":
-		event = pick("restart", "reboot", "clock step", "release", "reset", "cni writes", "other holds", "node deleted")
+func (w *world) probe(after time.Duration, s sample) {
+	w.now += after
+	s.at = w.now
+	w.model.samples = append(w.model.samples, s)
+
+	up := w.now - w.booted
+	seen := health.Sample{Start: up, End: up, Result: passing.check(check.ConnectionReset)}
+	if !s.good {
+		seen.Result = failing.check(check.ConnectionReset)
 	}
-	w.now += 100 * time.Millisecond
-	switch event {
-	case "calm":
-		w.now += 900 * time.Millisecond
-		w.sample(true, false)
-	case "bad sample", "path change":
-		w.sample(event == "path change", true)
-	case "pause":
-		w.now += w.policy.MaxGap
-	case "long pause":
-		w.now += w.policy.Timeout - time.Second
-	case "id":
-		w.idGood = !w.idGood
-	case "runtime":
-		w.runtimeUp = !w.runtimeUp
-	case "api":
-		w.apiUp = !w.apiUp
-	case "ready":
-		w.read = !w.read
-	case "cni":
-		w.cni = cniState(rapid.IntRange(0, 2).Draw(t, "cni"))
-	case "restart":
-		w.restart()
-	case "reboot":
-		w.now += 5 * time.Second
-		w.boots, w.booted, w.stepped, w.waiting = w.boots+1, w.now, false, w.situation.Joining()
-		if w.mark == theirsNew {
-			w.mark, w.markedAt = theirsOld, time.Unix(0, 0)
-		}
-		w.restart()
-		w.model.rebooted(w)
-	case "clock step":
-		if !w.stepped { // two steps that cancel out unseen are beyond any agent
-			w.stepped, w.wallOffset = true, w.wallOffset+time.Duration(rapid.SampledFrom([]int{-1, 1}).Draw(t, "hours"))*time.Hour
-		}
-	case "release":
-		s := w.state()
-		s.Request(Manual, w.instant())
-		w.store(s)
-		w.model.released(w)
-	case "reset":
-		w.situation, w.waiting = Unconfigured, false
-		if w.mark == theirsNew {
-			w.mark, w.markedAt = theirsOld, time.Unix(0, 0)
-		}
-		w.model = model{samples: w.model.samples}
-	case "cni writes", "other holds":
-		if w.exists && w.situation == Joined {
-			w.mark, w.markedAt = map[string]mark{"cni writes": theirsNew, "other holds": theirsTrue}[event], w.instant().Wall
-		}
-	case "node deleted":
-		w.exists, w.mark = false, unmarked
-	case "next":
-		w.progress(t)
+	if s.pathChanged {
+		seen.Change = failing.check(check.PathChanged)
+	}
+	w.window, _ = w.subject.add(w.window, seen, windowRule)
+	w.probeOverdue = false
+	if s.good && w.kubelet == unregistered && w.firstResponse == 0 {
+		w.firstResponse = w.now
 	}
 }
 
-// progress is what kubeadm, systemd and kubelet do next.
-func (w *world) progress(t *rapid.T) {
+func (w *world) fillWindow() {
+	for range stableFor/time.Second + 1 {
+		w.probe(time.Second, sample{good: true})
+	}
+}
+
+func (w *world) stopFaults() {
+	w.id, w.runtime, w.etcd = passing, passing, passing
+	w.nodeUnreadable, w.writesLost = false, false
+}
+
+func (w *world) beginJoin(situation gate.Situation) {
+	if w.situation != gate.Unconfigured {
+		return
+	}
+	w.now += 5 * time.Second
+	w.joins++
+	w.situation, w.joinBegan, w.kubelet, w.firstResponse = situation, w.now, starting, 0
+	w.model.newJoin()
+}
+
+// joinAgain is a join with no reset before it.
+func (w *world) joinAgain() {
+	if w.situation == gate.Joined && w.kubelet == running {
+		w.situation, w.runsPods = gate.Unconfigured, true
+		w.beginJoin(gate.WorkerJoin)
+	}
+}
+
+// kubeletGoesOn is the next of these: systemd starts kubelet again, kubelet gets its certificate, it creates the Node.
+func (w *world) kubeletGoesOn() {
 	switch {
-	case w.situation == Unconfigured:
-		w.joins++
-		w.situation = rapid.SampledFrom([]Situation{WorkerJoin, WorkerJoin, ControlPlaneJoin, FirstControlPlane}).Draw(t, "situation")
-		w.waiting = true
-	case w.situation == Joined:
-		w.exists = true
-	case w.model.failed:
-		w.waiting = true
-	case !w.waiting:
-		w.situation = Joined
+	case w.kubelet == stopped:
+		w.restartKubelet()
+	case w.kubelet != starting && w.situation.Joining():
+		w.situation = gate.Joined
+	case w.kubelet == running && w.situation == gate.Joined:
+		w.node.exists = true
 	}
 }
 
-// step compares one decision with the model's, and carries it out.
-func (w *world) step(t *rapid.T) error {
-	d := w.subject.decide(w.state(), w.input())
-	w.store(d.State)
-	if want := w.model.expect(w); d.Kubelet != want.kubelet || d.Mark != want.mark || d.Phase != want.phase {
-		return fmt.Errorf("at %s: decided kubelet=%d mark=%d %s, and the model says %+v\nstate: %s", w.now, d.Kubelet, d.Mark, d.Phase, want, w.stored)
-	}
-	if d.Kubelet != LeaveKubelet {
-		w.waiting = false
-	}
-	if d.Mark != LeaveMark && rapid.IntRange(0, 4).Draw(t, "write") < 4 { // some writes are lost
-		w.mark = map[MarkAction]mark{SetMark: ours, ClearMark: unmarked}[d.Mark]
-	}
-	for key := range d.State.Totals {
-		w.seen[key]++
-	}
-	return nil
+func (w *world) restartKubelet() {
+	w.kubelet, w.firstResponse = starting, 0
 }
 
-// history plays one history, and returns the first disagreement.
-func history(t *rapid.T, s subject, seen map[string]int) error {
-	w := &world{
-		subject: s, seen: seen, situation: Unconfigured, idGood: true, runtimeUp: true, apiUp: true, now: time.Minute,
-		policy: Policy{
-			StableFor: 3 * time.Second, MaxGap: 2 * time.Second, Timeout: 20 * time.Second,
-			FailOnTimeout: rapid.Bool().Draw(t, "fail"), HostCNI: rapid.IntRange(0, 3).Draw(t, "hostCNI") == 3,
-			AfterReboot: rapid.Bool().Draw(t, "afterReboot"),
-		},
+// reset leaves the Node in the cluster, as `kubeadm reset` does.
+func (w *world) reset() {
+	w.situation, w.kubelet, w.runsPods, w.firstResponse = gate.Unconfigured, stopped, false, 0
+	w.model.newJoin()
+}
+
+func (w *world) otherWrites(c condition) {
+	if w.situation == gate.Joined && w.node.exists {
+		w.node.condition, w.node.written, w.node.timestamp = c, w.now, w.instant().Wall.Truncate(time.Second)
 	}
-	for range 80 {
-		if err := w.step(t); err != nil {
-			return err
-		}
-		w.happen(t)
+}
+
+func (w *world) release() {
+	s := w.state()
+	s.Request(gate.Manual, w.instant())
+	w.store(s)
+	w.model.release()
+}
+
+func (w *world) restartAgent() {
+	w.window, w.model.samples = health.Window{}, nil
+}
+
+func (w *world) loseState() {
+	w.stateFile = nil
+	w.model.stateLost()
+}
+
+func (w *world) reboot() {
+	w.now += 5 * time.Second
+	w.boots++
+	w.booted = w.now
+	w.now += time.Second
+	w.kubelet, w.runsPods, w.firstResponse = starting, false, 0
+	w.restartAgent()
+	w.model.rebooted()
+}
+
+// stepClock acts once in a boot, since no agent can notice two steps that cancel out.
+func (w *world) stepClock(by time.Duration) {
+	if w.clockStepped <= w.booted {
+		w.clockStepped, w.wallOffset = w.now, w.wallOffset+by
 	}
-	return nil
 }

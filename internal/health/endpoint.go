@@ -16,23 +16,41 @@ import (
 	"time"
 
 	"nodegate/internal/check"
-	"nodegate/internal/gate"
 	"nodegate/internal/kube"
+	"nodegate/internal/worker"
 )
 
 // Target is an apiserver endpoint, and how to probe it.
 type Target struct {
 	Endpoint kube.Endpoint
-	Timeout  time.Duration
 	// Keep also probes over a connection that stays open. A reset shows only there.
 	Keep bool
 	// Joining says that this host cannot be serving the endpoint yet.
 	Joining bool
-	// Listed says that a balancer may already send a share of the connections to this host.
-	Listed bool
+	// MayBeLBBackend says that a balancer may already send a share of the connections to this host.
+	MayBeLBBackend bool
 }
 
-// redials is two because another client can take the turn between two of ours at a round-robin balancer.
+func (t Target) newProbe(ctx context.Context, network Network, timeout time.Duration, trigger worker.Signal) probeFunc {
+	prober := NewProber(ctx, t, timeout, network)
+	if t.Keep {
+		go network.Watch(ctx, func() {
+			if prober.paths.reread() {
+				trigger.Send()
+			}
+		})
+	}
+	return prober.Probe
+}
+
+// continues ignores the credential, so that a window can begin before the join has one.
+func (t Target) continues(old Server, _ Rule) bool {
+	other, ok := old.(Target)
+	return ok && other.Endpoint.Address() == t.Endpoint.Address()
+}
+
+// redials is how often a refused connection is tried again where a balancer may have sent it to this host.
+// One would do for a round-robin balancer, but another client's connection can come between two of ours.
 const redials = 2
 
 const maxReadyz = 64 << 10
@@ -40,6 +58,7 @@ const maxReadyz = 64 << 10
 // Prober probes one endpoint's /readyz.
 type Prober struct {
 	target  Target
+	timeout time.Duration
 	network Network
 	paths   paths
 
@@ -49,25 +68,22 @@ type Prober struct {
 }
 
 // NewProber returns a prober that keeps its connection no longer than ctx lasts.
-func NewProber(ctx context.Context, target Target, network Network) *Prober {
-	p := &Prober{target: target, network: network, paths: paths{read: network.Path}}
+func NewProber(ctx context.Context, target Target, timeout time.Duration, network Network) *Prober {
+	p := &Prober{target: target, timeout: timeout, network: network, paths: paths{read: network.Path}}
 	context.AfterFunc(ctx, func() { p.drop(p.current()) })
 	return p
 }
 
-// PathChanged reads the path again, and reports whether the next sample will find it changed.
-func (p *Prober) PathChanged() bool { return p.paths.reread() }
-
 // Probe is one sample: a new connection, the kept one, and the path.
-func (p *Prober) Probe(ctx context.Context) gate.Sample {
+func (p *Prober) Probe(ctx context.Context) Sample {
 	kept := p.current()
-	limited, cancel := context.WithTimeout(ctx, p.target.Timeout)
+	limited, cancel := context.WithTimeout(ctx, p.timeout)
 	defer cancel()
 
 	fresh, peer, err := p.connect(limited)
-	var subject string
+	var identity string
 	if err == nil {
-		subject, err = p.readyz(limited, fresh)
+		identity, err = p.readyz(limited, fresh)
 	}
 	if err == nil && kept != nil {
 		err = p.probeKept(limited, kept)
@@ -78,10 +94,10 @@ func (p *Prober) Probe(ctx context.Context) gate.Sample {
 	if err != nil {
 		// The run is over anyway, and a late reset of this connection would only end the next one too.
 		p.drop(kept)
-		return gate.Sample{Result: p.explain(err, peer)}
+		return Sample{Result: p.explain(err, peer)}
 	}
-	way, change := p.paths.observe(peer)
-	return gate.Sample{Result: check.Pass(check.Endpoint, "%s is ready", p.target.Endpoint.URL), Change: change, Subject: subject, Way: way}
+	route, change := p.paths.observe(peer)
+	return Sample{Result: check.Pass(check.Endpoint, "%s is ready", p.target.Endpoint.URL), Change: change, ServerIdentity: identity, Route: route}
 }
 
 // connect also returns the address that it reached, or tried to: the proxy's, if there is one.
@@ -100,7 +116,7 @@ func (p *Prober) connect(ctx context.Context) (conn *http.ClientConn, peer netip
 	for try := 0; ; try++ {
 		conn, err = transport.NewClientConn(ctx, scheme, e.Address())
 		// A balancer accepts first and finds its backend missing later, so that refusal looks like a reset.
-		if !p.target.Listed || try == redials || (!isRefused(err) && !isReset(err)) {
+		if !p.target.MayBeLBBackend || try == redials || (!isRefused(err) && !isReset(err)) {
 			return conn, peer, err
 		}
 	}
@@ -121,7 +137,7 @@ func peerOf(conn net.Conn, err error) netip.Addr {
 
 var failedCheck = regexp.MustCompile(`(?m)^\[-\]([\w./-]{1,80}) failed`)
 
-// readyz returns the subject of a good answer.
+// readyz returns the identity of a good answer.
 func (p *Prober) readyz(ctx context.Context, conn *http.ClientConn) (string, error) {
 	e := p.target.Endpoint
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, e.URL+"/readyz", nil)

@@ -51,11 +51,11 @@ func ready(w http.ResponseWriter, r *http.Request) {
 }
 
 func prober(t *testing.T, e kube.Endpoint, adjust ...func(*Target, *Network)) *Prober {
-	target, network := Target{Endpoint: e, Timeout: time.Minute, Keep: true, Joining: true}, System()
+	target, network := Target{Endpoint: e, Keep: true, Joining: true}, System()
 	for _, f := range adjust {
 		f(&target, &network)
 	}
-	return NewProber(t.Context(), target, network)
+	return NewProber(t.Context(), target, time.Minute, network)
 }
 
 func dialFails(err error) func(*Target, *Network) {
@@ -102,7 +102,7 @@ func TestEachFailureHasItsReason(t *testing.T) {
 		{prober(t, good, dialFails(&net.DNSError{Name: "api", Err: "no such host"})), check.DNSFailure, "api does not resolve"},
 		{prober(t, good, dialFails(syscall.ECONNREFUSED)), check.ConnectionRefused, "refused"},
 		{prober(t, good, dialFails(syscall.ECONNREFUSED), pathIs(Path{Local: true, Link: "eth0", Prefix: "192.0.2.1/32"})), check.VIPOnThisHost, "ip addr del 192.0.2.1/32 dev eth0"},
-		{prober(t, hanging, func(t *Target, _ *Network) { t.Timeout = 50 * time.Millisecond }), check.Timeout, "within 50ms"},
+		{NewProber(t.Context(), Target{Endpoint: hanging}, 50*time.Millisecond, System()), check.Timeout, "within 50ms"},
 		{prober(t, resetting), check.ConnectionReset, "reset"},
 		{prober(t, with(func(e *kube.Endpoint) { e.CA = future.CA })), check.WrongCA, "not signed"},
 		{prober(t, with(func(e *kube.Endpoint) { e.ServerName = "other.invalid" })), check.WrongName, "other.invalid"},
@@ -156,7 +156,7 @@ func TestRedialOnlyWhereABalancerMayListThisHost(t *testing.T) {
 		var dials atomic.Int32
 		p := prober(t, e, func(target *Target, n *Network) {
 			dial := n.Dial
-			target.Listed, n.Dial = listed, func(ctx context.Context, network, address string) (net.Conn, error) {
+			target.MayBeLBBackend, n.Dial = listed, func(ctx context.Context, network, address string) (net.Conn, error) {
 				if dials.Add(1) == 1 {
 					return nil, syscall.ECONNREFUSED
 				}

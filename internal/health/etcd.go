@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"nodegate/internal/check"
-	"nodegate/internal/gate"
 	"nodegate/internal/hostfs"
 	"nodegate/internal/kube"
+	"nodegate/internal/worker"
 )
 
 // EtcdTarget is the unstacked etcd that a control plane's apiserver is configured with.
@@ -23,6 +23,18 @@ type EtcdTarget struct {
 	// Credential is the CA and the client certificate.
 	Credential kube.Endpoint
 }
+
+func (t EtcdTarget) newProbe(_ context.Context, network Network, timeout time.Duration, _ worker.Signal) probeFunc {
+	prober := NewEtcdProber(t, timeout, network)
+	return func(ctx context.Context) Sample {
+		s := prober.Probe(ctx)
+		s.Listing = prober.Listing()
+		return s
+	}
+}
+
+// continues is false during a window, because a new prober would not notice a change of members since the old one's last probe.
+func (t EtcdTarget) continues(old Server, rule Rule) bool { return old == t && !rule.Measures() }
 
 // EtcdProber asks each listed endpoint for its health and its member list.
 type EtcdProber struct {
@@ -65,13 +77,13 @@ type etcdAnswer struct {
 }
 
 // Probe is one sample of all the endpoints.
-func (p *EtcdProber) Probe(ctx context.Context) gate.Sample {
+func (p *EtcdProber) Probe(ctx context.Context) Sample {
 	answers, err := p.askAll(ctx)
 	if err != nil {
-		return gate.Sample{Result: check.Fail(check.EtcdUnreachable, "the apiserver's etcd certificates: %v", err)}
+		return Sample{Result: check.Fail(check.EtcdUnreachable, "the apiserver's etcd certificates: %v", err)}
 	}
 	if !slices.ContainsFunc(answers, func(a etcdAnswer) bool { return a.reached }) {
-		return gate.Sample{Result: check.Fail(check.EtcdUnreachable, "no etcd endpoint answers: %s", faults(answers))}
+		return Sample{Result: check.Fail(check.EtcdUnreachable, "no etcd endpoint answers: %s", faults(answers))}
 	}
 	// Only a healthy member's list is sure to be current.
 	source := slices.IndexFunc(answers, func(a etcdAnswer) bool { return a.fault == "" && len(a.Members) > 0 })
@@ -86,9 +98,9 @@ func (p *EtcdProber) Probe(ctx context.Context) gate.Sample {
 	defer p.mu.Unlock()
 	p.listing = compareListing(answers, members)
 	if fault := faults(current); fault != "" {
-		return gate.Sample{Result: check.Fail(check.EtcdUnhealthy, "%s", fault)}
+		return Sample{Result: check.Fail(check.EtcdUnhealthy, "%s", fault)}
 	}
-	sample := gate.Sample{Result: check.Pass(check.Etcd, "healthy, with %d members", len(members))}
+	sample := Sample{Result: check.Pass(check.Etcd, "healthy, with %d members", len(members))}
 	now := describe(members)
 	if p.members != "" && p.members != now {
 		sample.Change = check.Fail(check.EtcdMembershipChanged, "etcd's members changed from [%s] to [%s]", p.members, now)
@@ -98,7 +110,7 @@ func (p *EtcdProber) Probe(ctx context.Context) gate.Sample {
 }
 
 // withoutMembers cannot tell a removed endpoint from a broken one, so it settles for a majority.
-func (p *EtcdProber) withoutMembers(answers []etcdAnswer) gate.Sample {
+func (p *EtcdProber) withoutMembers(answers []etcdAnswer) Sample {
 	healthy := 0
 	for _, a := range answers {
 		if a.fault == "" {
@@ -106,14 +118,14 @@ func (p *EtcdProber) withoutMembers(answers []etcdAnswer) gate.Sample {
 		}
 	}
 	if healthy*2 <= len(answers) {
-		return gate.Sample{Result: check.Fail(check.EtcdUnhealthy, "%s", faults(answers))}
+		return Sample{Result: check.Fail(check.EtcdUnhealthy, "%s", faults(answers))}
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.members == "" {
 		p.listing = check.Warn(check.EtcdMembersUnknown, "etcd does not serve its member list over HTTP")
 	}
-	return gate.Sample{Result: check.Pass(check.Etcd, "%d of %d endpoints are healthy", healthy, len(answers))}
+	return Sample{Result: check.Pass(check.Etcd, "%d of %d endpoints are healthy", healthy, len(answers))}
 }
 
 func (a etcdAnswer) is(m etcdMember) bool {

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"nodegate/internal/check"
-	"nodegate/internal/gate"
 )
 
 // fakeEtcd serves every member under a one-letter host name.
@@ -61,7 +60,7 @@ func TestEtcd(t *testing.T) {
 		servers         string
 		result, listing check.Reason
 	}{
-		"calm":                       {&fakeEtcd{members: "abc"}, abc, check.OK, check.OK},
+		"healthy":                    {&fakeEtcd{members: "abc"}, abc, check.OK, check.OK},
 		"a member is down":           {&fakeEtcd{members: "abc", down: "b"}, abc, check.EtcdUnhealthy, check.OK},
 		"a member is unwell":         {&fakeEtcd{members: "abc", unwell: "a"}, abc, check.EtcdUnhealthy, check.OK},
 		"a member has been replaced": {&fakeEtcd{members: "bcd", down: "a"}, abc, check.OK, check.EtcdEndpointsOutdated},
@@ -82,7 +81,7 @@ func TestEtcd(t *testing.T) {
 func TestChangeOfMembersIsReportedOnce(t *testing.T) {
 	etcd := &fakeEtcd{members: "abc"}
 	p := etcd.prober(t, abc)
-	var samples []gate.Sample
+	var samples []Sample
 	for _, members := range []string{"abc", "cba", "abcd", "abcd"} {
 		etcd.mu.Lock()
 		etcd.members = members

@@ -42,7 +42,7 @@ func refusedTunnel(_ context.Context, _ *url.URL, _ *http.Request, resp *http.Re
 // explain finds the root cause of a failed probe. What the host's own network shows comes first.
 func (p *Prober) explain(err error, peer netip.Addr) check.Check {
 	e := p.target.Endpoint
-	finding := classify(err, e.Address(), p.target.Timeout)
+	finding := classify(err, e.Address(), p.timeout)
 	if op, ok := errors.AsType[*net.OpError](err); errors.Is(err, errTunnel) || (ok && op.Op == "proxyconnect") {
 		return check.Fail(check.ProxyFailure, "%s, through the proxy %s: %v", e.Address(), e.Proxy, err)
 	}

@@ -92,8 +92,8 @@ func dump[T any](list func() ([]T, error)) ([]T, error) {
 	}
 }
 
-// netlinkRest bounds the work that link churn can cause.
-const netlinkRest = 50 * time.Millisecond
+// netlinkDelay bounds the work that link churn can cause.
+const netlinkDelay = 50 * time.Millisecond
 
 func watchNetlink(ctx context.Context, changed func()) {
 	socket, err := nl.Subscribe(unix.NETLINK_ROUTE, unix.RTNLGRP_LINK, unix.RTNLGRP_NEIGH,
@@ -108,7 +108,7 @@ func watchNetlink(ctx context.Context, changed func()) {
 		if err != nil && !errors.Is(err, unix.ENOBUFS) && !clock.Sleep(ctx, time.Second) {
 			return
 		}
-		if time.Since(last) >= netlinkRest {
+		if time.Since(last) >= netlinkDelay {
 			last = time.Now()
 			changed()
 		}

@@ -7,7 +7,6 @@ import (
 	"sync"
 
 	"nodegate/internal/check"
-	"nodegate/internal/gate"
 )
 
 // Path is how this host reaches one address. Other links and routes play no part in it.
@@ -62,8 +61,8 @@ type paths struct {
 	pending string // a change that no sample has reported yet
 }
 
-// observe returns the way to the peer, if that is known, and what has changed since it was last called.
-func (p *paths) observe(peer netip.Addr) (way gate.Way, change check.Check) {
+// observe returns the route to the peer, if that is known, and what has changed since it was last called.
+func (p *paths) observe(peer netip.Addr) (route Route, change check.Check) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if _, seen := p.known[peer]; p.known == nil || (!seen && len(p.known) == maxPeers) {
@@ -71,12 +70,12 @@ func (p *paths) observe(peer netip.Addr) (way gate.Way, change check.Check) {
 	}
 	p.update(peer)
 	if path, known := p.known[peer]; known {
-		way = gate.Way{Peer: peer.String(), Path: fmt.Sprint(path)}
+		route = Route{Peer: peer.String(), Path: fmt.Sprint(path)}
 	}
 	if p.pending != "" {
 		change, p.pending = check.Fail(check.PathChanged, "%s", p.pending), ""
 	}
-	return way, change
+	return route, change
 }
 
 // reread reports whether it found a change that was not pending already.

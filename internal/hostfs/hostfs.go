@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	securejoin "github.com/cyphar/filepath-securejoin"
+	"github.com/google/renameio/v2"
 )
 
 // MaxFile bounds every file that the agent reads.
@@ -76,15 +77,15 @@ func ReadAll(r io.Reader) ([]byte, error) {
 	return content, err
 }
 
-// Replace writes a file so that readers see the old content or the new. It does not sync,
-// so it is for what may be lost in a power cut. Writers of one path must take turns.
+// Replace writes a file so that readers, and the next boot, see the old content or the new.
 func Replace(path string, content []byte, mode fs.FileMode) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+	dir := filepath.Dir(path)
+	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	temporary := path + ".tmp"
-	if err := os.WriteFile(temporary, content, mode); err != nil {
-		return err
+	err := renameio.WriteFile(path, content, mode, renameio.WithTempDir(dir), renameio.IgnoreUmask())
+	if cause := errors.Unwrap(err); cause != nil {
+		return fmt.Errorf("writing %s: %w", path, cause) // the error itself names the temporary file
 	}
-	return os.Rename(temporary, path)
+	return err
 }

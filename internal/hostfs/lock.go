@@ -1,40 +1,31 @@
 package hostfs
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/gofrs/flock"
 )
 
 // ErrLocked means that another process kept the lock for all of the wait.
 var ErrLocked = errors.New("locked by another process")
 
-// Lock takes an exclusive lock that ends with this process at the latest.
+// Lock takes an exclusive lock that ends with this process at the latest. unlock may be called after an error too.
 // Only root can open the file, so nobody else can stall the gate by locking it.
 func Lock(path string, wait time.Duration) (unlock func(), err error) {
+	lock := flock.New(path, flock.SetPermissions(0o600))
+	unlock = func() { _ = lock.Close() }
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return nil, err
+		return unlock, err
 	}
-	file, err := os.OpenFile(path, os.O_RDONLY|os.O_CREATE, 0o600)
-	if err != nil {
-		return nil, err
+	ctx, cancel := context.WithTimeout(context.Background(), wait)
+	defer cancel()
+	if _, err = lock.TryLockContext(ctx, time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
+		err = fmt.Errorf("%s: %w", path, ErrLocked)
 	}
-	for deadline := time.Now().Add(wait); ; time.Sleep(2 * time.Millisecond) {
-		err := unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB)
-		if err == nil {
-			return func() { _ = file.Close() }, nil
-		}
-		if errors.Is(err, unix.EWOULDBLOCK) {
-			if time.Now().Before(deadline) {
-				continue
-			}
-			err = ErrLocked
-		}
-		_ = file.Close()
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
+	return unlock, err
 }

@@ -7,14 +7,35 @@ import (
 	"sync/atomic"
 
 	"github.com/fsnotify/fsnotify"
+
+	"nodegate/internal/worker"
 )
+
+// FileWatcher is a Watcher, or Unwatched.
+type FileWatcher interface {
+	Watch(paths []string)
+	Changed() <-chan struct{}
+	Close()
+}
+
+// Unwatched sees nothing, so its user has only its periodic reading to go by.
+type Unwatched struct{}
+
+// Watch implements FileWatcher.
+func (Unwatched) Watch([]string) {}
+
+// Changed implements FileWatcher.
+func (Unwatched) Changed() <-chan struct{} { return nil }
+
+// Close implements FileWatcher.
+func (Unwatched) Close() {}
 
 // Watcher says that one of some files or directories may have changed, though not which.
 // The paths need not exist yet, and may be removed and made again.
 type Watcher struct {
 	notify  *fsnotify.Watcher
 	paths   atomic.Pointer[[]string]
-	changed chan struct{}
+	changed worker.Signal
 }
 
 // NewWatcher fails when the host is out of inotify instances.
@@ -23,7 +44,7 @@ func NewWatcher() (*Watcher, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Watcher{notify: notify, changed: make(chan struct{}, 1)}
+	w := &Watcher{notify: notify, changed: worker.NewSignal()}
 	w.paths.Store(&[]string{})
 	go w.forward()
 	return w, nil
@@ -58,7 +79,7 @@ func (w *Watcher) Watch(paths []string) {
 		_ = w.notify.Add(dir) // without it, the caller's periodic re-read still sees the change
 	}
 	if slices.ContainsFunc(w.notify.WatchList(), func(dir string) bool { return !slices.Contains(before, dir) }) {
-		w.signal() // something may have happened there before the watch began
+		w.changed.Send() // something may have happened there before the watch began
 	}
 }
 
@@ -70,21 +91,14 @@ func (w *Watcher) forward() {
 				return
 			}
 			if slices.ContainsFunc(*w.paths.Load(), func(path string) bool { return concerns(event.Name, path) }) {
-				w.signal()
+				w.changed.Send()
 			}
 		case <-w.notify.Errors: // the queue overflowed
-			w.signal()
+			w.changed.Send()
 		}
 	}
 }
 
 func concerns(changed, path string) bool {
 	return filepath.Dir(changed) == path || strings.HasPrefix(path+"/", changed+"/")
-}
-
-func (w *Watcher) signal() {
-	select {
-	case w.changed <- struct{}{}:
-	default:
-	}
 }

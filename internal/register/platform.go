@@ -1,4 +1,4 @@
-// Package register gives a Node its providerID. Its sub-packages act on kubelet, one for each platform, and on the Node.
+// Package register describes a host, and how its kubelet is started. Its sub-packages are the platforms, the providerID and the Node.
 package register
 
 import (
@@ -8,7 +8,10 @@ import (
 	"nodegate/internal/config"
 	"nodegate/internal/gate"
 	"nodegate/internal/health"
+	"nodegate/internal/hostfs"
 	"nodegate/internal/kube"
+	"nodegate/internal/register/identity"
+	"nodegate/internal/register/provider"
 )
 
 // Platform is how kubelet is configured and held on one kind of host.
@@ -16,20 +19,20 @@ type Platform interface {
 	// Observe reads the host afresh, in bounded time. It changes nothing that kubelet reads.
 	Observe(ctx context.Context, c config.Config) Host
 	// Prepare is the slow part of a start. kubelet is still held after it, and the hold may go on. It may be repeated.
-	Prepare(ctx context.Context, host Host, grant Grant) error
+	Prepare(ctx context.Context, host Host, args KubeletArgs) error
 	// Start lets kubelet go on; on a joining host, only after Prepare. It may be repeated.
-	Start(ctx context.Context, host Host, grant Grant) error
+	Start(ctx context.Context, host Host, args KubeletArgs) error
 	// Abort gives up on a join whose hold has failed.
 	Abort(host Host) error
 }
 
-// Grant is what kubelet is started with.
-type Grant struct {
+// KubeletArgs is what kubelet is started with.
+type KubeletArgs struct {
 	// ProviderID is empty when there is none to add to what kubelet already has.
 	ProviderID   string
 	Unregistered bool
-	// Last says that the agent is being removed, so nothing of it may be started.
-	Last bool
+	// Uninstalling says that the agent is being removed, so nothing of it may be started.
+	Uninstalling bool
 }
 
 // Host is one reading of a host.
@@ -37,8 +40,8 @@ type Host struct {
 	Situation gate.Situation
 	// Join is the same for as long as one join lasts, and differs for the next.
 	Join string
-	// Gatekeeper and Unregistered are as in gate.Input.
-	Gatekeeper, Unregistered bool
+	// OwnsKubeletStart and Unregistered are as in gate.Input.
+	OwnsKubeletStart, Unregistered bool
 	// Kubelet says whether kubelet's settings could be read, and whether it can be held.
 	Kubelet check.Check
 
@@ -47,20 +50,20 @@ type Host struct {
 	// GivenID is a providerID that kubelet has without the agent.
 	GivenID       string
 	ExternalCloud bool
-	// VolatileMachineID says that the machine ID may be new at each boot, and so cannot tell a host from its copy.
+	// VolatileMachineID is as in identity.Resolver.
 	VolatileMachineID bool
 
 	// Cluster is the endpoint to probe; never one that this kubelet has yet to start.
 	Cluster kube.Endpoint
-	// MayServe says that a static pod here may hold that endpoint's address before the host has joined.
-	MayServe bool
+	// MayOwnVIP says that a static pod here may hold that endpoint's address before the host has joined.
+	MayOwnVIP bool
 	// NoEndpoint may say why there is none.
 	NoEndpoint check.Check
 	// API is where kubelet itself talks, with its client certificate; zero if that cannot be used.
 	API kube.Endpoint
-	// NodeVisible is false where API will never be set.
-	NodeVisible bool
-	Etcd        health.EtcdTarget
+	// CanPatchNode is false where API will never be set.
+	CanPatchNode bool
+	Etcd         health.EtcdTarget
 	// AddsEtcdMember says that kubeadm will add this host to etcd whether or not kubelet starts.
 	AddsEtcdMember bool
 
@@ -72,9 +75,17 @@ type Host struct {
 	Watch []string
 }
 
-// Ahead is the endpoint that the config names, for use before kubelet has one. It carries no credential,
+// Resolver describes the host for the providerID rules.
+func (h Host) Resolver(root hostfs.Root, settings provider.Settings) identity.Resolver {
+	return identity.Resolver{
+		Root: root, Settings: settings, NodeName: h.NodeName, Join: h.Join,
+		GivenID: h.GivenID, ExternalCloud: h.ExternalCloud, VolatileMachineID: h.VolatileMachineID,
+	}
+}
+
+// PreJoinEndpoint is the endpoint that the config names, for use before kubelet has one. It carries no credential,
 // so nothing is given away to a server that could not be verified.
-func Ahead(c config.APIServer, env map[string]string) kube.Endpoint {
+func PreJoinEndpoint(c config.APIServer, env map[string]string) kube.Endpoint {
 	if c.Endpoint == "" {
 		return kube.Endpoint{}
 	}

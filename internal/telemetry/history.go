@@ -2,6 +2,7 @@ package telemetry
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -64,6 +65,9 @@ type Item struct {
 // History is what changed and when, oldest first, and bounded.
 type History []Item
 
+// Equal reports whether the two would be stored alike.
+func (h History) Equal(other History) bool { return reflect.DeepEqual(h, other) }
+
 // Entries is the part that status shows.
 func (h History) Entries() []Entry {
 	entries := make([]Entry, len(h))
@@ -106,7 +110,7 @@ func (h *History) Track(name check.Name, c check.Check, at clock.Instant, post b
 		case open.Reason == string(c.Reason) || slices.Contains(open.Then, c.Reason):
 			return
 		case troubled && IsOutage(open.Kind):
-			open.Then = append(open.Then, c.Reason)
+			open.Then = append(slices.Clip(open.Then), c.Reason)
 			return
 		}
 		open.Ongoing, open.Seconds = false, max(at.Sub(open.Began), time.Millisecond).Round(time.Millisecond).Seconds()
@@ -119,10 +123,17 @@ func (h *History) Track(name check.Name, c check.Check, at clock.Instant, post b
 }
 
 // IsOutage reports whether entries of that kind are about a server, and so are worth posting only once they have a length.
-func IsOutage(kind string) bool { return kind == string(check.Endpoint) || kind == string(check.Etcd) }
+func IsOutage(kind string) bool {
+	return check.Name(kind).Definition().History == check.HistoryOfProbes
+}
 
-// NoteHold records the end of a hold, and returns the entry.
-func (h *History) NoteHold(kind gate.Kind, hold gate.Hold) Entry {
+// NoteHold records the end of a hold.
+func (h *History) NoteHold(kind gate.Kind, hold gate.Hold) {
+	h.add(Item{Entry: HoldEntry(kind, hold), Began: hold.Ended, Unposted: true, Warning: hold.Outcome == gate.Deadline || hold.Outcome == gate.Failed})
+}
+
+// HoldEntry describes the end of a hold.
+func HoldEntry(kind gate.Kind, hold gate.Hold) Entry {
 	how := map[gate.Outcome]string{
 		gate.Passed:     "ended: its checks passed",
 		gate.Deadline:   "was released by its deadline, with checks still failing",
@@ -135,19 +146,15 @@ func (h *History) NoteHold(kind gate.Kind, hold gate.Hold) Entry {
 	if len(hold.Causes) > 0 {
 		message += "; it waited on " + describeCauses(hold.Causes)
 	}
-	h.add(Item{
-		Entry: Entry{
-			Kind: KindHold, Reason: strings.ToUpper(string(kind[:1])) + string(kind[1:]) + "Hold" + string(hold.Outcome),
-			Message: message, Seconds: hold.Length(hold.Ended).Round(time.Millisecond).Seconds(),
-		},
-		Began: hold.Ended, Unposted: true, Warning: hold.Outcome == gate.Deadline || hold.Outcome == gate.Failed,
-	})
-	return (*h)[len(*h)-1].Entry
+	return Entry{
+		Kind: KindHold, Reason: strings.ToUpper(string(kind[:1])) + string(kind[1:]) + "Hold" + string(hold.Outcome),
+		Message: message, Seconds: hold.Length(hold.Ended).Round(time.Millisecond).Seconds(),
+	}
 }
 
 func describeCauses(causes []check.Reason) string {
 	var groups []string
-	for _, name := range check.Names {
+	for _, name := range check.Names() {
 		var reasons []string
 		for _, reason := range causes {
 			if reason.Check() == name {

@@ -50,7 +50,10 @@ func NewMetrics(version string) *Metrics {
 		id:          desc("provider_id_info", "The recorded providerID; empty if there is none.", "provider_id", "source"),
 		mismatch:    desc("provider_id_mismatch", "1 if the ID conflicts with the Node's, or belongs to another host."),
 	}
-	for _, name := range []check.Name{check.Endpoint, check.Etcd} {
+	for _, name := range check.Names() {
+		if name.Definition().History != check.HistoryOfProbes {
+			continue
+		}
 		m.probes.WithLabelValues(string(name))
 		for _, reason := range slices.DeleteFunc(check.Reasons(name), check.Reason.Pending) {
 			m.restarts.WithLabelValues(string(name), string(reason))
@@ -70,10 +73,10 @@ func NewMetrics(version string) *Metrics {
 func (m *Metrics) Update(s Status) { m.status.Store(&s) }
 
 // Probed counts a sample, and the broken run if it ended one.
-func (m *Metrics) Probed(name check.Name, took time.Duration, broke check.Check) {
+func (m *Metrics) Probed(name check.Name, took time.Duration, restart check.Check) {
 	m.probes.WithLabelValues(string(name)).Observe(took.Seconds())
-	if broke.Name == name {
-		m.restarts.WithLabelValues(string(name), string(broke.Reason)).Inc()
+	if restart.Name == name {
+		m.restarts.WithLabelValues(string(name), string(restart.Reason)).Inc()
 	}
 }
 
@@ -92,7 +95,7 @@ func (m *Metrics) Collect(ch chan<- prometheus.Metric) {
 	for _, phase := range gate.Phases {
 		gauge(m.phase, oneIf(s.Phase == phase), string(phase))
 	}
-	for _, name := range check.Names {
+	for _, name := range check.Names() {
 		c := s.Check(name)
 		gauge(m.checkState, oneIf(c.OK && !c.Warning), string(name), "ok")
 		gauge(m.checkState, oneIf(c.Warning), string(name), "warning")

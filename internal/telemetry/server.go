@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// stalled is well above the longest rest of the loop.
+	// stalled is well above the longest time between two passes of the loop.
 	stalled = time.Minute
 	// maxConnections keeps the port from using up the descriptors that the gate needs.
 	maxConnections = 32

@@ -22,7 +22,7 @@ type Status struct {
 	Source   string `json:"providerIDSource"`
 	Recorded bool   `json:"providerIDRecorded"`
 
-	Checks []check.Check `json:"checks"`
+	Checks check.Set `json:"checks"`
 	// Causes are the checks that matter now, root cause first, without those that only follow from another.
 	Causes []check.Check `json:"causes"`
 	// Window is absent while none is being measured.
@@ -53,12 +53,7 @@ type Hold struct {
 }
 
 // Check is the zero value if that check does not apply.
-func (s Status) Check(name check.Name) check.Check {
-	if i := slices.IndexFunc(s.Checks, func(c check.Check) bool { return c.Name == name }); i >= 0 {
-		return s.Checks[i]
-	}
-	return check.Check{}
-}
+func (s Status) Check(name check.Name) check.Check { return s.Checks.Get(name) }
 
 // Hold is the zero value if there has been none of that kind since the join.
 func (s Status) Hold(kind gate.Kind) Hold {

@@ -59,7 +59,7 @@ func TestSeriesAreTheSameFromTheStart(t *testing.T) {
 		return series
 	}
 	before := count()
-	for _, name := range check.Names {
+	for _, name := range check.Names() {
 		for _, reason := range check.Reasons(name) {
 			m.Update(Status{Phase: gate.Released, Checks: []check.Check{check.Fail(reason, "x")}, Totals: map[string]int{"scheduling/Manual": 1}})
 			if (name == check.Endpoint || name == check.Etcd) && !reason.Pending() {
@@ -73,9 +73,9 @@ func TestSeriesAreTheSameFromTheStart(t *testing.T) {
 }
 
 func TestDiagnosisHidesWhatFollows(t *testing.T) {
-	s := Status{Checks: check.Ordered(check.Fail(check.NodeUnreachable, "effect"), check.Fail(check.ReadyzFailing, "effect"),
+	s := Status{Checks: check.NewSet(check.Fail(check.NodeUnreachable, "effect"), check.Fail(check.ReadyzFailing, "effect"),
 		check.Fail(check.EtcdUnhealthy, "cause"), check.Warn(check.CNIConfigOld, "aside"))}
-	s.Causes = check.RootCauses(s.Checks)
+	s.Causes = s.Checks.RootCauses()
 	text := Style{}.Diagnosis(s)
 	if !strings.HasPrefix(text, "FAIL  etcd") || strings.Contains(text, "effect") || !strings.Contains(text, "aside") || strings.Contains(text, "\x1b") {
 		t.Fatal(text)

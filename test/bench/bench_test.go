@@ -57,8 +57,8 @@ func BenchmarkAgent(b *testing.B) {
 
 func ahead(c *lab.Cluster) string { return "apiserver: {stableFor: 1s, endpoint: " + c.Endpoint + "}" }
 
-// awaitMark returns when the lab's watch first saw the condition with that status, after since.
-func awaitMark(b *testing.B, c *lab.Cluster, node, status string, since time.Time) (seen time.Time) {
+// awaitCondition returns when the lab's watch first saw the condition with that status, after since.
+func awaitCondition(b *testing.B, c *lab.Cluster, node, status string, since time.Time) (seen time.Time) {
 	lab.Eventually(b, unavailable+"="+status, func() bool {
 		history := c.History(node)
 		i := slices.IndexFunc(history, func(e lab.NodeEvent) bool {
@@ -85,7 +85,7 @@ func lift(b *testing.B, c *lab.Cluster, w *lab.Host) {
 			armed := time.Now()
 			// The hold is armed again by hand, which saves a join for each trial.
 			w.Run(`flock /run/nodegate/state.lock sed -i 's/"scheduling":{/&"active":true,/' /var/lib/nodegate/state.json`)
-			awaitMark(b, c, w.Name, "True", armed)
+			awaitCondition(b, c, w.Name, "True", armed)
 			time.Sleep(100*time.Millisecond + rand.N(200*time.Millisecond))
 
 			works, undo := time.Now(), func() error { return nil }
@@ -96,7 +96,7 @@ func lift(b *testing.B, c *lab.Cluster, w *lab.Host) {
 			} else {
 				b.Fatal(err)
 			}
-			took = append(took, awaitMark(b, c, w.Name, "False", works).Sub(works))
+			took = append(took, awaitCondition(b, c, w.Name, "False", works).Sub(works))
 			_ = undo()
 		}
 		figure(b, "CNI starts to work, until the hold is lifted: "+kind+" event", took.String(), "median 100ms, p99 300ms",
@@ -135,7 +135,7 @@ func start(b *testing.B, c *lab.Cluster, gated *lab.Host) {
 	}
 	const method = "systemd's times from the start of kubelet's unit to that of its process; the median with the agent less the median without"
 	added := func(s [2]series) time.Duration { return s[1].quantile(.5) - s[0].quantile(.5) }
-	figure(b, "Added to a calm join, with the endpoint configured ahead",
+	figure(b, "Added to a join with no faults, with the endpoint configured ahead",
 		fmt.Sprintf("%s; with: %s; all of kubeadm join: %s against %s", added(joins), joins[1], wholeJoins[1].quantile(.5), wholeJoins[0].quantile(.5)),
 		"250ms", added(joins) <= 250*time.Millisecond, method)
 	figure(b, "Added to a kubelet restart on a joined node", fmt.Sprintf("%s; with: %s", added(restarts), restarts[1]),
@@ -150,7 +150,7 @@ func window(b *testing.B, c *lab.Cluster, w *lab.Host) {
 		join := c.StartJoin(w, lab.JoinOptions{AtKubeletStart: func() {}})
 		time.Sleep(time.Second)
 		w.Flap(2*time.Second+rand.N(500*time.Millisecond), 0, fault)
-		calm := time.Now()
+		healed := time.Now()
 		time.Sleep(length - 300*time.Millisecond)
 		var waiter struct {
 			Data struct {
@@ -172,9 +172,9 @@ func window(b *testing.B, c *lab.Cluster, w *lab.Host) {
 		}
 		lab.Eventually(b, "the Node appears", func() bool {
 			history := c.History(w.Name)
-			i := slices.IndexFunc(history, func(e lab.NodeEvent) bool { return e.Type == "ADDED" && e.Seen.After(calm) })
+			i := slices.IndexFunc(history, func(e lab.NodeEvent) bool { return e.Type == "ADDED" && e.Seen.After(healed) })
 			if i >= 0 {
-				toNode = append(toNode, history[i].Seen.Sub(calm)-length)
+				toNode = append(toNode, history[i].Seen.Sub(healed)-length)
 			}
 			return i >= 0
 		})
@@ -194,7 +194,14 @@ func idle(b *testing.B, c *lab.Cluster, w *lab.Host) {
 	w.InstallCNI()
 	c.Join(w)
 	w.AwaitPhase("Released")
-	time.Sleep(5 * time.Second)
+	time.Sleep(35 * time.Second) // the connections of the hold have closed by then
+	// Besides the agent, only kubelet talks to the apiserver, on one connection.
+	w.Run(`kubelet=$(ss -tnpH dport = :6443 | awk '/"kubelet"/ { sub(/.*:/, "", $4); printf "%s,", $4 }')
+		nft "table inet count {
+			counter agent {}
+			chain in { type filter hook input priority 0; tcp sport 6443 tcp dport != { $kubelet } counter name agent; }
+			chain out { type filter hook output priority 0; tcp dport 6443 tcp sport != { $kubelet } counter name agent; }
+		}"`)
 	proc := w.Path("/proc/" + w.Run("systemctl show -P MainPID nodegate"))
 	cpu := func() (total time.Duration) {
 		threads, _ := filepath.Glob(proc + "/task/*/schedstat")
@@ -212,11 +219,19 @@ func idle(b *testing.B, c *lab.Cluster, w *lab.Host) {
 		resident = max(resident, w.Metric("process_resident_memory_bytes")/(1<<20))
 	}
 	share := 100 * float64(cpu()-before) / float64(time.Since(began))
+	bytes, err := strconv.ParseFloat(w.Run(`nft list counter inet count agent | awk '/bytes/ { print $4 }'`), 64)
+	if err != nil {
+		b.Fatal(err)
+	}
 
 	const method = "a released worker for two minutes, scraped every 30 s; "
 	figure(b, "Resident memory when released", fmt.Sprintf("%.1f MiB (%s)", resident, strings.Join(strings.Fields(w.Run("grep ^Rss[AF] /proc/"+filepath.Base(proc)+"/status")), " ")),
 		"30 MiB, aiming below 24", resident > 0 && resident <= 30, method+"the highest process_resident_memory_bytes")
 	figure(b, "Idle CPU", fmt.Sprintf("%.3f%% of a core", share), "0.1%", share <= 0.1, method+"the run time of all its threads")
+
+	perMinute := bytes / 1000 / period.Minutes()
+	figure(b, "Idle traffic with the apiserver", fmt.Sprintf("%.1f kB a minute", perMinute), "30 kB a minute", perMinute > 0 && perMinute <= 30,
+		method+"IP bytes in both directions on port 6443, less kubelet's connection")
 
 	var requests, writes, watches int
 	for _, e := range c.First.Audit() {
@@ -227,7 +242,7 @@ func idle(b *testing.B, c *lab.Cluster, w *lab.Host) {
 		case e.Verb == "watch":
 			watches--
 		case e.RequestReceivedTimestamp.After(began):
-			if requests++; e.Verb != "get" {
+			if requests++; e.Writes() {
 				writes++
 			}
 		}
@@ -241,7 +256,7 @@ func race(b *testing.B, c *lab.Cluster, w *lab.Host) {
 	const trials = 100
 	w.InstallAgent(ahead(c))
 	c.CreatePod(w.Name)
-	var toMark series
+	var toHold series
 	var bound, readyFirst int
 	for range trials {
 		c.Join(w)
@@ -250,12 +265,12 @@ func race(b *testing.B, c *lab.Cluster, w *lab.Host) {
 		time.Sleep(500*time.Millisecond + rand.N(500*time.Millisecond))
 		appeared := time.Now()
 		w.LeaveCNIConfig()
-		marked := awaitMark(b, c, w.Name, "True", appeared)
-		toMark = append(toMark, marked.Sub(appeared))
+		held := awaitCondition(b, c, w.Name, "True", appeared)
+		toHold = append(toHold, held.Sub(appeared))
 		c.AwaitCondition(w.Name, "Ready", "True")
 		time.Sleep(300 * time.Millisecond)
 		if slices.ContainsFunc(c.History(w.Name), func(e lab.NodeEvent) bool {
-			return e.Seen.After(appeared) && e.Seen.Before(marked) && lab.ConditionOf(&e.Object, "Ready").Status == "True"
+			return e.Seen.After(appeared) && e.Seen.Before(held) && lab.ConditionOf(&e.Object, "Ready").Status == "True"
 		}) {
 			readyFirst++
 		}
@@ -271,7 +286,7 @@ func race(b *testing.B, c *lab.Cluster, w *lab.Host) {
 		}
 	}
 	figure(b, "A broken config appears, until the hold is set",
-		fmt.Sprintf("%s; kubelet's Ready came first %d times; %d pods wrongly bound", toMark, readyFirst, bound),
+		fmt.Sprintf("%s; kubelet's Ready came first %d times; %d pods wrongly bound", toHold, readyFirst, bound),
 		fmt.Sprint("no pod wrongly bound in ", trials, " trials"), bound == 0,
-		"a real join for each trial, with a pod pending; the config is written 0.5 to 1 s after the Node's birth")
+		"a real join for each trial, with a pod pending; the config is written 0.5 to 1 s after the Node's creation")
 }

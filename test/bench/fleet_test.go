@@ -25,21 +25,21 @@ import (
 	"nodegate/internal/health"
 	"nodegate/internal/hostfs"
 	"nodegate/internal/kube"
+	"nodegate/internal/output"
 	"nodegate/internal/register"
-	"nodegate/internal/telemetry"
 	"nodegate/test/certs"
 	"nodegate/test/lab"
 )
 
-const calmLength, outageLength, recoveryLength = time.Minute, time.Minute, time.Minute
+const restLength, outageLength, recoveryLength = time.Minute, time.Minute, time.Minute
 
 // joinedHost stands in for a host and its kubelet. The loop, its probes and its client are the real ones.
 type joinedHost register.Host
 
-func (h joinedHost) Observe(context.Context, config.Config) register.Host       { return register.Host(h) }
-func (joinedHost) Prepare(context.Context, register.Host, register.Grant) error { return nil }
-func (joinedHost) Start(context.Context, register.Host, register.Grant) error   { return nil }
-func (joinedHost) Abort(register.Host) error                                    { return nil }
+func (h joinedHost) Observe(context.Context, config.Config) register.Host             { return register.Host(h) }
+func (joinedHost) Prepare(context.Context, register.Host, register.KubeletArgs) error { return nil }
+func (joinedHost) Start(context.Context, register.Host, register.KubeletArgs) error   { return nil }
+func (joinedHost) Abort(register.Host) error                                          { return nil }
 
 // fleet is that many loops, each with a Node and a certificate of its own.
 type fleet struct {
@@ -52,7 +52,7 @@ func startFleet(t *testing.T, c *lab.Cluster, size int) *fleet {
 	if err != nil {
 		t.Fatal(err)
 	}
-	o.NewWatcher = func() agent.Watcher { return agent.Unwatched{} }
+	o.NewWatcher = func() hostfs.FileWatcher { return hostfs.Unwatched{} }
 	o.Network = health.Network{
 		Path: func(netip.Addr) (health.Path, bool) { return health.Path{}, false },
 		Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
@@ -71,18 +71,19 @@ func startFleet(t *testing.T, c *lab.Cluster, size int) *fleet {
 			t.Fatal("setting up", name, err)
 		}
 		api := kube.Endpoint{URL: "https://" + c.Endpoint, CA: caPEM, Cert: string(pair.Cert), Key: string(pair.Key)}
-		o.Platform = joinedHost{Situation: gate.Joined, NodeName: name, Cluster: api, API: api, NodeVisible: true}
+		o.Platform = joinedHost{Situation: gate.Joined, NodeName: name, Cluster: api, API: api, CanPatchNode: true}
 		o.Root, o.RunDir, o.ConfigPath = hostfs.Root(o.StateDir), o.StateDir, filepath.Join(dir, "absent.yaml")
 		var counted int64
-		o.OnPass = func(s telemetry.Status) {
+		count := func(_ context.Context, pass output.Pass) output.Result { //nolint:unparam // an output has to return one
 			var now int64
-			if s.Check(check.Node).OK && s.Check(check.Endpoint).OK {
+			if pass.Status.Check(check.Node).OK && pass.Status.Check(check.Endpoint).OK {
 				now = 1
 			}
 			f.healthy.Add(now - counted)
 			counted = now
+			return output.Result{}
 		}
-		running.Go(func() { agent.Run(t.Context(), o) })
+		running.Go(func() { agent.RunDaemon(t.Context(), o, count) })
 	}
 	f.await(t, size)
 	return f
@@ -119,8 +120,8 @@ func TestFleet(t *testing.T) {
 		t.Run(fmt.Sprint(size), func(t *testing.T) {
 			f, n := startFleet(t, c.For(t), size), float64(size)
 			time.Sleep(10 * time.Second) // the first writes are over
-			calm := time.Now()
-			time.Sleep(calmLength)
+			restBegan := time.Now()
+			time.Sleep(restLength)
 
 			dials, stopped := f.dials.Load(), time.Now()
 			c.First.StopStaticPod("kube-apiserver")
@@ -134,11 +135,11 @@ func TestFleet(t *testing.T) {
 			time.Sleep(recoveryLength - time.Since(restarted))
 
 			audit := c.First.Audit()
-			_, idle := perSecond(audit, calm, calmLength)
+			_, idle := perSecond(audit, restBegan, restLength)
 			counts, recovery := perSecond(audit, restarted, recoveryLength)
 			peak := slices.Max(counts)
-			t.Logf("%d loops: calm, %.2f requests a minute each; apiserver down, %.1f connection attempts a minute each", size,
-				idle/n/calmLength.Minutes(), float64(dials)/n/restarted.Sub(stopped).Minutes())
+			t.Logf("%d loops: at rest, %.2f requests a minute each; apiserver down, %.1f connection attempts a minute each", size,
+				idle/n/restLength.Minutes(), float64(dials)/n/restarted.Sub(stopped).Minutes())
 			t.Logf("recovery: %.2f requests each in the first minute, %d in the busiest second; all were back after %s\n%v",
 				recovery/n, peak, recovered.Round(100*time.Millisecond), counts)
 			if float64(peak) > recovery/8 {

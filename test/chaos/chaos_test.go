@@ -39,13 +39,13 @@ func required() []string {
 
 var controllers = []string{"kube-controller-manager", "kube-scheduler"}
 
-// arena is the cluster that all joins share, and what has happened to it.
-type arena struct {
+// testbed is the cluster that all joins share, and what has happened to it.
+type testbed struct {
 	*lab.Cluster
-	// striking is held through a fault of the whole cluster. kubeadm does not survive one
+	// clusterFault is held through a fault of the whole cluster. kubeadm does not survive one
 	// before it has started kubelet, so joins share the lock until then. The VIP is on holders[0].
-	striking sync.RWMutex
-	holders  [2]*lab.Host
+	clusterFault sync.RWMutex
+	holders      [2]*lab.Host
 
 	mu              sync.Mutex
 	restarts, moves []span
@@ -53,15 +53,15 @@ type arena struct {
 	finished        []*run
 }
 
-func (a *arena) with(f func()) {
+func (a *testbed) with(f func()) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	f()
 }
 
-func (a *arena) arose(situation string) { a.with(func() { a.situations[situation]++ }) }
+func (a *testbed) count(situation string) { a.with(func() { a.situations[situation]++ }) }
 
-func newArena(t *testing.T) *arena {
+func newTestbed(t *testing.T) *testbed {
 	if why := lab.Unavailable(); why != "" {
 		t.Fatal(why)
 	}
@@ -75,12 +75,12 @@ func newArena(t *testing.T) *arena {
 	c.Deb()
 	balancer := c.BootBare("balancer")
 	balancer.Balance(c.First)
-	return &arena{Cluster: c, holders: [2]*lab.Host{c.First, balancer}, situations: map[string]int{}}
+	return &testbed{Cluster: c, holders: [2]*lab.Host{c.First, balancer}, situations: map[string]int{}}
 }
 
 // The two halves can run together, and the soak then meets the joins' faults as well as its own.
 func TestUnderFaults(t *testing.T) {
-	a := newArena(t)
+	a := newTestbed(t)
 	t.Run("soak", func(t *testing.T) {
 		t.Parallel()
 		a.soak(t)
@@ -91,7 +91,7 @@ func TestUnderFaults(t *testing.T) {
 		if *onlySeed != 0 {
 			first, count = *onlySeed, 1
 		}
-		t.Cleanup(func() { a.judge(t, count) })
+		t.Cleanup(func() { a.checkAll(t, count) })
 		for seed := first; seed < first+count; seed++ {
 			t.Run(fmt.Sprint(seed), func(t *testing.T) {
 				t.Parallel()
@@ -110,8 +110,8 @@ func replay(seed int) string {
 	return fmt.Sprintf("replay it with: make chaos SEED=%d\n%s", seed, newPlan(seed))
 }
 
-// judge runs once every join is over, when the audit log is whole.
-func (a *arena) judge(t *testing.T, count int) {
+// checkAll runs once every join is over, when the audit log is whole.
+func (a *testbed) checkAll(t *testing.T, count int) {
 	audit := a.First.Audit()
 	var violations, boundEarly int
 	for _, r := range a.finished {
@@ -127,7 +127,7 @@ func (a *arena) judge(t *testing.T, count int) {
 		}
 		r.outages = append(r.outages, shared...)
 		for _, s := range shared {
-			r.blind = append(r.blind, span{s.what, s.from, s.to.Add(recovery)})
+			r.cutOff = append(r.cutOff, span{s.what, s.from, s.to.Add(recovery)})
 		}
 		found := r.violations()
 		if violations += len(found); len(found) > 0 {

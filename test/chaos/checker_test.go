@@ -20,6 +20,8 @@ const (
 	theirs = "theirs"
 	// lag is the longest that a busy host takes from a decision to kubelet's start.
 	lag = time.Second
+	// slack is how long a hold may outlast its window on a host that shares two cores with a whole cluster.
+	slack = 10 * time.Second
 )
 
 type span struct {
@@ -27,23 +29,27 @@ type span struct {
 	from, to time.Time
 }
 
-// start is one run of kubelet's unit, as the lab's own drop-ins on either side of the agent's saw it.
+// start is one run of kubelet's unit. A drop-in ahead of the agent's logs asked, and a wrapper around kubelet logs the rest.
 type start struct {
-	asked, letGo time.Time
-	joined       bool
+	asked, started time.Time
+	joined         bool
+	args           string
 }
 
 // trace is what is known of one join. Nothing in it is the agent's own account, but for the IDs that it printed.
 type trace struct {
 	promisedID, recordedID string
 	starts                 []start
-	// During outages the endpoint was not stable. During blind spans the agent could not write to the Node.
-	outages, blind []span
-	versions       []lab.NodeEvent
-	audit          []lab.AuditEvent
-	mended         time.Time
-	boundEarly     bool
-	output         string
+	// endpointKnown is when kubelet's bootstrap kubeconfig was written. No window can have begun before that.
+	endpointKnown time.Time
+	// During outages the endpoint was not stable, and during cutOff the agent could not write to the Node.
+	// disruptions are the other faults. A power-off lasts until the host has booted.
+	outages, cutOff, disruptions []span
+	versions                     []lab.NodeEvent
+	audit                        []lab.AuditEvent
+	cniFixed                     time.Time
+	boundEarly                   bool
+	output                       string
 }
 
 // violations names each invariant that the join broke, by its number in docs/how-it-works.md.
@@ -53,8 +59,9 @@ func (tr trace) violations() (found []string) {
 		return []string{"4: the host never joined"}
 	}
 	tr.checkID(report)
-	tr.checkStarts(report)
-	tr.checkMark(report)
+	tr.checkRegistrationHold(report)
+	tr.checkJoinedStarts(report)
+	tr.checkSchedulingHold(report)
 	tr.checkOthers(report)
 	if strings.Contains(tr.output, lab.Token) || strings.Contains(tr.output, "PRIVATE KEY") {
 		report("6: a secret is in the output")
@@ -81,46 +88,93 @@ func (tr trace) checkID(report reporter) {
 	}
 }
 
-func (tr trace) checkStarts(report reporter) {
+func (tr trace) checkRegistrationHold(report reporter) {
 	for _, s := range tr.starts {
-		if s.joined && s.letGo.Sub(s.asked) >= window {
-			report("3: a joined kubelet waited %s", s.letGo.Sub(s.asked))
+		if s.joined || s.started.IsZero() {
+			continue
+		}
+		if known := s.started.Sub(tr.endpointKnown); known < window {
+			report("2: released %s after the endpoint was first known", known)
 		}
 		for _, o := range tr.outages {
-			if !s.joined && s.letGo.After(o.from.Add(lag)) && s.letGo.Before(o.to.Add(window)) {
-				report("2: released %s after the end of: %s", s.letGo.Sub(o.to), o.what)
+			if s.started.After(o.from.Add(lag)) && s.started.Before(o.to.Add(window)) {
+				report("2: released %s after the end of: %s", s.started.Sub(o.to), o.what)
 			}
 		}
 	}
+	if quiet := tr.longestWithoutFault(tr.starts[0].asked, released(tr.starts)); quiet > window+slack {
+		report("4: the registration hold went on for %s with no fault", quiet)
+	}
 }
 
-func (tr trace) checkMark(report reporter) {
-	var marks int
+// checkJoinedStarts accepts only the host's own power-off or boot, or another restart, as the cause of a late or missing start.
+func (tr trace) checkJoinedStarts(report reporter) {
+	for _, s := range tr.starts {
+		interruptedBy := func(what string) bool {
+			return slices.ContainsFunc(tr.disruptions, func(d span) bool {
+				return d.what == what && d.from.Before(s.asked.Add(lag)) && d.to.After(s.asked)
+			})
+		}
+		switch waited := s.started.Sub(s.asked); {
+		case !s.started.IsZero() && !slices.Contains(strings.Fields(s.args), "--provider-id="+tr.promisedID):
+			report("1: kubelet was started without its ID: %s", s.args)
+		case s.joined && s.started.IsZero() && !interruptedBy(powerOff) && !interruptedBy(restartKubelet):
+			report("3: a joined kubelet was never started")
+		case s.joined && (waited >= window || (waited >= lag && !interruptedBy(powerOff))):
+			report("3: a joined kubelet waited %s", waited)
+		}
+	}
+	if last := tr.starts[len(tr.starts)-1]; last.started.IsZero() {
+		report("3: kubelet's last start never ended")
+	}
+}
+
+// longestWithoutFault is the longest stretch between two times in which no fault was under way.
+func (tr trace) longestWithoutFault(from, to time.Time) (longest time.Duration) {
+	faults := slices.Concat(tr.outages, tr.cutOff, tr.disruptions, []span{{from: to, to: to}})
+	slices.SortFunc(faults, func(a, b span) int { return a.from.Compare(b.from) })
+	for _, fault := range faults {
+		if fault.from.After(to) {
+			break
+		}
+		longest = max(longest, fault.from.Sub(from))
+		if fault.to.After(from) {
+			from = fault.to
+		}
+	}
+	return longest
+}
+
+func (tr trace) checkSchedulingHold(report reporter) {
+	var holds int
 	var was bool
 	for _, version := range tr.versions {
-		is := marked(&version.Object)
+		is := held(&version.Object)
 		if is && !was {
-			marks++
+			holds++
 		}
-		if was && !is && version.Seen.Before(tr.mended) {
+		if was && !is && version.Seen.Before(tr.cniFixed) {
 			report("2: the scheduling hold ended before CNI worked")
+		}
+		if quiet := tr.longestWithoutFault(tr.cniFixed, version.Seen); was && !is && quiet > slack {
+			report("4: the scheduling hold went on for %s with CNI working and no fault", quiet)
 		}
 		was = is
 	}
 	switch {
 	case was:
-		report("4: the Node is still marked")
-	case marks != 1:
-		report("4: the Node was marked %d times", marks)
-	case tr.boundEarly && !tr.blindAtBirth():
+		report("4: the Node is still NetworkUnavailable")
+	case holds != 1:
+		report("4: the Node became NetworkUnavailable %d times", holds)
+	case tr.boundEarly && !tr.cutOffAtCreation():
 		report("2: a pod was bound before CNI worked")
 	}
 }
 
-// blindAtBirth reports whether a fault kept the agent from marking the Node in time. A condition cannot prevent that.
-func (tr trace) blindAtBirth() bool {
-	first := slices.IndexFunc(tr.versions, func(e lab.NodeEvent) bool { return marked(&e.Object) })
-	return first >= 0 && slices.ContainsFunc(tr.blind, func(s span) bool {
+// cutOffAtCreation reports whether a fault kept the agent from setting the condition in time. A condition cannot prevent that.
+func (tr trace) cutOffAtCreation() bool {
+	first := slices.IndexFunc(tr.versions, func(e lab.NodeEvent) bool { return held(&e.Object) })
+	return first >= 0 && slices.ContainsFunc(tr.cutOff, func(s span) bool {
 		return s.to.After(tr.versions[0].Seen) && s.from.Before(tr.versions[first].Seen)
 	})
 }
@@ -132,22 +186,22 @@ func (tr trace) checkOthers(report reporter) {
 		report("5: another party's label, taint or condition is gone")
 	}
 	for _, e := range tr.audit {
-		if e.UserAgent == "nodegate" && e.Verb != "get" && e.Verb != "watch" && e.ObjectRef.Subresource != "status" {
+		if e.UserAgent == "nodegate" && e.Writes() && e.ObjectRef.Subresource != "status" {
 			report("5: the agent made a %s of the Node itself", e.Verb)
 		}
 	}
 }
 
-// released is when kubelet was first let go; zero if it has not been.
+// released is when kubelet was first started; zero if it has not been.
 func released(starts []start) time.Time {
 	for _, s := range starts {
-		if !s.letGo.IsZero() {
-			return s.letGo
+		if !s.started.IsZero() {
+			return s.started
 		}
 	}
 	return time.Time{}
 }
 
-func marked(node *corev1.Node) bool {
+func held(node *corev1.Node) bool {
 	return lab.ConditionOf(node, unavailable).Status == corev1.ConditionTrue
 }

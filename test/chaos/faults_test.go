@@ -16,6 +16,9 @@ import (
 // recovery is how long after a fault the agent may still be unable to write: a restart, or a request's timeout.
 const recovery = 4 * time.Second
 
+// aftermath covers a restart that systemd has queued, and has yet to begin.
+const aftermath = 500 * time.Millisecond
+
 const churnLinks = `systemd-run -q -p RuntimeMaxSec=5 sh -c 'while sleep 0.05; do
 	ip link add a type veth peer name b; ip addr add 10.99.0.1/24 dev a; ip link set a up; ip link del a; done'`
 
@@ -25,20 +28,20 @@ func (r *run) play(steps []step) {
 	for _, s := range steps {
 		time.Sleep(s.rest)
 		if s.outage == "" {
-			r.strike(s.blow)
+			r.disrupt(s.disruption)
 			continue
 		}
 		during, began := r.during(), time.Now()
 		r.setOutage(s.outage)
 		o := span{what: s.outage, from: time.Now()}
-		r.arena.arose(s.outage + during)
-		if s.blow != "" {
-			r.strike(s.blow)
+		r.testbed.count(s.outage + during)
+		if s.disruption != "" {
+			r.disrupt(s.disruption)
 		}
 		time.Sleep(s.length - time.Since(o.from))
 		o.to = time.Now()
 		r.setOutage("")
-		r.outages, r.blind = append(r.outages, o), append(r.blind, span{s.outage, began, o.to.Add(recovery)})
+		r.outages, r.cutOff = append(r.outages, o), append(r.cutOff, span{s.outage, began, o.to.Add(recovery)})
 	}
 }
 
@@ -48,7 +51,7 @@ func (r *run) during() string {
 	switch {
 	case released(r.readStarts()).IsZero():
 		return inRegistration
-	case len(versions) > 0 && marked(&versions[len(versions)-1].Object):
+	case len(versions) > 0 && held(&versions[len(versions)-1].Object):
 		return inScheduling
 	}
 	return " outside a hold"
@@ -62,19 +65,19 @@ func (r *run) setOutage(name string) {
 	}
 }
 
-func (r *run) strike(blow string) {
-	if blow == moveVIP || blow == restartAPIServer {
-		r.arena.striking.Lock()
-		defer r.arena.striking.Unlock()
+func (r *run) disrupt(disruption string) {
+	if disruption == moveVIP || disruption == restartAPIServer {
+		r.testbed.clusterFault.Lock()
+		defer r.testbed.clusterFault.Unlock()
 	}
 	w, during, began := r.host, r.during(), time.Now()
 	hit := true
-	switch blow {
+	switch disruption {
 	case killWait:
 		hit = w.OK("pkill -KILL -f '^/usr/bin/nodegate wait'")
 	case killDaemon:
 		hit = w.OK("pkill -KILL -f '^/usr/bin/nodegate run'")
-		r.blind = append(r.blind, span{blow, began, time.Now().Add(recovery)})
+		r.cutOff = append(r.cutOff, span{disruption, began, time.Now().Add(recovery)})
 	case restartRuntime:
 		w.Run("systemctl restart containerd")
 	case restartKubelet:
@@ -83,31 +86,32 @@ func (r *run) strike(blow string) {
 		w.Run(churnLinks)
 	case powerOff:
 		w.PowerOff()
-		r.outages, r.kubeadmLost = append(r.outages, span{blow, began, time.Now()}), true
+		r.outages, r.kubeadmLost = append(r.outages, span{disruption, began, time.Now()}), true
 		w.PowerOn()
-		r.blind = append(r.blind, span{blow, began, time.Now().Add(recovery)})
+		r.cutOff = append(r.cutOff, span{disruption, began, time.Now().Add(recovery)})
 	case moveVIP, restartAPIServer:
-		r.arena.strike(blow)
+		r.testbed.disrupt(disruption)
 	}
+	r.disruptions = append(r.disruptions, span{disruption, began, time.Now().Add(aftermath)})
 	if hit {
-		r.arena.arose(blow + during)
+		r.testbed.count(disruption + during)
 	}
 }
 
-func (a *arena) strike(blow string) {
-	if blow == moveVIP {
+func (a *testbed) disrupt(disruption string) {
+	if disruption == moveVIP {
 		began := time.Now()
 		a.holders[0].MoveVIP(a.holders[1])
 		a.holders[0], a.holders[1] = a.holders[1], a.holders[0]
 		// The move fell somewhere between the two times, and the checker counts only what is certain.
-		a.with(func() { a.moves = append(a.moves, span{blow, time.Now(), began}) })
+		a.with(func() { a.moves = append(a.moves, span{disruption, time.Now(), began}) })
 		return
 	}
 	a.First.StopStaticPod("kube-apiserver")
 	stopped := time.Now()
 	a.First.StartStaticPod("kube-apiserver")
 	unready := a.First.AwaitAPIServer()
-	a.with(func() { a.restarts = append(a.restarts, span{blow, stopped, unready}) })
+	a.with(func() { a.restarts = append(a.restarts, span{disruption, stopped, unready}) })
 	// Their watches would back off for a minute, and a scheduler that sees nothing cannot bind a pod wrongly.
 	for _, name := range controllers {
 		a.First.StopStaticPod(name)
@@ -137,7 +141,7 @@ func (r *run) front() func(http.ResponseWriter, *http.Request, http.Handler) {
 		}
 		reply := httptest.NewRecorder()
 		if apiserver.ServeHTTP(reply, req); reply.Code < http.StatusMultipleChoices {
-			r.arena.arose(lost)
+			r.testbed.count(lost)
 			created.Store(true)
 		}
 		panic(http.ErrAbortHandler)

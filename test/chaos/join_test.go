@@ -24,10 +24,10 @@ const (
 type run struct {
 	plan
 	trace
-	seed  int
-	arena *arena
-	c     *lab.Cluster
-	host  *lab.Host
+	seed    int
+	testbed *testbed
+	c       *lab.Cluster
+	host    *lab.Host
 
 	// refusal is the status with which the front answers; 0 while it passes requests on.
 	refusal atomic.Int32
@@ -37,30 +37,30 @@ type run struct {
 	journal string
 }
 
-func (a *arena) join(t *testing.T, seed int) {
+func (a *testbed) join(t *testing.T, seed int) {
 	c := a.For(t)
-	r := &run{plan: newPlan(seed), seed: seed, arena: a, c: c, host: c.Boot(fmt.Sprint("seed-", seed))}
+	r := &run{plan: newPlan(seed), seed: seed, testbed: a, c: c, host: c.Boot(fmt.Sprint("seed-", seed))}
 	w := r.host
 	r.prepare()
 	c.CreatePod(w.Name)
 
-	r.outages = []span{{what: "the time before the join", to: time.Now()}}
 	join := a.startJoin(w, func() {
 		w.Write(startsLog, "")
 		if r.fronted {
 			w.BootstrapThrough(c.Front(r.front()))
 		}
+		r.endpointKnown = parseNanos(w.Run("date +%s%N -r /etc/kubernetes/bootstrap-kubelet.conf"))
 	})
 	r.play(r.held)
-	c.Birth(w.Name)
+	c.FirstEvent(w.Name)
 	c.Must("PATCH", "/api/v1/nodes/"+w.Name+"/status", `{status: {conditions: [{type: `+theirs+`, status: "True"}]}}`)
-	r.play(r.born)
+	r.play(r.registered)
 
-	c.AwaitCondition(w.Name, unavailable, corev1.ConditionTrue)
+	c.AwaitSchedulingHold(w.Name)
 	c.AwaitCondition(w.Name, "Ready", corev1.ConditionTrue)
 	time.Sleep(500 * time.Millisecond) // the scheduler's chance to go wrong
-	r.boundEarly, r.mended = c.Pod(w.Name).Spec.NodeName != "", time.Now()
-	r.mendCNI()
+	r.boundEarly, r.cniFixed = c.Pod(w.Name).Spec.NodeName != "", time.Now()
+	r.fixCNI()
 	r.play(r.working)
 
 	if !r.kubeadmLost {
@@ -78,19 +78,19 @@ func (a *arena) join(t *testing.T, seed int) {
 	c.DeleteNode(w.Name)
 }
 
-func (a *arena) startJoin(w *lab.Host, atKubeletStart func()) *lab.Join {
-	a.striking.RLock()
-	defer a.striking.RUnlock()
+func (a *testbed) startJoin(w *lab.Host, atKubeletStart func()) *lab.Join {
+	a.clusterFault.RLock()
+	defer a.clusterFault.RUnlock()
 	return a.StartJoin(w, lab.JoinOptions{AtKubeletStart: atKubeletStart})
 }
 
 func (r *run) prepare() {
 	w := r.host
-	note := func(what string) string {
-		return "[Service]\nExecStartPre=/bin/sh -c 'echo $$(date +%%s%%N) " + what + " >>" + startsLog + "'\n"
-	}
-	w.Write(dropIns+"80-asked.conf", note("$$(test -e /var/lib/kubelet/pki/kubelet-client-current.pem && echo joined || echo new)"))
-	w.Write(dropIns+"99-let-go.conf", note("go"))
+	w.Write(dropIns+"80-asked.conf", "[Service]\nExecStartPre=/bin/sh -c 'echo $$(date +%%s%%N) "+
+		"$$(test -e /var/lib/kubelet/pki/kubelet-client-current.pem && echo joined || echo new) >>"+startsLog+"'\n")
+	w.Run("rm /usr/bin/kubelet")
+	w.Write("/usr/bin/kubelet", "#!/bin/sh\n[ -z \"$INVOCATION_ID\" ] || echo $(date +%s%N) started \"$@\" >>"+startsLog+"\nexec /lab/bin/kubelet \"$@\"\n")
+	w.Run("chmod +x /usr/bin/kubelet")
 	w.Write("/etc/default/kubelet", fmt.Sprintf("KUBELET_EXTRA_ARGS=--node-labels=%s=yes --register-with-taints=%[1]s:PreferNoSchedule\n", theirs))
 	w.Write("/etc/systemd/system/cni-agent.service",
 		"[Service]\nExecStart=/shared/standin cni-agent /run/cilium/cilium.sock\n[Install]\nWantedBy=multi-user.target\n")
@@ -104,39 +104,46 @@ func (r *run) prepare() {
 	r.promisedID, _ = w.Try("nodegate provider-id")
 }
 
-func (r *run) mendCNI() {
+func (r *run) fixCNI() {
 	if r.slowCNI {
-		r.arena.arose(slowHeld)
+		r.testbed.count(slowHeld)
 		r.host.Run("systemctl enable --now cni-agent")
 		return
 	}
-	r.arena.arose(leftoverHeld)
+	r.testbed.count(leftoverHeld)
 	r.host.InstallCNI()
 }
 
 func (r *run) readStarts() (starts []start) {
 	for line := range strings.Lines(r.host.Run("cat " + startsLog)) {
 		number, what, _ := strings.Cut(strings.TrimSpace(line), " ")
-		nanos, _ := strconv.ParseInt(number, 10, 64)
-		if at := time.Unix(0, nanos); what != "go" {
-			starts = append(starts, start{asked: at, joined: what == "joined"})
+		if args, started := strings.CutPrefix(what, "started "); !started {
+			starts = append(starts, start{asked: parseNanos(number), joined: what == "joined"})
 		} else if len(starts) > 0 {
-			starts[len(starts)-1].letGo = at
+			starts[len(starts)-1].started, starts[len(starts)-1].args = parseNanos(number), args
 		}
 	}
 	return starts
 }
 
+func parseNanos(number string) time.Time {
+	nanos, _ := strconv.ParseInt(number, 10, 64)
+	return time.Unix(0, nanos)
+}
+
 func (r *run) collect() {
 	w := r.host
+	// Every join has at least one start of a joined kubelet.
+	w.Run("systemctl restart kubelet")
+	lab.Eventually(w.T, "kubelet's wrapper logs the start", func() bool { return w.OK("tail -n 1 " + startsLog + " | grep -q started") })
 	_, metrics := w.Scrape("/metrics")
 	r.journal = w.Run("journalctl -q --utc -o short-precise | grep nodegate")
 	r.output = fmt.Sprint(metrics, r.c.Events(w.Name), r.c.Node(w.Name), w.Run("nodegate status -o json"), r.journal)
 	r.recordedID, r.starts, r.versions = w.Run("nodegate provider-id"), r.readStarts(), r.c.History(w.Name)
 	for _, s := range r.starts {
 		for _, o := range r.outages {
-			if s.joined && s.letGo.After(o.from) && s.letGo.Before(o.to) {
-				r.arena.arose(joinedInOutage)
+			if s.joined && s.started.After(o.from) && s.started.Before(o.to) {
+				r.testbed.count(joinedInOutage)
 			}
 		}
 	}

@@ -12,7 +12,7 @@ import (
 
 const window = 3 * time.Second
 
-// The blows, which are over at once.
+// The disruptions, which are over at once.
 const (
 	killWait         = "kill wait"
 	killDaemon       = "kill the daemon"
@@ -27,15 +27,15 @@ const (
 var (
 	networkOutages = []string{"drop", "hang", "reset", "refuse"}
 	apiOutages     = []string{"429", "500"}
-	// Those that strike the whole cluster are rarer, since the joins beside this one feel them too.
-	blows = append(slices.Repeat([]string{killWait, killDaemon, restartRuntime, restartKubelet, churn, powerOff}, 4),
+	// Those that affect the whole cluster are rarer, since the joins beside this one feel them too.
+	disruptions = append(slices.Repeat([]string{killWait, killDaemon, restartRuntime, restartKubelet, churn, powerOff}, 4),
 		moveVIP, moveVIP, restartAPIServer)
 )
 
-// step is an outage, a blow, or a blow in the middle of an outage.
+// step is an outage, a disruption, or a disruption in the middle of an outage.
 type step struct {
-	rest, length time.Duration
-	outage, blow string
+	rest, length       time.Duration
+	outage, disruption string
 }
 
 // plan is all that a seed decides.
@@ -44,8 +44,8 @@ type plan struct {
 	fronted bool
 	// slowCNI is a config whose daemon comes late. Otherwise there is a leftover one.
 	slowCNI bool
-	// The steps run from kubelet's start, from the Node's birth, and from the moment when CNI works.
-	held, born, working []step
+	// The steps run from kubelet's start, from the Node's creation, and from the moment when CNI works.
+	held, registered, working []step
 }
 
 func newPlan(seed int) plan {
@@ -65,25 +65,25 @@ func newPlan(seed int) plan {
 				s.outage, s.length = outages[random.IntN(len(outages))], 2200*time.Millisecond+upTo(time.Second)
 			}
 			if kind != 1 {
-				s.blow = blows[random.IntN(len(blows))]
+				s.disruption = disruptions[random.IntN(len(disruptions))]
 			}
 			steps = append(steps, s)
 		}
 		return steps
 	}
-	// Some rests outlast the window, so that faults also fall between the release and the Node's birth.
+	// Some rests outlast the window, so that faults also fall between the release and the Node's creation.
 	p.held = steps(1+random.IntN(3), window+time.Second)
-	p.born = steps(random.IntN(3), time.Second)
+	p.registered = steps(random.IntN(3), time.Second)
 	p.working = steps(random.IntN(2), 50*time.Millisecond)
 	return p
 }
 
 func (p plan) String() string {
 	text := fmt.Sprintf("fronted: %v; slow CNI: %v", p.fronted, p.slowCNI)
-	for i, steps := range [][]step{p.held, p.born, p.working} {
-		text += "\n" + []string{"from kubelet's start:", "from the Node's birth:", "once CNI works:"}[i]
+	for i, steps := range [][]step{p.held, p.registered, p.working} {
+		text += "\n" + []string{"from kubelet's start:", "from the Node's creation:", "once CNI works:"}[i]
 		for _, s := range steps {
-			text += fmt.Sprintf(" +%s [%s]", s.rest, strings.Trim(s.outage+", "+s.blow, ", "))
+			text += fmt.Sprintf(" +%s [%s]", s.rest, strings.Trim(s.outage+", "+s.disruption, ", "))
 		}
 	}
 	return text

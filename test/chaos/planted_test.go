@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -12,18 +13,19 @@ import (
 
 func at(seconds int64) time.Time { return time.Unix(seconds, 0) }
 
-func version(seen int64, mark corev1.ConditionStatus) lab.NodeEvent {
+func version(seen int64, status corev1.ConditionStatus) lab.NodeEvent {
 	e := lab.NodeEvent{Seen: at(seen)}
 	e.Object.Labels = map[string]string{theirs: "yes"}
 	e.Object.Spec = corev1.NodeSpec{ProviderID: "byoh://n/1", Taints: []corev1.Taint{{Key: theirs}}}
-	e.Object.Status.Conditions = []corev1.NodeCondition{{Type: unavailable, Status: mark}, {Type: theirs}}
+	e.Object.Status.Conditions = []corev1.NodeCondition{{Type: unavailable, Status: status}, {Type: theirs}}
 	return e
 }
 
 func goodTrace() trace {
+	const flag = "--provider-id=byoh://n/1"
 	return trace{
-		promisedID: "byoh://n/1", recordedID: "byoh://n/1", mended: at(30),
-		starts:   []start{{asked: at(1), letGo: at(14)}, {asked: at(20), letGo: at(20), joined: true}},
+		promisedID: "byoh://n/1", recordedID: "byoh://n/1", endpointKnown: at(0), cniFixed: at(30),
+		starts:   []start{{asked: at(1), started: at(14), args: flag}, {asked: at(20), started: at(20), joined: true, args: flag}},
 		outages:  []span{{"drop", at(5), at(10)}, {"hang", at(19), at(22)}},
 		versions: []lab.NodeEvent{version(15, ""), version(16, "True"), version(31, "False")},
 	}
@@ -31,8 +33,11 @@ func goodTrace() trace {
 
 func TestCheckerFindsPlantedViolations(t *testing.T) {
 	excused := goodTrace()
-	excused.boundEarly, excused.blind = true, []span{{killDaemon, at(14), at(16)}}
-	if found := append(goodTrace().violations(), excused.violations()...); len(found) > 0 {
+	excused.boundEarly, excused.cutOff = true, []span{{killDaemon, at(14), at(16)}}
+	interrupted := goodTrace()
+	interrupted.starts = slices.Insert(interrupted.starts, 1, start{asked: at(18), joined: true})
+	interrupted.disruptions = []span{{restartKubelet, at(18), at(19)}}
+	if found := slices.Concat(goodTrace().violations(), excused.violations(), interrupted.violations()); len(found) > 0 {
 		t.Fatal(found)
 	}
 	for want, plant := range map[string]func(*trace){
@@ -40,17 +45,26 @@ func TestCheckerFindsPlantedViolations(t *testing.T) {
 		`"byoh://n/2"`: func(tr *trace) {
 			tr.audit = []lab.AuditEvent{{Verb: "create", RequestObject: []byte(`{"metadata":{"name":"n"},"spec":{"providerID":"byoh://n/2"}}`)}}
 		},
-		"2: released 2s after":           func(tr *trace) { tr.starts[0].letGo = at(12) },
-		"2: released -2s after":          func(tr *trace) { tr.starts[0].letGo = at(8) },
-		"2: the scheduling hold ended":   func(tr *trace) { tr.mended = at(40) },
-		"2: a pod was bound":             func(tr *trace) { tr.boundEarly, tr.blind = true, []span{{killDaemon, at(20), at(22)}} },
-		"3: a joined kubelet waited":     func(tr *trace) { tr.starts[1].letGo = at(25) },
-		"4: the host never joined":       func(tr *trace) { tr.versions = nil },
-		"4: the Node is still marked":    func(tr *trace) { tr.versions = tr.versions[:2] },
-		"4: the Node was marked 2 times": func(tr *trace) { tr.versions = append(tr.versions, version(32, "True"), version(33, "False")) },
-		"5: another party's":             func(tr *trace) { tr.versions[2].Object.Spec.Taints = nil },
-		"5: the agent made a patch of":   func(tr *trace) { tr.audit = []lab.AuditEvent{{Verb: "patch", UserAgent: "nodegate"}} },
-		"6: a secret":                    func(tr *trace) { tr.output = "bearer " + lab.Token },
+		"2: released 2s after":              func(tr *trace) { tr.starts[0].started = at(12) },
+		"2: released -2s after":             func(tr *trace) { tr.starts[0].started = at(8) },
+		"2: released 2s after the endpoint": func(tr *trace) { tr.outages, tr.starts[0].started = nil, at(2) },
+		"4: the registration hold went on":  func(tr *trace) { tr.outages, tr.starts[0].started = nil, at(15) },
+		"4: the scheduling hold went on":    func(tr *trace) { tr.versions[2].Seen = at(45) },
+		"3: a joined kubelet waited 1s":     func(tr *trace) { tr.starts[1].started = at(21) },
+		"3: a joined kubelet was never":     func(tr *trace) { tr.starts = slices.Insert(tr.starts, 1, start{asked: at(18), joined: true}) },
+		"3: kubelet's last start": func(tr *trace) {
+			tr.starts[1].started, tr.disruptions = time.Time{}, []span{{restartKubelet, at(20), at(21)}}
+		},
+		"1: kubelet was started without":          func(tr *trace) { tr.starts[1].args = "--v=2" },
+		"2: the scheduling hold ended":            func(tr *trace) { tr.cniFixed = at(40) },
+		"2: a pod was bound":                      func(tr *trace) { tr.boundEarly, tr.cutOff = true, []span{{killDaemon, at(20), at(22)}} },
+		"3: a joined kubelet waited 5s":           func(tr *trace) { tr.starts[1].started = at(25) },
+		"4: the host never joined":                func(tr *trace) { tr.versions = nil },
+		"4: the Node is still NetworkUnavailable": func(tr *trace) { tr.versions = tr.versions[:2] },
+		"4: the Node became NetworkUnavailable 2": func(tr *trace) { tr.versions = append(tr.versions, version(32, "True"), version(33, "False")) },
+		"5: another party's":                      func(tr *trace) { tr.versions[2].Object.Spec.Taints = nil },
+		"5: the agent made a patch of":            func(tr *trace) { tr.audit = []lab.AuditEvent{{Verb: "patch", UserAgent: "nodegate"}} },
+		"6: a secret":                             func(tr *trace) { tr.output = "bearer " + lab.Token },
 	} {
 		tr := goodTrace()
 		plant(&tr)

@@ -21,7 +21,7 @@ var gauges = map[string]float64{
 }
 
 // soak keeps one daemon released and one in a registration hold, where it samples at its fastest.
-func (a *arena) soak(t *testing.T) {
+func (a *testbed) soak(t *testing.T) {
 	c := a.For(t)
 	joined, held := c.Boot("soak-released"), c.Boot("soak-held")
 	joined.InstallAgent("apiserver: {stableFor: 1s}")

@@ -69,7 +69,7 @@ func statusFields(t *testing.T) (lines []string) {
 }
 
 func reasons() (lines []string) {
-	for _, name := range check.Names {
+	for _, name := range check.Names() {
 		lines = append(lines, fmt.Sprint("reason ", name, " ", check.Pass(name, "").Reason), fmt.Sprint("reason ", name, " ", check.Unknown(name, "").Reason))
 		for _, reason := range check.Reasons(name) {
 			lines = append(lines, fmt.Sprint("reason ", name, " ", reason))
@@ -96,16 +96,16 @@ func conditions() (lines []string) {
 			lines = append(lines, fmt.Sprintf("condition %s=%s with reason %s, for %s", c.Type, c.Status, c.Reason, cause))
 		}
 	}
-	add("a hold", node.Changes(&corev1.Node{}, gate.SetMark, nil, time.Now()))
-	add("a release", node.Changes(&corev1.Node{}, gate.ClearMark, nil, time.Now()))
+	add("a hold", node.Changes(&corev1.Node{}, gate.SetNetworkUnavailable, nil, time.Now()))
+	add("a release", node.Changes(&corev1.Node{}, gate.ClearNetworkUnavailable, nil, time.Now()))
 	warnings := []check.Reason{check.IDAdopted, check.IDUnexpectedFormat, check.NodeHasNoID, check.EtcdEndpointsOutdated}
 	for _, reason := range warnings {
-		add("a warning", node.Changes(&corev1.Node{}, gate.LeaveMark, []check.Check{check.Warn(reason, "")}, time.Now()))
+		add("a warning", node.Changes(&corev1.Node{}, gate.LeaveNetworkUnavailable, []check.Check{check.Warn(reason, "")}, time.Now()))
 	}
-	for _, name := range check.Names {
-		add("a pass", node.Changes(&corev1.Node{}, gate.LeaveMark, []check.Check{check.Pass(name, "")}, time.Now()))
+	for _, name := range check.Names() {
+		add("a pass", node.Changes(&corev1.Node{}, gate.LeaveNetworkUnavailable, []check.Check{check.Pass(name, "")}, time.Now()))
 		for _, reason := range check.Reasons(name) {
-			add("a failure", node.Changes(&corev1.Node{}, gate.LeaveMark, []check.Check{check.Fail(reason, "")}, time.Now()))
+			add("a failure", node.Changes(&corev1.Node{}, gate.LeaveNetworkUnavailable, []check.Check{check.Fail(reason, "")}, time.Now()))
 		}
 	}
 	return lines

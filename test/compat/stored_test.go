@@ -11,7 +11,7 @@ import (
 	"nodegate/internal/hostfs"
 	"nodegate/internal/register/provider"
 	"nodegate/internal/register/record"
-	"nodegate/internal/telemetry"
+	"nodegate/internal/state"
 )
 
 // storedDir has the files that the released agent wrote in each phase, in a directory named after that phase.
@@ -43,12 +43,16 @@ func decodeFile[T any](t *testing.T, file string, into *T) {
 func TestReleasedStateAndHistoryOpenWhole(t *testing.T) {
 	for _, phase := range gate.Phases {
 		dir := filepath.Join(storedDir, string(phase))
-		var state struct{ Data gate.State }
-		var history struct{ Data telemetry.History }
-		decodeFile(t, dir+"/state.json", &state)
-		decodeFile(t, dir+"/history.json", &history)
-		keptWhole(t, dir+"/state.json", state.Data)
-		keptWhole(t, dir+"/history.json", history.Data)
+		store := state.Open(dir, t.TempDir())
+		keptWhole(t, dir+"/state.json", store.Load())
+		keptWhole(t, dir+"/history.json", store.History())
+
+		// During an upgrade, today's commands read the live file of a process that is still the released one.
+		var live struct{ Data state.Live }
+		decodeFile(t, dir+"/daemon.json", &live)
+		if live.Data.Status.Phase != phase || live.Data.PID == 0 || (phase == gate.HoldingRegistration && !live.Data.Window.Latest.OK) {
+			t.Errorf("%s/daemon.json opens as %+v", dir, live.Data)
+		}
 	}
 }
 

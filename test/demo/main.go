@@ -107,11 +107,11 @@ func (s *stage) join(c *lab.Cluster, w *lab.Host) {
 	s.say("kubeadm join")
 	join := c.StartJoin(w, lab.JoinOptions{AtKubeletStart: func() {}})
 
-	born := false
+	registered := false
 	pass := func(d time.Duration) {
 		for end := time.Now().Add(d); time.Now().Before(end); time.Sleep(50 * time.Millisecond) {
-			if events := c.History(w.Name); len(events) > 0 && !born {
-				born = true
+			if events := c.History(w.Name); len(events) > 0 && !registered {
+				registered = true
 				s.say("the Node is created, with providerID: %s", cmp.Or(events[0].Object.Spec.ProviderID, "none"))
 			}
 		}
@@ -129,7 +129,7 @@ func (s *stage) join(c *lab.Cluster, w *lab.Host) {
 	}
 	lab.Eventually(s, "the Node appears", func() bool {
 		pass(100 * time.Millisecond)
-		return born
+		return registered
 	})
 	join.Succeeds()
 }

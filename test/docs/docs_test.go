@@ -46,7 +46,7 @@ func same(t *testing.T, documented, actual []string) {
 func TestEachReasonHasAnEntryWithItsRemedy(t *testing.T) {
 	page := read(t, "docs/reasons.md")
 	var entries []string
-	for _, name := range check.Names {
+	for _, name := range check.Names() {
 		for _, reason := range check.Reasons(name) {
 			entries = append(entries, string(reason))
 			same(t, find("^\\| `"+string(reason)+"` \\| .+ \\| (.+) \\|$", page), []string{check.Fail(reason, "").Remedy})
@@ -93,8 +93,8 @@ func TestNamedTestsExist(t *testing.T) {
 	}
 	named := find("`(Test[\\w/-]+)`", read(t, "docs/testing.md"))
 	for _, name := range named {
-		test, story, _ := strings.Cut(name, "/")
-		if !strings.Contains(source.String(), "func "+test+"(") || (story != "" && !strings.Contains(source.String(), `"`+story+`":`)) {
+		test, scenario, _ := strings.Cut(name, "/")
+		if !strings.Contains(source.String(), "func "+test+"(") || (scenario != "" && !strings.Contains(source.String(), `"`+scenario+`":`)) {
 			t.Errorf("there is no %s", name)
 		}
 	}

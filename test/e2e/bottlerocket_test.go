@@ -16,7 +16,7 @@ func TestBottlerocket(t *testing.T) {
 	c := newCluster(t)
 	c.Artifact("image", "1.0.0", ".tar")
 	lab.Make(t, "build")
-	for name, story := range map[string]story{
+	for name, scenario := range map[string]scenario{
 		"br-host":       hostContainerHoldsBoth,
 		"br-killed":     killedAroundEachCall,
 		"br-apply":      failedApplyIsSeenAndRetried,
@@ -29,7 +29,7 @@ func TestBottlerocket(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			c := c.For(t)
-			story(t, c, c.BootBare(name))
+			scenario(t, c, c.BootBare(name))
 		})
 	}
 }
@@ -48,9 +48,11 @@ func bottlerocket(t *testing.T, c *lab.Cluster, w *lab.Host, config string, sett
 	return c.AsBottlerocket(w, string(userData), settings)
 }
 
-func bornAsBottlerocket(t *testing.T, c *lab.Cluster, w *lab.Host) {
+func registeredAsBottlerocket(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	t.Helper()
-	equal(t, "the Node's first providerID", c.Birth(w.Name).Object.Spec.ProviderID, idOf(w))
+	if id := c.FirstEvent(w.Name).Object.Spec.ProviderID; id != idOf(w) {
+		lab.Symptom(t, "the Node's first providerID is %q, want %s", id, idOf(w))
+	}
 }
 
 func hostContainerHoldsBoth(t *testing.T, c *lab.Cluster, w *lab.Host) {
@@ -68,10 +70,10 @@ spec:
 	b.Start()
 	lab.Eventually(t, "the static pod runs", func() bool { return w.OK("pgrep -f '^/bin/busybox sleep 4242'") })
 	w.Flap(time.Second, 2500*time.Millisecond, lab.Reset, lab.Refuse, lab.Reset, lab.Refuse)
-	c.StaysUnborn(w.Name, time.Second)
+	c.StaysUnregistered(w.Name, time.Second)
 	equal(t, "commits while the endpoint flaps", b.Calls(commits), 0)
 
-	bornAsBottlerocket(t, c, w)
+	registeredAsBottlerocket(t, c, w)
 	c.PodStaysUnbound(w.Name)
 	w.AwaitReason("CNIPluginMissing")
 	w.InstallCNI()
@@ -99,7 +101,7 @@ func killedAroundEachCall(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	}
 	b.KillAt(moments...)
 	b.Start()
-	bornAsBottlerocket(t, c, w)
+	registeredAsBottlerocket(t, c, w)
 	lab.Eventually(t, "every kill has happened", func() bool { return b.Calls("killed") == len(moments) })
 	w.InstallCNI()
 	w.AwaitPhase("Released")
@@ -108,19 +110,19 @@ func killedAroundEachCall(t *testing.T, c *lab.Cluster, w *lab.Host) {
 
 func failedApplyIsSeenAndRetried(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	b := bottlerocket(t, c, w, tinyWindow, nil)
-	mend := b.FailApplies()
+	fix := b.FailApplies()
 	b.Start()
-	c.StaysUnborn(w.Name, 5*time.Second)
+	c.StaysUnregistered(w.Name, 5*time.Second)
 	contains(t, "the reason", w.AwaitReason("ReleaseFailed").Message, "provider-id is committed", "not applied")
 	equal(t, "standalone-mode while the ID is not rendered", b.Setting("kubernetes.standalone-mode"), "true")
-	mend()
-	bornAsBottlerocket(t, c, w)
+	fix()
+	registeredAsBottlerocket(t, c, w)
 	equal(t, "commits", b.Calls(commits), 2)
 }
 
 func plainContainerSaysWhatItCannotSee(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	bottlerocket(t, c, w, tinyWindow, map[string]string{"host-containers.nodegate.superpowered": "false"}).Start()
-	bornAsBottlerocket(t, c, w)
+	registeredAsBottlerocket(t, c, w)
 	w.AwaitPhase("Released")
 	w.AwaitReason("RuntimeNotVisible")
 	w.AwaitReason("NodeNotVisible")
@@ -129,7 +131,7 @@ func plainContainerSaysWhatItCannotSee(t *testing.T, c *lab.Cluster, w *lab.Host
 func kubeletWasNotStandalone(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	b := bottlerocket(t, c, w, tinyWindow, map[string]string{"kubernetes.standalone-mode": "false"})
 	b.Start()
-	c.Birth(w.Name)
+	noBetterAlone(t, c.FirstEvent(w.Name).Object.Spec.ProviderID == "", "the Node has no providerID, and nothing says so")
 	contains(t, "the warning", w.AwaitReason("NotStandalone").Message, "nothing could be held")
 	equal(t, "commits", b.Calls(commits), 0)
 }
@@ -137,8 +139,8 @@ func kubeletWasNotStandalone(t *testing.T, c *lab.Cluster, w *lab.Host) {
 func eksAnywhereOwnsStandaloneMode(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	b := bottlerocket(t, c, w, tinyWindow, map[string]string{"host-containers.kubeadm-bootstrap.enabled": "true"})
 	b.Start()
+	c.StaysUnregistered(w.Name, 6*time.Second)
 	w.AwaitReason("StandaloneOwnedElsewhere")
-	c.StaysUnborn(w.Name, 4*time.Second)
 	equal(t, "writes", b.Calls("PATCH")+b.Calls("POST"), 0)
 }
 
@@ -147,9 +149,9 @@ func bootstrapContainerHoldsTheFirstBootOnly(t *testing.T, c *lab.Cluster, w *la
 	w.Break(lab.Reset)
 	b.Start()
 	w.Flap(time.Second, 2*time.Second, lab.Reset, lab.Refuse, lab.Reset)
-	c.StaysUnborn(w.Name, time.Second)
+	c.StaysUnregistered(w.Name, time.Second)
 	equal(t, "containerd during the hold", w.Run("systemctl show -P ActiveState containerd"), "inactive")
-	bornAsBottlerocket(t, c, w)
+	registeredAsBottlerocket(t, c, w)
 
 	w.Break(lab.Drop)
 	w.Write("/local/bootstrap-containers/nodegate/user-data", "not: [valid")
@@ -164,6 +166,6 @@ func bootstrapContainerExitsByItsDeadline(t *testing.T, c *lab.Cluster, w *lab.H
 	b.Start()
 	lab.Eventually(t, "the boot goes on", func() bool { return w.KubeletPID() != "0" })
 	w.Heal()
-	bornAsBottlerocket(t, c, w)
+	registeredAsBottlerocket(t, c, w)
 	contains(t, "the console", b.Console(), "released by its deadline", "Timeout")
 }

@@ -16,10 +16,10 @@ func initWithAgent(t *testing.T, l *lab.Lab, cp1 *lab.Host, o lab.Options, confi
 	c := l.Init(cp1, o)
 	for _, event := range cp1.Audit() {
 		if event.Verb == "create" && event.ObjectRef.Resource == "nodes" && !strings.Contains(string(event.RequestObject), `"providerID":"byoh://cp1/`) {
-			t.Fatalf("the first control plane registered without its ID: %s", event.RequestObject)
+			lab.Symptom(t, "the first control plane registered without its ID: %s", event.RequestObject)
 		}
 	}
-	bornWithID(t, c, "cp1")
+	registeredWithID(t, c, "cp1")
 	return c
 }
 
@@ -31,9 +31,9 @@ func joinControlPlane(t *testing.T, c *lab.Cluster, h *lab.Host) {
 	o.ControlPlane = true
 	join := c.StartJoin(h, o)
 	h.Flap(time.Second, 1500*time.Millisecond, lab.Reset, lab.Refuse, lab.Reset)
-	c.StaysUnborn(h.Name, time.Second)
+	c.StaysUnregistered(h.Name, time.Second)
 	join.Succeeds()
-	bornWithID(t, c, h.Name)
+	registeredWithID(t, c, h.Name)
 }
 
 func TestJoinStackedAndPowerCut(t *testing.T) {
@@ -53,7 +53,7 @@ func TestJoinStackedAndPowerCut(t *testing.T) {
 		h.AwaitPhase("Released")
 		h.Configure(longWindow)
 	}
-	neverMarked(t, c, "cp1")
+	neverUnavailable(t, c, "cp1")
 
 	// The VIP really fails over, and the worker's history says so.
 	lab.Eventually(t, "the worker has sampled the endpoint", func() bool { return w.Metric(`nodegate_check_state{check="endpoint",state="ok"}`) == 1 })
@@ -108,7 +108,7 @@ func TestJoinUnstackedBehindBalancer(t *testing.T) {
 	c := initWithAgent(t, l, cp1, lab.Options{OwnVIP: true})
 	needless := func(h *lab.Host) {
 		t.Helper()
-		bornWithID(t, c, h.Name)
+		registeredWithID(t, c, h.Name)
 		if hold := h.Status().Latest("RegistrationHoldPassed"); hold.Reason == "" || strings.Contains(hold.Message, "endpoint (") {
 			t.Fatalf("%s was held needlessly: %+v", h.Name, hold)
 		}
@@ -169,10 +169,10 @@ func TestControlPlaneUpgrade(t *testing.T) {
 		cp3 := c.Boot("cp3")
 		cp3.InstallAgent("apiserver: {stableFor: 8s}")
 		join := turbulence(c, cp3)
-		c.StaysUnborn("cp3", time.Second)
+		c.StaysUnregistered("cp3", time.Second)
 		contains(t, "the warning before the join", cp3.AwaitReason("EtcdEndpointsOutdated").Message, "Cluster API will probably replace it")
 		join.Succeeds()
-		bornWithID(t, c, "cp3")
+		registeredWithID(t, c, "cp3")
 		equal(t, "kubelet's trouble", kubeletTrouble.FindString(cp3.Journal("kubelet")), "")
 		contains(t, "status", cp3.Run("nodegate status"), "it waited on etcd (", "EtcdMembershipChanged", "endpoint (Timeout", "ConnectionReset", lab.VIP)
 		c.AwaitCondition("cp3", "NodegateEtcdEndpointsCurrent", no)
@@ -211,7 +211,7 @@ func TestFailedJoinLeavesNoEtcdMember(t *testing.T) {
 	c.StartJoin(cp2, o).Fails()
 	cp2.InstallCNI() // too late: half a control plane must not register now
 	cp2.Run("systemctl restart kubelet")
-	c.StaysUnborn("cp2", 4*time.Second)
+	c.StaysUnregistered("cp2", 4*time.Second)
 	cp2.Reset()
 	equal(t, "etcd members after the reset", len(c.First.StackedEtcdMembers()), 1)
 

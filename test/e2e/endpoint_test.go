@@ -18,7 +18,7 @@ func useServer(w *lab.Host, host string) {
 func TestEndpoint(t *testing.T) {
 	c := newCluster(t)
 	t.Run("on one host", func(t *testing.T) {
-		tell(t, c, map[string]story{
+		runScenarios(t, c, map[string]scenario{
 			"ipv6":    overAnotherAddress("[" + lab.VIP6 + "]"),
 			"by-name": overAnotherAddress(lab.VIPName),
 			"proxied": throughKubeletsProxy,
@@ -27,11 +27,11 @@ func TestEndpoint(t *testing.T) {
 			"doctor2": doctorOnAJoinedNode,
 		})
 	})
-	// These faults strike the whole cluster, so they come alone.
+	// These faults affect the whole cluster, so they come alone.
 	t.Run("for all", func(t *testing.T) { vipMovesAndEtcdStops(t, c.For(t)) })
 }
 
-func overAnotherAddress(host string) story {
+func overAnotherAddress(host string) scenario {
 	return func(t *testing.T, c *lab.Cluster, w *lab.Host) {
 		w.InstallAgent(shortWindow)
 		join := c.StartJoin(w, lab.JoinOptions{AtKubeletStart: func() {
@@ -39,8 +39,9 @@ func overAnotherAddress(host string) story {
 			w.Break(lab.Reset)
 		}})
 		w.Flap(time.Second, 1500*time.Millisecond, lab.Reset, lab.Refuse, lab.Reset)
-		c.StaysUnborn(w.Name, time.Second)
+		c.StaysUnregistered(w.Name, time.Second)
 		join.Succeeds()
+		registeredWithID(t, c, w.Name)
 		contains(t, "kubelet's journal", w.Journal("kubelet"), host+":6443 refused")
 	}
 }
@@ -49,11 +50,11 @@ func throughKubeletsProxy(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.InstallAgent(tinyWindow)
 	w.Write("/etc/systemd/system/kubelet.service.d/proxy.conf", "[Service]\nEnvironment=HTTPS_PROXY=http://me:hunter2@"+c.First.IP+":3128\n")
 	join := c.StartJoin(w, broken(w, lab.Drop)) // there is no direct way
-	contains(t, "the reason", w.AwaitReason("ProxyFailure").Message, c.First.IP+":3128")
+	withAgent(func() { contains(t, "the reason", w.AwaitReason("ProxyFailure").Message, c.First.IP+":3128") })
 
 	c.First.Write("/root/proxy.conf", "Port 3128\nBasicAuth me hunter2\n")
 	c.First.Run("systemd-run -q tinyproxy -d -c /root/proxy.conf")
-	bornWithID(t, c, w.Name)
+	registeredWithID(t, c, w.Name)
 	c.AwaitCondition(w.Name, "NodegateProviderIDValid", yes) // the daemon goes the same way
 	w.Heal()
 	join.Succeeds()
@@ -67,7 +68,7 @@ func unrelatedLinkChurnIsNoChange(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.Run(`systemd-run -q --unit churn sh -c 'while sleep 0.02; do
 		ip link add a type veth peer name b; ip addr add 10.99.0.1/24 dev a; ip link set a up; ip link del a; done'`)
 	c.Join(w)
-	bornWithID(t, c, w.Name)
+	registeredWithID(t, c, w.Name)
 	if hold := w.Status().Latest("RegistrationHoldPassed"); hold.Reason == "" || strings.Contains(hold.Message, "PathChanged") {
 		t.Fatalf("the hold ended as %+v", hold)
 	}
@@ -98,7 +99,7 @@ func diagnose(t *testing.T, w *lab.Host, faults []fault) {
 func doctorPutsTheTrueCauseFirst(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.InstallAgent(longWindow)
 	join := c.StartJoin(w, lab.JoinOptions{})
-	c.StaysUnborn(w.Name, 4*time.Second)
+	c.StaysUnregistered(w.Name, 4*time.Second)
 	w.AwaitPhase("HoldingRegistration")
 	w.Run("cp " + bootstrapConf + " /root/good.conf")
 	sh := func(script string) func() { return func() { w.Run(script) } }
@@ -135,6 +136,7 @@ func doctorOnAJoinedNode(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.InstallAgent(tinyWindow)
 	w.InstallCNI()
 	c.Join(w)
+	registeredWithID(t, c, w.Name)
 	w.AwaitPhase("Released")
 	stopDaemon(w)
 	snapshot := func() string { return w.Run("find /var/lib/nodegate /run/nodegate -type f -printf '%p %T@\\n'") }
@@ -161,7 +163,7 @@ func vipMovesAndEtcdStops(t *testing.T, c *lab.Cluster) {
 	lb.Balance(c.First)
 	w.InstallAgent(longWindow)
 	join := c.StartJoin(w, lab.JoinOptions{})
-	c.StaysUnborn(w.Name, 4*time.Second)
+	c.StaysUnregistered(w.Name, 4*time.Second)
 	restartedBy := func(text string) {
 		t.Helper()
 		lab.Eventually(t, "the window restarts with: "+text, func() bool {
@@ -179,7 +181,7 @@ func vipMovesAndEtcdStops(t *testing.T, c *lab.Cluster) {
 	etcd.Stop()
 	contains(t, "the reason", w.AwaitReason("ReadyzFailing").Message, "etcd")
 	w.Configure(tinyWindow)
-	c.StaysUnborn(w.Name, 3*time.Second) // reachable is not ready
+	c.StaysUnregistered(w.Name, 3*time.Second) // reachable is not ready
 	etcd.Start()
 	join.Succeeds()
 	lb.MoveVIP(c.First)

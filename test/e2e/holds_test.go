@@ -12,17 +12,17 @@ import (
 )
 
 func TestHolds(t *testing.T) {
-	tell(t, newCluster(t), map[string]story{
+	runScenarios(t, newCluster(t), map[string]scenario{
 		"deadline-release": deadlineReleasesBothHolds,
 		"deadline-fail":    deadlineFailsTheJoin,
 		"fail-scheduling":  failPolicyKeepsTheSchedulingHold,
 		"manual":           releaseEndsEachHold,
 		"joined":           joinedKubeletIsNeverHeld,
-		"bad-config":       badConfigFailsClosedUntilMended,
+		"bad-config":       badConfigFailsClosedUntilFixed,
 		"ahead":            windowRunsAheadOfTheJoin,
 		"cni-writes":       whatACNIWritesStays,
-		"contended":        markIsSetOnANodeThatKeepsChanging,
-		"cni-first":        markGivesWayToACNIThatWritesFirst,
+		"contended":        conditionIsSetOnANodeThatKeepsChanging,
+		"cni-first":        conditionGivesWayToACNIThatWritesFirst,
 		"watchdog":         watchdogRestartsAFrozenDaemon,
 	})
 }
@@ -32,19 +32,21 @@ func deadlineReleasesBothHolds(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.LeaveCNIConfig()
 	c.CreatePod(w.Name)
 	join := c.StartJoin(w, broken(w, lab.Refuse))
-	c.StaysUnborn(w.Name, 3*time.Second)
-	w.Run("systemctl restart nodegate; pkill -KILL -f '^/usr/bin/nodegate wait'") // neither resets the deadline
+	c.StaysUnregistered(w.Name, 3*time.Second)
+	withAgent(func() {
+		w.Run("systemctl restart nodegate; pkill -KILL -f '^/usr/bin/nodegate wait'") // neither resets the deadline
 
-	lab.Eventually(t, "the deadline releases kubelet", func() bool { return w.Status().Latest("RegistrationHoldDeadline").Seconds > 0 })
-	if held := w.Status().Latest("RegistrationHoldDeadline").Seconds; held < 10 {
-		t.Fatalf("released after %.1f s, before the deadline", held)
-	}
-	contains(t, "kubelet's journal", w.Journal("kubelet"), "released by its deadline", "still failing: endpoint")
+		lab.Eventually(t, "the deadline releases kubelet", func() bool { return w.Status().Latest("RegistrationHoldDeadline").Seconds > 0 })
+		if held := w.Status().Latest("RegistrationHoldDeadline").Seconds; held < 10 {
+			t.Fatalf("released after %.1f s, before the deadline", held)
+		}
+		contains(t, "kubelet's journal", w.Journal("kubelet"), "released by its deadline", "still failing: endpoint")
+	})
 	w.Heal()
 	join.Succeeds()
-	bornWithID(t, c, w.Name)
+	registeredWithID(t, c, w.Name)
 
-	c.AwaitCondition(w.Name, unavailable, yes)
+	c.AwaitSchedulingHold(w.Name)
 	c.AwaitPodBound(w.Name)
 	equal(t, "scheduling holds released by the deadline", w.Metric(`nodegate_holds_total{hold="scheduling",outcome="Deadline"}`), 1)
 	lab.Eventually(t, "both are Warning Events", func() bool {
@@ -58,14 +60,14 @@ func deadlineReleasesBothHolds(t *testing.T, c *lab.Cluster, w *lab.Host) {
 func deadlineFailsTheJoin(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.InstallAgent(tinyWindow, "cni: {source: host}", "hold: {timeout: 4s, onTimeout: fail}")
 	c.StartJoin(w, lab.JoinOptions{Impatient: true}).Fails()
-	c.StaysUnborn(w.Name, time.Second)
+	c.StaysUnregistered(w.Name, time.Second)
 	contains(t, "kubelet's journal", w.Journal("kubelet"), "reached its deadline", "CNIConfigMissing")
 
 	// BYOH resets and tries again.
 	w.Reset()
 	w.InstallCNI()
 	c.Join(w)
-	bornWithID(t, c, w.Name)
+	registeredWithID(t, c, w.Name)
 }
 
 func failPolicyKeepsTheSchedulingHold(_ *testing.T, c *lab.Cluster, w *lab.Host) {
@@ -85,7 +87,7 @@ func releaseEndsEachHold(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.LeaveCNIConfig()
 	c.CreatePod(w.Name)
 	join := c.StartJoin(w, lab.JoinOptions{})
-	c.StaysUnborn(w.Name, 5*time.Second)
+	c.StaysUnregistered(w.Name, 5*time.Second)
 	w.AwaitPhase("HoldingRegistration")
 
 	const asNobody = "setpriv --reuid 65534 --regid 65534 --clear-groups "
@@ -98,7 +100,7 @@ func releaseEndsEachHold(t *testing.T, c *lab.Cluster, w *lab.Host) {
 
 	contains(t, "release", w.Run("nodegate release"), "Released the registration hold")
 	join.Succeeds()
-	bornWithID(t, c, w.Name)
+	registeredWithID(t, c, w.Name)
 	c.PodStaysUnbound(w.Name)
 
 	stopDaemon(w)
@@ -111,7 +113,7 @@ func releaseEndsEachHold(t *testing.T, c *lab.Cluster, w *lab.Host) {
 func joinedKubeletIsNeverHeld(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.InstallAgent(tinyWindow)
 	c.Join(w)
-	id := bornWithID(t, c, w.Name)
+	id := registeredWithID(t, c, w.Name)
 	w.Configure(longWindow) // so that any hold would outlast the restart's limit
 	restart := func(when string, wantID bool) {
 		t.Helper()
@@ -140,26 +142,28 @@ func joinedKubeletIsNeverHeld(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	restart("with no binary", false)
 }
 
-func badConfigFailsClosedUntilMended(t *testing.T, c *lab.Cluster, w *lab.Host) {
+func badConfigFailsClosedUntilFixed(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.InstallAgent(tinyWindow)
 	w.Configure("apiserver: {stableFor: 15}")
 	join := c.StartJoin(w, lab.JoinOptions{})
-	c.StaysUnborn(w.Name, 5*time.Second)
+	c.StaysUnregistered(w.Name, 5*time.Second)
 	w.AwaitPhase("HoldingRegistration")
 	lab.Eventually(t, "kubelet's journal names the file and the key", func() bool {
 		return strings.Contains(w.Journal("kubelet"), lab.ConfigPath+": line 1: apiserver.stableFor: 15 has no unit")
 	})
 	w.Configure(tinyWindow)
 	join.Succeeds()
-	bornWithID(t, c, w.Name)
+	registeredWithID(t, c, w.Name)
 }
 
 func windowRunsAheadOfTheJoin(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.InstallAgent("apiserver: {stableFor: 10s, probeInterval: 2s, probeTimeout: 5s, endpoint: " + c.Endpoint + "}")
-	lab.Eventually(t, "the window fills", func() bool { return w.Metric("nodegate_window_stable_seconds") == 10 })
-	equal(t, "the phase", w.Status().Phase, "Idle")
+	withAgent(func() {
+		lab.Eventually(t, "the window fills", func() bool { return w.Metric("nodegate_window_stable_seconds") == 10 })
+		equal(t, "the phase", w.Status().Phase, "Idle")
+	})
 	c.Join(w)
-	bornWithID(t, c, w.Name)
+	registeredWithID(t, c, w.Name)
 	if held := w.Status().Latest("RegistrationHoldPassed").Seconds; held >= 10 {
 		t.Fatalf("held for %.1f s, a whole window, though it was full already", held)
 	}
@@ -169,7 +173,7 @@ func watchdogRestartsAFrozenDaemon(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.InstallAgent(tinyWindow)
 	w.LeaveCNIConfig()
 	c.Join(w)
-	c.AwaitCondition(w.Name, unavailable, yes)
+	c.AwaitSchedulingHold(w.Name)
 	w.Run("systemctl kill -s STOP nodegate")
 	w.InstallCNI()
 	c.AwaitCondition(w.Name, unavailable, no)

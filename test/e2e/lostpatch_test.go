@@ -84,11 +84,11 @@ func (b byohController) writes(c *lab.Cluster) (count int) {
 }
 
 func TestLostPatch(t *testing.T) {
-	tell(t, newCluster(t), map[string]story{
+	runScenarios(t, newCluster(t), map[string]scenario{
 		"without-agent": func(t *testing.T, c *lab.Cluster, w *lab.Host) {
 			controller := newBYOHController(t, c, "v0.1.0")
 			c.Join(w)
-			c.Birth(w.Name)
+			c.FirstEvent(w.Name)
 			if _, err := controller.reconcile(w.Name); err == nil {
 				t.Fatal("the first reply was not lost")
 			}
@@ -100,7 +100,7 @@ func TestLostPatch(t *testing.T) {
 			controller := newBYOHController(t, c, "v0.5.0")
 			w.InstallAgent(tinyWindow)
 			c.Join(w)
-			id := bornWithID(t, c, w.Name)
+			id := registeredWithID(t, c, w.Name)
 			daemon := w.Run("systemctl show -P MainPID nodegate")
 			for round := 0; ; round++ {
 				lab.Eventually(t, "the Node exists", func() bool { return c.Node(w.Name) != nil })

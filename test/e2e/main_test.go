@@ -56,27 +56,27 @@ func newCluster(t *testing.T) *lab.Cluster {
 	return lab.NewCluster(t)
 }
 
-// story is a scenario with one new host, which has its name.
-type story func(t *testing.T, c *lab.Cluster, w *lab.Host)
+// scenario is a test with one new host, which has the test's name.
+type scenario func(t *testing.T, c *lab.Cluster, w *lab.Host)
 
-// tell runs stories side by side in one cluster.
-func tell(t *testing.T, c *lab.Cluster, stories map[string]story) {
-	for name, story := range stories {
+// runScenarios runs scenarios side by side in one cluster.
+func runScenarios(t *testing.T, c *lab.Cluster, scenarios map[string]scenario) {
+	for name, scenario := range scenarios {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			c := c.For(t)
-			story(t, c, c.Boot(name))
+			scenario(t, c, c.Boot(name))
 		})
 	}
 }
 
-// bornWithID waits for the Node, whose very first version must carry a BYOH ID.
-func bornWithID(t *testing.T, c *lab.Cluster, name string) string {
+// registeredWithID waits for the Node, whose very first version must carry a BYOH ID.
+func registeredWithID(t *testing.T, c *lab.Cluster, name string) string {
 	t.Helper()
-	birth := c.Birth(name)
-	id := birth.Object.Spec.ProviderID
-	if birth.Type != "ADDED" || !regexp.MustCompile(`^byoh://`+name+`/[0-9a-f]{16}$`).MatchString(id) {
-		t.Fatalf("the first event of Node %s is %s, with providerID %q", name, birth.Type, id)
+	first := c.FirstEvent(name)
+	id := first.Object.Spec.ProviderID
+	if first.Type != "ADDED" || !regexp.MustCompile(`^byoh://`+name+`/[0-9a-f]{16}$`).MatchString(id) {
+		lab.Symptom(t, "the first event of Node %s is %s, with providerID %q", name, first.Type, id)
 	}
 	return id
 }
@@ -109,13 +109,47 @@ func rejoin(c *lab.Cluster, w *lab.Host) {
 	c.Join(w)
 }
 
-func stopDaemon(w *lab.Host) { w.Run("systemctl mask --now nodegate") }
+func stopDaemon(w *lab.Host) { withAgent(func() { w.Run("systemctl mask --now nodegate") }) }
 
-func neverMarked(t *testing.T, c *lab.Cluster, node string) {
+// withAgent runs steps that act on the agent or ask it. The control leaves them out, and goes on to its symptom.
+func withAgent(steps func()) {
+	if !lab.WithoutAgent {
+		steps()
+	}
+}
+
+// noBetterAlone ends the control of a scenario whose symptom the agent can only report. The symptom has to show.
+func noBetterAlone(t *testing.T, shows bool, symptom string) {
+	t.Helper()
+	if lab.WithoutAgent && shows {
+		lab.Symptom(t, "%s", symptom)
+	}
+}
+
+// kubeletHasID checks the running kubelet's flag. Without it, a Node that is deleted comes back with no ID.
+func kubeletHasID(t *testing.T, w *lab.Host, id string) {
+	t.Helper()
+	var args string
+	lab.Eventually(t, "kubelet runs", func() bool {
+		args, _ = w.Try(`tr '\0' ' ' </proc/$(systemctl show -P MainPID kubelet)/cmdline`)
+		return strings.HasPrefix(args, "/usr/bin/kubelet ")
+	})
+	if !strings.Contains(args+" ", " --provider-id="+id+" ") {
+		lab.Symptom(t, "kubelet runs without the ID %s: %s", id, args)
+	}
+}
+
+// keptOffTheOldNode checks that no kubelet takes over a Node that CreateNode has made.
+func keptOffTheOldNode(t *testing.T, c *lab.Cluster, name string) {
+	t.Helper()
+	lab.Prevents(t, 6*time.Second, "kubelet has taken over another machine's Node", func() bool { return c.Node(name).Status.NodeInfo.BootID != "" })
+}
+
+func neverUnavailable(t *testing.T, c *lab.Cluster, node string) {
 	t.Helper()
 	for _, event := range c.History(node) {
 		if lab.ConditionOf(&event.Object, unavailable).Status == yes {
-			t.Fatalf("Node %s was marked %s", node, unavailable)
+			t.Fatalf("Node %s has been %s", node, unavailable)
 		}
 	}
 }

@@ -17,7 +17,7 @@ func TestPackage(t *testing.T) {
 	c.Deb()
 	newer := c.Artifact("packages", "1.0.1", ".deb")
 	clone := cloneAndBuild(t, c)
-	tell(t, c, map[string]story{
+	runScenarios(t, c, map[string]scenario{
 		"lifecycle":       installedUpgradedRemovedPurged(newer),
 		"remove-held":     removedDuringARegistrationHold,
 		"remove-conflict": removedDuringAConflict,
@@ -28,7 +28,7 @@ func TestPackage(t *testing.T) {
 	})
 }
 
-func installedUpgradedRemovedPurged(newer string) story {
+func installedUpgradedRemovedPurged(newer string) scenario {
 	return func(t *testing.T, c *lab.Cluster, w *lab.Host) {
 		w.Run("systemctl disable --now kubelet; dpkg --purge kubelet; systemctl daemon-reload")
 		if !lab.WithoutAgent {
@@ -39,7 +39,7 @@ func installedUpgradedRemovedPurged(newer string) story {
 		w.LeaveCNIConfig()
 		c.CreatePod(w.Name)
 		join := c.StartJoin(w, lab.JoinOptions{})
-		c.StaysUnborn(w.Name, 4*time.Second)
+		c.StaysUnregistered(w.Name, 4*time.Second)
 		w.AwaitPhase("HoldingRegistration")
 		w.Run("systemd-analyze security --threshold=30 nodegate.service; systemd-analyze verify --man=no nodegate.service kubelet.service")
 		t.Log(w.Run("systemd-analyze security nodegate.service | tail -n 1"))
@@ -47,10 +47,10 @@ func installedUpgradedRemovedPurged(newer string) story {
 		w.Run("dpkg -i " + newer + " </dev/null")
 		contains(t, "the version", w.Run("nodegate version"), "1.0.1")
 		contains(t, "the config after an upgrade", w.Run("cat "+lab.ConfigPath), longWindow)
-		c.StaysUnborn(w.Name, 2*time.Second)
+		c.StaysUnregistered(w.Name, 2*time.Second)
 		w.Configure(tinyWindow)
 		join.Succeeds()
-		bornWithID(t, c, w.Name)
+		registeredWithID(t, c, w.Name)
 
 		c.PodStaysUnbound(w.Name)
 		kubelet, daemon := w.KubeletPID(), w.Run("systemctl show -P MainPID nodegate")
@@ -75,7 +75,7 @@ func removedDuringARegistrationHold(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.LeaveCNIConfig()
 	c.CreatePod(w.Name)
 	join := c.StartJoin(w, lab.JoinOptions{})
-	c.StaysUnborn(w.Name, 4*time.Second)
+	c.StaysUnregistered(w.Name, 4*time.Second)
 	w.AwaitPhase("HoldingRegistration")
 	w.Run("dpkg --remove nodegate")
 	join.Succeeds()
@@ -87,6 +87,7 @@ func removedDuringAConflict(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.InstallAgent(tinyWindow)
 	c.CreateNode(w.Name, "acme://other")
 	join := c.StartJoin(w, lab.JoinOptions{})
+	keptOffTheOldNode(t, c, w.Name)
 	w.AwaitReason("IDConflict")
 	w.AwaitPhase("HoldingRegistration")
 	w.Run("dpkg --purge nodegate")
@@ -98,7 +99,7 @@ func removedWithTheClusterOutOfReach(t *testing.T, c *lab.Cluster, w *lab.Host) 
 	w.InstallAgent(tinyWindow)
 	w.LeaveCNIConfig()
 	c.Join(w)
-	c.AwaitCondition(w.Name, unavailable, yes)
+	c.AwaitSchedulingHold(w.Name)
 	w.Break(lab.Refuse)
 	advice := regexp.MustCompile(`kubectl patch .*`).FindString(w.Run("dpkg --remove nodegate"))
 	c.First.Run("KUBECONFIG=/etc/kubernetes/admin.conf " + advice)
@@ -115,7 +116,7 @@ func cloneAndBuild(t *testing.T, c *lab.Cluster) string {
 }
 
 // followsTheGuide runs the guide's own commands, changing only the example's address.
-func followsTheGuide(install, dir string) story {
+func followsTheGuide(install, dir string) scenario {
 	return func(t *testing.T, c *lab.Cluster, w *lab.Host) {
 		guide, err := os.ReadFile(filepath.Join(lab.RepoDir(t), "docs/byoh.md"))
 		if err != nil {
@@ -131,7 +132,7 @@ func followsTheGuide(install, dir string) story {
 			}
 		}
 		c.Join(w)
-		contains(t, "what the checks printed", output, "No fault found", bornWithID(t, c, w.Name), "Idle")
+		contains(t, "what the checks printed", output, "No fault found", registeredWithID(t, c, w.Name), "Idle")
 		if install == "clone" {
 			w.Run("make -C " + dir + " uninstall; systemctl restart kubelet")
 			equal(t, "what is left in /usr", w.Run("find /usr -type f -name '*nodegate*'"), "")

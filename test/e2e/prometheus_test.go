@@ -47,7 +47,7 @@ func prometheusAlertsOnAHeldHost(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.InstallAgent(longWindow)
 	w.InstallCNI()
 	join := c.StartJoin(w, lab.JoinOptions{})
-	c.StaysUnborn(w.Name, 3*time.Second)
+	c.StaysUnregistered(w.Name, 3*time.Second)
 	contains(t, "the daemon's journal", w.Journal("nodegate"), "MetricsUnavailable", "address already in use")
 	w.Run("systemctl stop squatter")
 

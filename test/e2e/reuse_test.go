@@ -9,10 +9,10 @@ import (
 )
 
 func TestReuse(t *testing.T) {
-	tell(t, newCluster(t), map[string]story{
+	runScenarios(t, newCluster(t), map[string]scenario{
 		"same-id":    leftoverNodeWithTheSameID,
 		"adopted":    leftoverNodeWithAnotherBYOHID,
-		"conflict":   leftoverNodeWithAForeignID,
+		"conflict":   leftoverNodeWithAnotherProvidersID,
 		"no-id":      leftoverNodeWithoutAnID,
 		"given":      operatorsOwnIDIsKept,
 		"cloned":     clonedDiskNeverTakesTheOriginalsID,
@@ -43,26 +43,26 @@ func leftoverNodeWithTheSameID(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	c.CreatePod(w.Name)
 	c.Join(w)
 	c.PodStaysUnbound(w.Name)
-	contains(t, "kubelet's flags", w.KubeletArgs(), "--provider-id="+id)
+	kubeletHasID(t, w, id)
 }
 
 func leftoverNodeWithAnotherBYOHID(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.InstallAgent(tinyWindow)
 	c.CreateNode(w.Name, "byoh://adopted/x7k2p9")
 	c.Join(w)
-	contains(t, "kubelet's flags", w.KubeletArgs(), "--provider-id=byoh://adopted/x7k2p9")
+	kubeletHasID(t, w, "byoh://adopted/x7k2p9")
 	contains(t, "kubelet's journal", w.Journal("kubelet"), "IDAdopted")
 	equal(t, "provider-id", w.Run("nodegate provider-id"), "byoh://adopted/x7k2p9")
 }
 
-func leftoverNodeWithAForeignID(t *testing.T, c *lab.Cluster, w *lab.Host) {
-	const foreign = "vsphere://420e3f74-ea84-f9a2-7736-6106bb5dbf6b"
+func leftoverNodeWithAnotherProvidersID(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	const other = "vsphere://420e3f74-ea84-f9a2-7736-6106bb5dbf6b"
 	w.InstallAgent(tinyWindow, "hold: {timeout: 3s}")
-	c.CreateNode(w.Name, foreign)
+	c.CreateNode(w.Name, other)
 	join := c.StartJoin(w, lab.JoinOptions{})
-	lab.Throughout(t, 6*time.Second, "kubelet stays off the old Node, deadline or not", func() bool { return c.Node(w.Name).Status.NodeInfo.BootID == "" })
+	keptOffTheOldNode(t, c, w.Name) // deadline or not
 	conflict := w.AwaitReason("IDConflict")
-	contains(t, "the reason", conflict.Message, foreign, "byoh://conflict/", "kubectl delete node conflict")
+	contains(t, "the reason", conflict.Message, other, "byoh://conflict/", "kubectl delete node conflict")
 	if out, err := w.Try("nodegate release"); err == nil {
 		t.Fatalf("release overrode a conflict: %s", out)
 	}
@@ -78,6 +78,7 @@ func leftoverNodeWithoutAnID(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	c.CreateNode(w.Name, "")
 	c.Join(w)
 	awaitKubeletOn(t, c, w)
+	noBetterAlone(t, c.Node(w.Name).Spec.ProviderID == "", "the Node has no providerID, and nothing says so")
 	c.AwaitCondition(w.Name, "NodegateProviderIDValid", no)
 	contains(t, "the warning", w.AwaitReason("NodeHasNoID").Message, "will not fill")
 	equal(t, "the Node's ID, which nobody may patch", c.Node(w.Name).Spec.ProviderID, "")
@@ -87,11 +88,11 @@ func operatorsOwnIDIsKept(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.InstallAgent(tinyWindow)
 	w.Write("/etc/default/kubelet", "KUBELET_EXTRA_ARGS=--provider-id=PROVIDER_ID\n")
 	join := c.StartJoin(w, lab.JoinOptions{})
-	c.StaysUnborn(w.Name, 5*time.Second)
+	c.StaysUnregistered(w.Name, 5*time.Second)
 	w.AwaitReason("IDMalformed")
 	w.Write("/etc/default/kubelet", "KUBELET_EXTRA_ARGS=--provider-id=acme://rack1/given\n")
 	join.Succeeds()
-	equal(t, "the Node's first ID", c.Birth(w.Name).Object.Spec.ProviderID, "acme://rack1/given")
+	equal(t, "the Node's first ID", c.FirstEvent(w.Name).Object.Spec.ProviderID, "acme://rack1/given")
 	equal(t, "provider-id", w.Run("nodegate provider-id"), "acme://rack1/given")
 	equal(t, "the number of --provider-id flags", strings.Count(w.KubeletArgs(), "--provider-id"), 1)
 }
@@ -99,7 +100,7 @@ func operatorsOwnIDIsKept(t *testing.T, c *lab.Cluster, w *lab.Host) {
 func clonedDiskNeverTakesTheOriginalsID(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.InstallAgent(tinyWindow)
 	c.Join(w)
-	original := bornWithID(t, c, w.Name)
+	original := registeredWithID(t, c, w.Name)
 	w.PowerOff()
 
 	twin := w.Clone(w.Name) // the worst case: it has the same name too
@@ -121,19 +122,19 @@ func clonedDiskNeverTakesTheOriginalsID(t *testing.T, c *lab.Cluster, w *lab.Hos
 func renamedHostGetsANewID(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.InstallAgent(tinyWindow)
 	c.Join(w)
-	bornWithID(t, c, w.Name)
+	registeredWithID(t, c, w.Name)
 	w.Reset()
 	w.Run("hostname renamed-again")
 	w.LeaveCNIConfig()
 	c.Join(w)
-	bornWithID(t, c, "renamed-again")
-	c.AwaitCondition("renamed-again", unavailable, yes) // the daemon has followed the name
+	registeredWithID(t, c, "renamed-again")
+	c.AwaitSchedulingHold("renamed-again") // the daemon has followed the name
 }
 
 func byohPurgesAndReinstalls(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.InstallAgent(tinyWindow)
 	c.Join(w)
-	id := bornWithID(t, c, w.Name)
+	id := registeredWithID(t, c, w.Name)
 	w.Reset()
 	c.DeleteNode(w.Name)
 	w.Run(`cp /etc/containerd/config.toml /root/; mv /opt/cni /root/cni; dpkg --purge kubelet containerd
@@ -155,6 +156,9 @@ func leftoversAreMovedAside(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.InstallAgent(tinyWindow, "cni: {moveLeftovers: true}")
 	w.LeaveCNIConfig()
 	c.Join(w)
+	if w.Has("/etc/cni/net.d/10-old.conflist") {
+		lab.Symptom(t, "the runtime still has the last tenant's CNI config")
+	}
 	equal(t, "the config directory", w.Run("ls /etc/cni/net.d"), "10-old.conflist.nodegate-leftover")
 	w.InstallCNI()
 	w.AwaitPhase("Released")
@@ -169,6 +173,7 @@ func liveNodeJoinsAgain(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.InstallCNI()
 	c.CreatePod(w.Name)
 	c.Join(w)
+	registeredWithID(t, c, w.Name)
 	c.AwaitPodRunning(w.Name)
 
 	w.Configure(longWindow, "cni: {moveLeftovers: true}")
@@ -189,6 +194,7 @@ func rebootIsJudgedAfresh(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.InstallAgent(tinyWindow)
 	w.InstallCNI()
 	c.Join(w)
+	registeredWithID(t, c, w.Name)
 	c.AwaitCondition(w.Name, "NodegateCNIReady", yes)
 	breakAndReboot := func() {
 		w.Run("systemctl stop nodegate; rm /etc/cni/net.d/00-podnet.conflist")
@@ -206,7 +212,7 @@ func rebootIsJudgedAfresh(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	c.AwaitCondition(w.Name, "NodegateCNIReady", yes)
 	w.Configure(tinyWindow, "hold: {afterReboot: true}")
 	breakAndReboot()
-	c.AwaitCondition(w.Name, unavailable, yes)
+	c.AwaitSchedulingHold(w.Name)
 	w.InstallCNI()
 	c.AwaitCondition(w.Name, unavailable, no)
 }
@@ -214,24 +220,26 @@ func rebootIsJudgedAfresh(t *testing.T, c *lab.Cluster, w *lab.Host) {
 func installedOnAJoinedNodeAndUpgraded(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.LeaveCNIConfig()
 	c.Join(w)
-	c.Birth(w.Name)
+	c.FirstEvent(w.Name)
 	c.Must("PATCH", "/api/v1/nodes/"+w.Name, `{spec: {providerID: "byoh://latecomer/ab12cd"}}`)
 	kubelet := w.KubeletPID()
 
 	w.InstallAgent(longWindow, "hold: {afterReboot: true}")
-	c.AwaitCondition(w.Name, "NodegateCNIReady", no)
-	equal(t, "kubelet's PID", w.KubeletPID(), kubelet)
-	lab.Eventually(t, "the Node's ID is recorded", func() bool { return w.OK("nodegate provider-id") })
-
+	withAgent(func() {
+		c.AwaitCondition(w.Name, "NodegateCNIReady", no)
+		equal(t, "kubelet's PID", w.KubeletPID(), kubelet)
+		lab.Eventually(t, "the Node's ID is recorded", func() bool { return w.OK("nodegate provider-id") })
+	})
 	w.Run("kubeadm upgrade node --ignore-preflight-errors=all; timeout 60 systemctl restart kubelet")
-	lab.Eventually(t, "kubelet has the Node's ID", func() bool { return strings.Contains(w.KubeletArgs(), "--provider-id=byoh://latecomer/ab12cd") })
+	kubeletHasID(t, w, "byoh://latecomer/ab12cd")
 	equal(t, "the phase", w.Status().Phase, "Released")
-	neverMarked(t, c, w.Name)
+	neverUnavailable(t, c, w.Name)
 }
 
 func followsCertificateRotation(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.InstallAgent(tinyWindow)
 	c.Join(w)
+	registeredWithID(t, c, w.Name)
 	c.AwaitCondition(w.Name, "NodegateCNIReady", no)
 
 	// A certificate at the end of its life, which kubelet will replace.
@@ -252,7 +260,7 @@ func rejoinsAnotherCluster(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.InstallAgent(tinyWindow)
 	w.InstallCNI()
 	c.Join(w)
-	id := bornWithID(t, c, w.Name)
+	id := registeredWithID(t, c, w.Name)
 	w.AwaitPhase("Released")
 
 	cp := c.Boot("elsewhere")
@@ -262,6 +270,6 @@ func rejoinsAnotherCluster(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.LeaveCNIConfig()
 	other.CreatePod(w.Name)
 	other.Join(w)
-	equal(t, "the ID in the other cluster", bornWithID(t, other, w.Name), id)
+	equal(t, "the ID in the other cluster", registeredWithID(t, other, w.Name), id)
 	other.PodStaysUnbound(w.Name)
 }

@@ -11,13 +11,13 @@ import (
 	"nodegate/test/lab"
 )
 
-// These stories of TestHolds are about other writers of the Node.
+// These scenarios of TestHolds are about other writers of the Node.
 
 func whatACNIWritesStays(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.InstallAgent(tinyWindow)
 	w.LeaveCNIConfig()
 	c.Join(w)
-	c.AwaitCondition(w.Name, unavailable, yes)
+	c.AwaitSchedulingHold(w.Name)
 
 	c.Must("PATCH", "/api/v1/nodes/"+w.Name+"/status", calicoIsUp())
 	w.AwaitPhase("Released")
@@ -41,20 +41,21 @@ func joinOvertaken(c *lab.Cluster, w *lab.Host, patch func() string) (writes *at
 	return writes
 }
 
-func markIsSetOnANodeThatKeepsChanging(_ *testing.T, c *lab.Cluster, w *lab.Host) {
+func conditionIsSetOnANodeThatKeepsChanging(_ *testing.T, c *lab.Cluster, w *lab.Host) {
 	joinOvertaken(c, w, func() string { return fmt.Sprintf(`{metadata: {annotations: {busy: "%d"}}}`, time.Now().UnixNano()) })
-	c.AwaitCondition(w.Name, unavailable, yes)
+	c.AwaitSchedulingHold(w.Name)
 	w.PowerOff() // its other conditions would be tried for ever
 }
 
-func markGivesWayToACNIThatWritesFirst(t *testing.T, c *lab.Cluster, w *lab.Host) {
+func conditionGivesWayToACNIThatWritesFirst(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	var once sync.Once
 	writes := joinOvertaken(c, w, func() (patch string) {
 		patch = "{}"
 		once.Do(func() { patch = calicoIsUp() })
 		return patch
 	})
-	lab.Eventually(t, "the agent has tried to mark the Node", func() bool { return writes.Load() > 0 })
+	registeredWithID(t, c, w.Name)
+	lab.Eventually(t, "the agent has tried to set the condition", func() bool { return writes.Load() > 0 })
 	w.AwaitPhase("Released")
 	equal(t, "the condition's reason", c.Condition(w.Name, unavailable).Reason, "CalicoIsUp")
 }

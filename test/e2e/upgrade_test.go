@@ -18,7 +18,7 @@ var saveFixtures = flag.String("fixtures", "", "save the files that the released
 func TestUpgrade(t *testing.T) {
 	c := newCluster(t)
 	c.ReleasedDeb()
-	tell(t, c, map[string]story{
+	runScenarios(t, c, map[string]scenario{
 		"up-registration": upgradedDuringARegistrationHold,
 		"up-deadline":     upgradedBeforeTheDeadline,
 		"up-scheduling":   upgradedDuringASchedulingHold,
@@ -81,18 +81,18 @@ func upgradedDuringARegistrationHold(t *testing.T, c *lab.Cluster, w *lab.Host) 
 	w.InstallReleasedAgent(longWindow)
 	join := c.StartJoin(w, broken(w, lab.Refuse))
 	w.Flap(time.Second, 0, lab.Refuse)
-	c.StaysUnborn(w.Name, 4*time.Second)
+	c.StaysUnregistered(w.Name, 4*time.Second)
 	lab.Eventually(t, "the outage is in the history", func() bool { return w.Status().Latest("ConnectionRefused").Seconds > 0 })
 	saveFixture(t, w, "HoldingRegistration")
 	id := w.Status().ProviderID
 
 	upgrade(t, w)
-	c.StaysUnborn(w.Name, 2*time.Second)
+	c.StaysUnregistered(w.Name, 2*time.Second)
 	doctorExits(t, w, 3)
 	// The released `wait` is still running, and has to understand the new `release`.
 	contains(t, "release", w.Run("nodegate release"), "Released the registration hold")
 	join.Succeeds()
-	equal(t, "the Node's ID", bornWithID(t, c, w.Name), id)
+	equal(t, "the Node's ID", registeredWithID(t, c, w.Name), id)
 	w.InstallCNI()
 	w.AwaitPhase("Released")
 }
@@ -100,14 +100,14 @@ func upgradedDuringARegistrationHold(t *testing.T, c *lab.Cluster, w *lab.Host) 
 func upgradedBeforeTheDeadline(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.InstallReleasedAgent(tinyWindow, "cni: {source: host}", "hold: {timeout: 30s}")
 	join := c.StartJoin(w, lab.JoinOptions{})
-	c.StaysUnborn(w.Name, 4*time.Second)
+	c.StaysUnregistered(w.Name, 4*time.Second)
 	w.AwaitPhase("HoldingRegistration")
 	upgrade(t, w)
 
 	w.Run("pkill -KILL -f '^/usr/bin/nodegate wait'") // today's `wait` takes the hold over
 	lab.Eventually(t, "the deadline releases kubelet", func() bool { return w.Status().Latest("RegistrationHoldDeadline").Seconds >= 30 })
 	join.Succeeds()
-	bornWithID(t, c, w.Name)
+	registeredWithID(t, c, w.Name)
 }
 
 func upgradedDuringASchedulingHold(t *testing.T, c *lab.Cluster, w *lab.Host) {
@@ -131,7 +131,7 @@ func upgradedAfterTheRelease(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.InstallReleasedAgent(tinyWindow)
 	w.InstallCNI()
 	c.Join(w)
-	id := bornWithID(t, c, w.Name)
+	id := registeredWithID(t, c, w.Name)
 	w.AwaitPhase("Released")
 	w.Reset()
 	c.DeleteNode(w.Name)

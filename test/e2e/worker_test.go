@@ -12,9 +12,9 @@ import (
 )
 
 func TestJoinWorker(t *testing.T) {
-	tell(t, newCluster(t), map[string]story{
+	runScenarios(t, newCluster(t), map[string]scenario{
 		"flapping":    heldWhileTheEndpointFlaps,
-		"born":        bornWithItsIDAndTheOperatorsFlags,
+		"flags":       registersWithItsIDAndTheOperatorsFlags,
 		"leftover":    leftoverConfigKeepsPodsOff,
 		"slow-daemon": configAheadOfItsDaemonKeepsPodsOff,
 		"host-cni":    hostCNIHoldsRegistration,
@@ -28,16 +28,16 @@ func heldWhileTheEndpointFlaps(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.Flap(2500*time.Millisecond, 2*time.Second, lab.Refuse, lab.Hang, lab.Reset, lab.Drop)
 	time.Sleep(2 * time.Second)
 	w.Break(lab.Reset)
-	c.StaysUnborn(w.Name, time.Second)
+	c.StaysUnregistered(w.Name, time.Second)
 	contains(t, "systemctl status", w.Run("systemctl show -P StatusText nodegate"), "holding registration", "endpoint")
 	code, _ := w.Scrape("/readyz")
 	equal(t, "/readyz during the hold", code, 503)
 	code, _ = w.Scrape("/healthz")
 	equal(t, "/healthz during the hold", code, 200)
-	calm := time.Now()
+	healed := time.Now()
 	w.Heal()
 
-	if waited := c.Birth(w.Name).Seen.Sub(calm); waited < 5*time.Second {
+	if waited := c.FirstEvent(w.Name).Seen.Sub(healed); waited < 5*time.Second {
 		t.Fatalf("the Node appeared %s after the last fault, inside the window", waited)
 	}
 	join.Succeeds()
@@ -47,12 +47,12 @@ func heldWhileTheEndpointFlaps(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	}
 }
 
-func bornWithItsIDAndTheOperatorsFlags(t *testing.T, c *lab.Cluster, w *lab.Host) {
+func registersWithItsIDAndTheOperatorsFlags(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.InstallAgent(tinyWindow)
 	w.Write("/etc/default/kubelet", `KUBELET_EXTRA_ARGS="--node-labels=rack=a1 --max-pods=77"`+"\n")
 	c.StartJoin(w, lab.JoinOptions{CAPITaint: true}).Succeeds()
 
-	id := bornWithID(t, c, w.Name)
+	id := registeredWithID(t, c, w.Name)
 	equal(t, "provider-id", w.Run("nodegate provider-id"), id)
 	node := c.Node(w.Name)
 	var writers []string
@@ -78,7 +78,7 @@ func bornWithItsIDAndTheOperatorsFlags(t *testing.T, c *lab.Cluster, w *lab.Host
 	w.Run("systemctl restart kubelet")
 	lab.Eventually(t, "the Node returns", func() bool { return c.Node(w.Name) != nil })
 	equal(t, "the returned Node's ID", c.Node(w.Name).Spec.ProviderID, id)
-	neverMarked(t, c, w.Name) // with no config at all, the not-ready taint is enough
+	neverUnavailable(t, c, w.Name) // with no config at all, the not-ready taint is enough
 }
 
 func leftoverConfigKeepsPodsOff(t *testing.T, c *lab.Cluster, w *lab.Host) {
@@ -123,14 +123,14 @@ func hostCNIHoldsRegistration(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.Run("mv /opt/cni/bin/host-local /root/")
 	c.CreatePod(w.Name)
 	join := c.StartJoin(w, lab.JoinOptions{})
-	c.StaysUnborn(w.Name, 5*time.Second)
+	c.StaysUnregistered(w.Name, 5*time.Second)
 	w.AwaitReason("CNIConfigMissing")
 
 	w.Write("/etc/cni/net.d/00-podnet.conflist", lab.BridgeCNI[:40])
 	w.AwaitReason("CNIConfigInvalid")
 	w.InstallCNI()
 	contains(t, "the reason", w.AwaitReason("CNIPluginMissing").Message, "host-local")
-	c.StaysUnborn(w.Name, 2*time.Second)
+	c.StaysUnregistered(w.Name, 2*time.Second)
 
 	w.Run("mv /root/host-local /opt/cni/bin/")
 	join.Succeeds()
@@ -142,8 +142,8 @@ func gatedWithTheDaemonStopped(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	stopDaemon(w)
 	join := c.StartJoin(w, broken(w, lab.Reset))
 	w.Flap(time.Second, 2*time.Second, lab.Reset, lab.Reset, lab.Reset)
-	c.StaysUnborn(w.Name, time.Second)
+	c.StaysUnregistered(w.Name, time.Second)
 	join.Succeeds()
-	bornWithID(t, c, w.Name)
+	registeredWithID(t, c, w.Name)
 	contains(t, "kubelet's journal", w.Journal("kubelet"), "ConnectionReset", "remedy")
 }

@@ -97,8 +97,8 @@ func (b *Bottlerocket) KillAt(moments ...string) {
 	b.Write(bottlerocketDir+"kills", strings.Join(moments, "\n")+"\n")
 }
 
-// FailApplies makes each apply fail unseen, until mend is called.
-func (b *Bottlerocket) FailApplies() (mend func()) {
+// FailApplies makes each apply fail unseen, until fix is called.
+func (b *Bottlerocket) FailApplies() (fix func()) {
 	b.Write(bottlerocketDir+"fail-apply", "")
 	return func() { b.Run("rm " + bottlerocketDir + "fail-apply") }
 }

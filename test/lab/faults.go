@@ -8,7 +8,7 @@ import (
 // Fault is a way in which the path to port 6443 can break, as nftables rules.
 type Fault struct{ Name, in, out string }
 
-// The faults. Each strikes open connections as well as new ones.
+// The faults. Each affects open connections as well as new ones.
 var (
 	// Drop loses every packet.
 	Drop = Fault{Name: "drop", in: "tcp sport 6443 drop"}
@@ -41,12 +41,12 @@ func (h *Host) Heal() {
 	h.Break(Fault{})
 }
 
-// Flap applies each fault for `broken`, with `calm` between them, and ends as the last one does.
-func (h *Host) Flap(broken, calm time.Duration, faults ...Fault) {
+// Flap applies each fault for `broken`, with `pause` between them, and ends as the last one does.
+func (h *Host) Flap(broken, pause time.Duration, faults ...Fault) {
 	h.T.Helper()
 	for i, f := range faults {
 		if i > 0 {
-			time.Sleep(calm)
+			time.Sleep(pause)
 		}
 		h.Break(f)
 		time.Sleep(broken)

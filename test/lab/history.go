@@ -68,17 +68,17 @@ func (c *Cluster) History(node string) []NodeEvent {
 	return slices.Clone(c.history.events[node])
 }
 
-// Birth waits for a Node's first watch event.
-func (c *Cluster) Birth(node string) NodeEvent {
+// FirstEvent waits for a Node's first watch event.
+func (c *Cluster) FirstEvent(node string) NodeEvent {
 	c.T.Helper()
 	Eventually(c.T, "Node "+node+" appears", func() bool { return len(c.History(node)) > 0 })
 	return c.History(node)[0]
 }
 
-// StaysUnborn checks that no Node of that name has existed by the end of d.
-func (c *Cluster) StaysUnborn(node string, d time.Duration) {
+// StaysUnregistered checks that no Node of that name has existed by the end of d.
+func (c *Cluster) StaysUnregistered(node string, d time.Duration) {
 	c.T.Helper()
-	Throughout(c.T, d, "no Node "+node+" exists", func() bool { return len(c.History(node)) == 0 })
+	Prevents(c.T, d, "Node "+node+" has registered too early", func() bool { return len(c.History(node)) > 0 })
 }
 
 // AuditEvent is an entry of the apiserver's audit log.
@@ -90,6 +90,9 @@ type AuditEvent struct {
 	RequestObject                      json.RawMessage
 	RequestReceivedTimestamp           time.Time
 }
+
+// Writes reports whether the request could change anything.
+func (e AuditEvent) Writes() bool { return !slices.Contains([]string{"get", "list", "watch"}, e.Verb) }
 
 // Audit reads a control plane's audit log: every write to a Node, and every request by a kubelet's credentials.
 func (h *Host) Audit() []AuditEvent {

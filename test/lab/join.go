@@ -110,7 +110,7 @@ func (j *Join) Succeeds() {
 func (j *Join) Fails() {
 	j.host.T.Helper()
 	if j.Wait() {
-		j.host.T.Fatalf("kubeadm join succeeded on %s, and should not have", j.host.Name)
+		Symptom(j.host.T, "kubeadm join succeeded on %s, and should not have", j.host.Name)
 	}
 }
 

@@ -29,15 +29,41 @@ const noteworthy = 20 * time.Second
 // Eventually waits until ok holds.
 func Eventually(t T, what string, ok func() bool) {
 	t.Helper()
+	if !waitFor(t, what, ok) {
+		t.Fatalf("gave up waiting for: %s", what)
+	}
+}
+
+func waitFor(t T, what string, ok func() bool) bool {
+	t.Helper()
 	began := time.Now()
 	for ; !ok(); time.Sleep(100 * time.Millisecond) {
 		if time.Since(began) > patience {
-			t.Fatalf("gave up waiting for: %s", what)
+			return false
 		}
 	}
 	if took := time.Since(began); took > noteworthy {
 		t.Logf("waited %s for: %s", took.Round(time.Second), what)
 	}
+	return true
+}
+
+// Symptom fails a scenario with something that an operator would see in the cluster or on the host.
+// `make test-without-agent` accepts no other kind of failure.
+func Symptom(t T, format string, args ...any) {
+	t.Helper()
+	t.Fatalf("symptom: "+format, args...)
+}
+
+// Prevents checks for all of d that a symptom does not show.
+func Prevents(t T, d time.Duration, symptom string, shows func() bool) {
+	t.Helper()
+	for end := time.Now().Add(d); !shows(); time.Sleep(100 * time.Millisecond) {
+		if time.Now().After(end) {
+			return
+		}
+	}
+	Symptom(t, "%s", symptom)
 }
 
 // Throughout checks that ok holds for all of d.

@@ -74,7 +74,20 @@ func (c *Cluster) Pod(node string) *corev1.Pod {
 func (c *Cluster) PodStaysUnbound(node string) {
 	c.T.Helper()
 	c.AwaitCondition(node, "Ready", corev1.ConditionTrue)
-	Throughout(c.T, 3*time.Second, "the pod is not bound to "+node, func() bool { return c.Pod(node).Spec.NodeName == "" })
+	Prevents(c.T, 3*time.Second, "a pod is bound to "+node+", whose CNI does not work", func() bool { return c.Pod(node).Spec.NodeName != "" })
+}
+
+// AwaitSchedulingHold waits until the Node, whose CNI does not work, is NetworkUnavailable.
+func (c *Cluster) AwaitSchedulingHold(node string) {
+	c.T.Helper()
+	is := func(kind string) bool { return c.Condition(node, kind).Status == corev1.ConditionTrue }
+	switch {
+	case waitFor(c.T, node+" is NetworkUnavailable", func() bool { return is("NetworkUnavailable") }):
+	case is("Ready"):
+		Symptom(c.T, "%s is Ready and takes pods, though its CNI does not work", node)
+	default:
+		c.T.Fatalf("%s is neither Ready nor NetworkUnavailable", node)
+	}
 }
 
 // AwaitPodBound waits until the scheduler has placed the pod.

@@ -103,11 +103,11 @@ func (m *machine) run(t *testing.T) (register.Host, error) {
 	if h.Kubelet.Blocks() {
 		return h, fmt.Errorf("%s", h.Kubelet)
 	}
-	grant := register.Grant{ProviderID: id}
-	if err := p.Prepare(t.Context(), h, grant); err != nil {
+	args := register.KubeletArgs{ProviderID: id}
+	if err := p.Prepare(t.Context(), h, args); err != nil {
 		return h, err
 	}
-	return h, p.Start(t.Context(), h, grant)
+	return h, p.Start(t.Context(), h, args)
 }
 
 func (m *machine) converged(t *testing.T, what string) {
@@ -173,7 +173,7 @@ func TestAnotherWritersIDIsNeverReplaced(t *testing.T) {
 	p := &Platform{Container: m.container}
 	h := p.Observe(t.Context(), config.Default())
 	_ = m.api.Store(keyProviderID, json.RawMessage(`"aws-snow:///theirs"`))
-	if err := p.Prepare(t.Context(), h, register.Grant{ProviderID: id}); err == nil || m.commits > 0 {
+	if err := p.Prepare(t.Context(), h, register.KubeletArgs{ProviderID: id}); err == nil || m.commits > 0 {
 		t.Fatal(err, m.commits)
 	}
 }
@@ -182,7 +182,7 @@ func TestStandaloneIsTheOperatorsOnceJoined(t *testing.T) {
 	m := newMachine(t, nil)
 	_, _ = m.run(t)
 	_ = m.api.Store(keyStandalone, json.RawMessage("true"))
-	if h, _ := m.run(t); h.Kubelet.Reason != check.StandaloneAfterJoin || h.Gatekeeper || m.commits != 2 {
+	if h, _ := m.run(t); h.Kubelet.Reason != check.StandaloneAfterJoin || h.OwnsKubeletStart || m.commits != 2 {
 		t.Fatal(h, m.commits)
 	}
 }
@@ -193,14 +193,14 @@ func TestKubeletWithoutAClusterStaysStandalone(t *testing.T) {
 		t.Fatal(err, m.api.Live())
 	}
 	_ = m.api.Store("settings.host-containers.kubeadm-bootstrap.enabled", json.RawMessage("false")) // EKS Anywhere's etcd machine
-	if h, err := m.run(t); err != nil || h.Gatekeeper || h.Kubelet.Reason != check.StandaloneOwnedElsewhere {
+	if h, err := m.run(t); err != nil || h.OwnsKubeletStart || h.Kubelet.Reason != check.StandaloneOwnedElsewhere {
 		t.Fatal(h, err)
 	}
 }
 
 func TestAWSCredentialIsNotUsed(t *testing.T) {
 	h := (&Platform{Container: newMachine(t, map[string]string{"authentication-mode": `"aws"`}).container}).Observe(t.Context(), config.Default())
-	if h.NodeVisible || h.Cluster.Token != "" || h.Cluster.URL != "https://vip" {
+	if h.CanPatchNode || h.Cluster.Token != "" || h.Cluster.URL != "https://vip" {
 		t.Fatalf("%+v", h)
 	}
 }

@@ -50,8 +50,8 @@ type Platform struct {
 
 // Observe implements register.Platform.
 func (p *Platform) Observe(ctx context.Context, c config.Config) register.Host {
-	h := register.Host{Situation: gate.WorkerJoin, Join: onlyJoin, Gatekeeper: true}
-	hasJoined := p.marked(joined) || (p.Host != "" && p.Host.Exists(certificateFile))
+	h := register.Host{Situation: gate.WorkerJoin, Join: onlyJoin, OwnsKubeletStart: true}
+	hasJoined := p.hasMarker(joined) || (p.Host != "" && p.Host.Exists(certificateFile))
 	if hasJoined {
 		h = register.Host{Situation: gate.Joined}
 		if p.Mode == BootstrapContainer {
@@ -62,7 +62,7 @@ func (p *Platform) Observe(ctx context.Context, c config.Config) register.Host {
 	s, err := api{p.Socket}.read(ctx)
 	if err != nil {
 		h.Kubelet = check.Fail(check.SettingsUnavailable, "%v", err)
-		h.NodeVisible = p.Host != "" // it may well be, and an armed hold must not be given up for a hiccup
+		h.CanPatchNode = p.Host != "" // it may well be, and an armed hold must not be given up for a hiccup
 		p.observeRuntime(&h)
 		return h
 	}
@@ -72,7 +72,7 @@ func (p *Platform) Observe(ctx context.Context, c config.Config) register.Host {
 	h.GivenID, h.ExternalCloud = k.ProviderID, k.CloudProvider == "external"
 	h.Kubelet = check.Pass(check.Kubelet, "its settings for Node %s are readable", h.NodeName)
 	if !hasJoined && k.StaticPods["kube-apiserver"].Enabled {
-		h.Situation, h.MayServe = gate.ControlPlaneJoin, p.Mode == HostContainer
+		h.Situation, h.MayOwnVIP = gate.ControlPlaneJoin, p.Mode == HostContainer
 	}
 	if p.Mode == HostContainer {
 		p.observeStandalone(&h, s)
@@ -84,25 +84,25 @@ func (p *Platform) Observe(ctx context.Context, c config.Config) register.Host {
 
 // observeStandalone decides whether kubelet is still the agent's to release.
 func (p *Platform) observeStandalone(h *register.Host, s settings) {
-	standalone, ours := s.Kubernetes.standalone(), p.marked(sawStandalone)
+	standalone, ours := s.Kubernetes.standalone(), p.hasMarker(sawStandalone)
 	switch {
 	case h.Situation == gate.Joined && standalone:
 		h.Kubelet = check.Fail(check.StandaloneAfterJoin, "this host has joined, but standalone-mode is true, so kubelet does not talk to the cluster")
 		return
 	case h.Situation == gate.Joined:
 	case s.ownedElsewhere():
-		h.Situation, h.Gatekeeper = gate.Incomplete, false
+		h.Situation, h.OwnsKubeletStart = gate.Incomplete, false
 		h.Kubelet = check.Warn(check.StandaloneOwnedElsewhere, "the kubeadm-bootstrap container owns standalone-mode, so nothing is held")
 		return
 	case standalone:
-		p.mark(sawStandalone)
+		p.writeMarker(sawStandalone)
 		return
 	case ours && p.Host != "" && p.runsStandalone():
 		return // the commit stands, but applying it has failed so far
 	default:
-		h.Situation, h.Join, h.Gatekeeper = gate.Joined, "", false
+		h.Situation, h.Join, h.OwnsKubeletStart = gate.Joined, "", false
 	}
-	p.mark(joined)
+	p.writeMarker(joined)
 	if !ours {
 		h.Kubelet = check.Warn(check.NotStandalone, "kubelet was not standalone when the agent started, so nothing could be held")
 	}
@@ -119,7 +119,7 @@ func (p *Platform) observeRuntime(h *register.Host) {
 	}
 }
 
-func (p *Platform) observeEndpoint(h *register.Host, s settings, ahead config.APIServer) {
+func (p *Platform) observeEndpoint(h *register.Host, s settings, preJoin config.APIServer) {
 	k, env := s.Kubernetes, p.proxyEnv()
 	ca, err := base64.StdEncoding.DecodeString(k.Certificate)
 	switch {
@@ -133,8 +133,8 @@ func (p *Platform) observeEndpoint(h *register.Host, s settings, ahead config.AP
 		}
 		// No proxy: Bottlerocket puts this host into kubelet's NO_PROXY.
 		h.Cluster = kube.Endpoint{URL: server, CA: string(ca)}
-	case ahead.Endpoint != "":
-		h.Cluster = register.Ahead(ahead, env)
+	case preJoin.Endpoint != "":
+		h.Cluster = register.PreJoinEndpoint(preJoin, env)
 		return
 	case p.Mode == BootstrapContainer:
 		h.NoEndpoint = check.Warn(check.EndpointUnknown, "neither the settings nor the user data name an endpoint, so none is waited for")
@@ -147,10 +147,10 @@ func (p *Platform) observeEndpoint(h *register.Host, s settings, ahead config.AP
 	if k.Authentication == "aws" {
 		return // only the host's aws-iam-authenticator can make that credential, so probes are anonymous
 	}
-	h.NodeVisible = p.Host != "" && p.Mode == HostContainer
+	h.CanPatchNode = p.Host != "" && p.Mode == HostContainer
 	if h.Situation != gate.Joined {
 		h.Cluster.Token = k.Token
-	} else if h.NodeVisible {
+	} else if h.CanPatchNode {
 		if pair, err := p.Host.Read(certificateFile); err == nil {
 			h.Cluster.Cert, h.Cluster.Key = string(pair), string(pair)
 			h.API = h.Cluster
@@ -172,11 +172,11 @@ func (p *Platform) proxyEnv() map[string]string {
 	return env
 }
 
-func (p *Platform) marked(name string) bool { return hostfs.Root(p.Storage).Exists(name) }
+func (p *Platform) hasMarker(name string) bool { return hostfs.Root(p.Storage).Exists(name) }
 
-// mark does its best. Without a marker, the settings and kubelet's certificate still tell most of the story.
-func (p *Platform) mark(name string) {
-	if !p.ReadOnly && !p.marked(name) {
+// writeMarker does its best. Without a marker, the settings and kubelet's certificate still tell most of the story.
+func (p *Platform) writeMarker(name string) {
+	if !p.ReadOnly && !p.hasMarker(name) {
 		_ = os.WriteFile(filepath.Join(p.Storage, name), nil, 0o644)
 	}
 }

@@ -16,14 +16,14 @@ import (
 const (
 	// renderWait is how long one try waits for an apply to show.
 	renderWait = 5 * time.Second
-	// reapplyRest gives a slow apply time to finish: each new one restarts kubelet.
-	reapplyRest = 10 * time.Second
+	// reapplyDelay gives a slow apply time to finish: each new one restarts kubelet.
+	reapplyDelay = 10 * time.Second
 )
 
 // Prepare implements register.Platform. Each step looks before it acts, so it can be killed anywhere and run again.
 //
 // A commit is not atomic across keys, so the ID is committed, and seen rendered, before Start commits standalone-mode.
-func (p *Platform) Prepare(ctx context.Context, h register.Host, grant register.Grant) error {
+func (p *Platform) Prepare(ctx context.Context, h register.Host, args register.KubeletArgs) error {
 	if !h.Situation.Joining() {
 		return nil
 	}
@@ -37,8 +37,8 @@ func (p *Platform) Prepare(ctx context.Context, h register.Host, grant register.
 	switch {
 	case id != h.GivenID:
 		return errors.New("provider-id has just changed, and has to be verified first")
-	case id == "" && grant.ProviderID != "":
-		id, p.applied = grant.ProviderID, time.Now()
+	case id == "" && args.ProviderID != "":
+		id, p.applied = args.ProviderID, time.Now()
 		if err := a.set(ctx, "nodegate-provider-id", writable{ProviderID: id}); err != nil {
 			return err
 		}
@@ -50,7 +50,7 @@ func (p *Platform) Prepare(ctx context.Context, h register.Host, grant register.
 }
 
 // Start implements register.Platform.
-func (p *Platform) Start(ctx context.Context, h register.Host, _ register.Grant) error {
+func (p *Platform) Start(ctx context.Context, h register.Host, _ register.KubeletArgs) error {
 	if !h.Situation.Joining() {
 		return nil
 	}
@@ -59,7 +59,7 @@ func (p *Platform) Start(ctx context.Context, h register.Host, _ register.Grant)
 			return err
 		}
 	}
-	p.mark(joined)
+	p.writeMarker(joined)
 	return nil
 }
 
@@ -94,7 +94,7 @@ func (p *Platform) awaitApplied(ctx context.Context, key string, applied func() 
 		}
 		return ctx.Err()
 	}
-	if !applied() && time.Since(p.applied) > reapplyRest {
+	if !applied() && time.Since(p.applied) > reapplyDelay {
 		p.applied = time.Now()
 		if err := (api{p.Socket}).apply(ctx, key); err != nil {
 			return err

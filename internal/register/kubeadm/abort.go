@@ -16,8 +16,8 @@ import (
 // kubeadm takes a failed start of kubelet for a warning. On most joins it then fails by itself, waiting for kubelet.
 // With stacked etcd and a local kubeconfig, it first adds an etcd learner that can never start. `kubeadm reset` does
 // not remove that learner, and etcd allows only one, so no other control plane could join. That kubeadm is ended here.
-func (p *Platform) Abort(h register.Host) error {
-	if !h.AddsEtcdMember || !p.Waiting {
+func (p *PreStart) Abort(h register.Host) error {
+	if !h.AddsEtcdMember {
 		return nil
 	}
 	for _, pid := range p.waitingJoins() {

@@ -46,16 +46,16 @@ func apiserver(etcd string) string {
 	return "spec: {containers: [{command: [kube-apiserver, '--etcd-servers=" + etcd + "']}]}"
 }
 
-func platform(t *testing.T, tree files) *Platform {
+func platform(t *testing.T, tree files) *PreStart {
 	unit := stockUnit
 	unit.PreCommands = []string{"nodegate wait"}
-	return &Platform{
-		Root: fixture.Tree(t, tree), Systemd: fakeSystemd{unit: unit}, Waiting: true,
+	return &PreStart{Platform: Platform{
+		Root: fixture.Tree(t, tree), Systemd: fakeSystemd{unit: unit},
 		Hostname: func() (string, error) { return "Node-1 ", nil },
-	}
+	}}
 }
 
-func observe(t *testing.T, p *Platform) register.Host {
+func observe(t *testing.T, p *PreStart) register.Host {
 	return p.Observe(t.Context(), config.Default())
 }
 
@@ -112,30 +112,30 @@ func TestProxyIsKubelets(t *testing.T) {
 	}
 }
 
-func start(t *testing.T, p *Platform, grant register.Grant) (map[string]string, error) {
+func start(t *testing.T, p *PreStart, args register.KubeletArgs) (map[string]string, error) {
 	h := observe(t, p)
-	err := errors.Join(p.Prepare(t.Context(), h, grant), p.Start(t.Context(), h, grant))
+	err := errors.Join(p.Prepare(t.Context(), h, args), p.Start(t.Context(), h, args))
 	content, _ := p.Root.Read(EnvFile)
 	return parseEnvFile(string(content)), err
 }
 
 func TestFlagsGoWhereTheyReachKubelet(t *testing.T) {
-	grant := register.Grant{ProviderID: "a://b"}
+	args := register.KubeletArgs{ProviderID: "a://b"}
 	p := platform(t, files{defaultBootstrap: bootstrap, flagsFile: `KUBELET_KUBEADM_ARGS="--a='\$x \"y\"'"`})
-	if env, err := start(t, p, grant); !maps.Equal(env, files{"KUBELET_KUBEADM_ARGS": `--a='$x "y"' --provider-id=a://b`}) {
+	if env, err := start(t, p, args); !maps.Equal(env, files{"KUBELET_KUBEADM_ARGS": `--a='$x "y"' --provider-id=a://b`}) {
 		t.Error(env, err)
 	}
 
 	unit := p.Systemd.(fakeSystemd).unit
 	unit.EnvFiles = []string{EnvFile, flagsFile} // a later drop-in reads kubeadm's file again
 	p.Systemd = fakeSystemd{unit: unit}
-	if env, err := start(t, p, grant); !maps.Equal(env, files{"KUBELET_EXTRA_ARGS": "--provider-id=a://b"}) {
+	if env, err := start(t, p, args); !maps.Equal(env, files{"KUBELET_EXTRA_ARGS": "--provider-id=a://b"}) {
 		t.Error(env, err)
 	}
 
 	unit.Command = []string{"kubelet", "--kubeconfig=" + defaultKubeconfig}
 	p.Systemd = fakeSystemd{unit: unit}
-	if _, err := start(t, p, grant); !errors.Is(err, errNoCarrier) || observe(t, p).Kubelet.Reason != check.KubeletUnitUnsupported {
+	if _, err := start(t, p, args); !errors.Is(err, errNoCarrier) || observe(t, p).Kubelet.Reason != check.KubeletUnitUnsupported {
 		t.Error("an ID that cannot reach kubelet was not refused:", err)
 	}
 	byoh := config.Default()
@@ -148,7 +148,7 @@ func TestFlagsGoWhereTheyReachKubelet(t *testing.T) {
 func TestNeverUnregisteredWithoutADaemonToEndIt(t *testing.T) {
 	p := platform(t, files{defaultKubeconfig: bootstrap, manifest: apiserver("x")})
 	p.Systemd = fakeSystemd{startErr: errors.New("masked")}
-	if env, err := start(t, p, register.Grant{Unregistered: true}); len(env) > 0 || err != nil {
+	if env, err := start(t, p, register.KubeletArgs{Unregistered: true}); len(env) > 0 || err != nil {
 		t.Fatal(env, err)
 	}
 }

@@ -38,13 +38,12 @@ const (
 	etcdPeerCertificate  = "/etc/kubernetes/pki/etcd/peer.crt"
 )
 
-// Platform implements register.Platform.
+// Platform implements register.Platform for any process but kubelet's ExecStartPre, which is PreStart.
 type Platform struct {
 	Root     hostfs.Root
 	Systemd  Systemd
 	Hostname func() (string, error)
-	// Waiting says that this process is kubelet's ExecStartPre. UnitEnv is then its environment, which is kubelet's.
-	Waiting bool
+	// UnitEnv is this process's environment, if systemd has given it kubelet's.
 	UnitEnv []string
 
 	// kubelet is the latest reading, which Start and Abort act on.
@@ -52,8 +51,6 @@ type Platform struct {
 	// unit is systemd's latest answer, and firstEnv is kubelet's environment as first read.
 	unit     Unit
 	firstEnv map[string]string
-	// noDaemon says that the daemon could not be started.
-	noDaemon bool
 }
 
 // Observe implements register.Platform.
@@ -70,7 +67,7 @@ func (p *Platform) Observe(ctx context.Context, c config.Config) register.Host {
 	h := register.Host{
 		NodeName: strings.ToLower(strings.TrimSpace(k.flag("hostname-override", hostname))),
 		GivenID:  s.ProviderID, ExternalCloud: k.flag("cloud-provider", "") == "external",
-		Gatekeeper: p.Waiting, Runtime: s.Runtime, NodeVisible: true,
+		Runtime: s.Runtime, CanPatchNode: true,
 		Watch: []string{kubeconfig, bootstrap, certificate, manifest, flagsFile, EnvFile},
 	}
 	own, err := kube.Load(p.Root, kubeconfig, k.env)
@@ -81,9 +78,10 @@ func (p *Platform) Observe(ctx context.Context, c config.Config) register.Host {
 	switch {
 	case (p.Root.Exists(certificate) && !rejoining) || (err == nil && hasRun):
 		h.Situation, h.Cluster = gate.Joined, own
-		h.Unregistered = !p.Waiting && p.startedUnregistered()
-		h.Gatekeeper = h.Gatekeeper || h.Unregistered
-		if h.NodeVisible = err != nil || own.Cert != "" || own.Token != ""; h.NodeVisible && err == nil {
+		h.Unregistered = p.startedUnregistered()
+		h.OwnsKubeletStart = h.Unregistered
+		h.CanPatchNode = err != nil || own.Cert != "" || own.Token != ""
+		if h.CanPatchNode && err == nil {
 			h.API = own
 		}
 	case p.Root.Exists(bootstrap):
@@ -108,9 +106,9 @@ func (p *Platform) Observe(ctx context.Context, c config.Config) register.Host {
 	if err != nil && h.Situation.Joining() {
 		h.Cluster = kube.Endpoint{}
 	}
-	h.Kubelet = k.judge(h, h.Claimant(p.Root, c.ProviderID).NeedsID(), errors.Join(err, settingsErr))
+	h.Kubelet = k.check(h, h.Resolver(p.Root, c.ProviderID).NeedsID(), errors.Join(err, settingsErr))
 	if h.Situation == gate.Unconfigured {
-		h.Cluster = register.Ahead(c.APIServer, k.env)
+		h.Cluster = register.PreJoinEndpoint(c.APIServer, k.env)
 	}
 	return h
 }
@@ -126,7 +124,7 @@ func (p *Platform) joinOf(kubeconfig string) string {
 	return strings.Join(stamps, "-")
 }
 
-func (k kubelet) judge(h register.Host, needsID bool, err error) check.Check {
+func (k kubelet) check(h register.Host, needsID bool, err error) check.Check {
 	switch {
 	case err != nil:
 		return check.Fail(check.KubeconfigUnreadable, "%v", err)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"nodegate/internal/config"
 	"nodegate/internal/gate"
 	"nodegate/internal/hostfs"
 	"nodegate/internal/register"
@@ -15,25 +16,47 @@ const noRegistration = "--register-node=false"
 
 var errNoCarrier = errors.New("no flag can be added to kubelet: its unit uses neither $" + strings.Join(carriers, " nor $") + ", or a later drop-in sets them")
 
+// Prepare implements register.Platform.
+func (p *Platform) Prepare(context.Context, register.Host, register.KubeletArgs) error { return nil }
+
+// Start implements register.Platform. It ends an unregistered run: a joined host's kubelet never gets that flag.
+func (p *Platform) Start(ctx context.Context, _ register.Host, _ register.KubeletArgs) error {
+	return p.Systemd.Restart(ctx, kubeletUnit)
+}
+
+// Abort implements register.Platform. Only PreStart can fail a join.
+func (p *Platform) Abort(register.Host) error { return nil }
+
+// PreStart implements register.Platform for kubelet's ExecStartPre. kubelet starts when this process ends.
+type PreStart struct {
+	Platform
+	// noDaemon says that the daemon could not be started.
+	noDaemon bool
+}
+
+// Observe implements register.Platform.
+func (p *PreStart) Observe(ctx context.Context, c config.Config) register.Host {
+	h := p.Platform.Observe(ctx, c)
+	h.OwnsKubeletStart, h.Unregistered = true, false
+	return h
+}
+
 // Prepare implements register.Platform. What follows a join is the daemon's job, but one that cannot start does not stop the join.
-func (p *Platform) Prepare(ctx context.Context, h register.Host, grant register.Grant) error {
-	if p.Waiting && h.Situation.Joining() && !grant.Last && !p.noDaemon {
+func (p *PreStart) Prepare(ctx context.Context, h register.Host, args register.KubeletArgs) error {
+	if h.Situation.Joining() && !args.Uninstalling && !p.noDaemon {
 		p.noDaemon = p.Systemd.Start(ctx, daemonUnit) != nil
 	}
 	return nil
 }
 
-// Start implements register.Platform. As kubelet's ExecStartPre it writes the flags; kubelet starts when this process ends.
-func (p *Platform) Start(ctx context.Context, h register.Host, grant register.Grant) error {
-	if !p.Waiting {
-		return p.Systemd.Restart(ctx, kubeletUnit) // a joined host's start never gets the flag again
-	}
+// Start implements register.Platform, by writing kubelet's flags.
+func (p *PreStart) Start(_ context.Context, h register.Host, args register.KubeletArgs) error {
 	var flags string
-	if grant.ProviderID != "" {
-		flags += " --provider-id=" + grant.ProviderID
+	if args.ProviderID != "" {
+		flags += " --provider-id=" + args.ProviderID
 	}
 	// Without the daemon, nothing would end an unregistered run.
-	if grant.Unregistered && h.Situation == gate.FirstControlPlane && !p.noDaemon {
+	if args.Unregistered && h.Situation == gate.FirstControlPlane && !p.noDaemon {
 		flags += " " + noRegistration
 	}
 	switch k := p.kubelet; {

@@ -1,4 +1,4 @@
-// Package node reads, watches and marks the host's own Node, with kubelet's credential.
+// Package node watches the host's own Node, and writes its conditions and Events, with kubelet's credential.
 package node
 
 import (
@@ -22,33 +22,37 @@ import (
 
 const (
 	requestTimeout = 3 * time.Second
+	// Only a ping shows that a watch's connection has died. A hold needs to know soon; at rest, kubelet's own interval will do.
+	holdPing, idlePing = 5 * time.Second, 30 * time.Second
 	// maxReply is above etcd's limit for one object. A watch that has carried this much is opened again.
 	maxReply = 8 << 20
 )
 
 // Client talks about one Node.
 type Client struct {
-	name     string
-	endpoint kube.Endpoint
-	rest     *rest.RESTClient
+	Target
+	rest *rest.RESTClient
 }
 
 // NewClient returns a client whose connection lasts no longer than ctx.
-func NewClient(ctx context.Context, endpoint kube.Endpoint, name string, dial kube.DialFunc) (*Client, error) {
+func NewClient(ctx context.Context, target Target, dial kube.DialFunc) (*Client, error) {
+	endpoint := target.Endpoint
 	transport, err := endpoint.Transport(dial)
 	if err != nil {
 		return nil, err
 	}
 	transport.ForceAttemptHTTP2 = true
-	// Pings are not requests, and they show a hung endpoint long before the next slow probe would.
-	transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: 5 * time.Second, PingTimeout: requestTimeout}
+	transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: idlePing, PingTimeout: requestTimeout}
+	if target.HoldActive {
+		transport.HTTP2.SendPingTimeout = holdPing
+	}
 	transport.TLSHandshakeTimeout, transport.ResponseHeaderTimeout = requestTimeout, requestTimeout
 	transport.IdleConnTimeout = 30 * time.Second
 	context.AfterFunc(ctx, transport.CloseIdleConnections)
 
-	// Only the two kinds that are used: the full scheme costs memory on every node.
+	// Only the kinds that are used: the full scheme costs memory on every node.
 	scheme := runtime.NewScheme()
-	scheme.AddKnownTypes(corev1.SchemeGroupVersion, &corev1.Node{}, &corev1.Event{})
+	scheme.AddKnownTypes(corev1.SchemeGroupVersion, &corev1.Node{}, &corev1.NodeList{}, &corev1.Event{})
 	metav1.AddToGroupVersion(scheme, corev1.SchemeGroupVersion)
 	client, err := rest.RESTClientFor(&rest.Config{
 		Host: endpoint.URL, APIPath: "/api", BearerToken: endpoint.Token, UserAgent: "nodegate",
@@ -58,7 +62,7 @@ func NewClient(ctx context.Context, endpoint kube.Endpoint, name string, dial ku
 			NegotiatedSerializer: serializer.NewCodecFactory(scheme).WithoutConversion(),
 		},
 	})
-	return &Client{name: name, endpoint: endpoint, rest: client}, err
+	return &Client{Target: target, rest: client}, err
 }
 
 // request leaves retries to the caller, who knows whether the request is still wanted.
@@ -69,7 +73,7 @@ func (c *Client) Get(ctx context.Context) (*corev1.Node, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	node := &corev1.Node{}
-	err := c.request(http.MethodGet).Resource("nodes").Name(c.name).Do(ctx).Into(node)
+	err := c.request(http.MethodGet).Resource("nodes").Name(c.Name).Do(ctx).Into(node)
 	// A 404 from something that is not the apiserver is no evidence.
 	if apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) {
 		return nil, nil
@@ -88,9 +92,9 @@ func (c *Client) Explain(err error) check.Check {
 	}
 	if apierrors.IsUnexpectedServerError(err) {
 		status, _ := errors.AsType[*apierrors.StatusError](err)
-		err = fmt.Errorf("answered %d", status.Status().Code) // the rest is a stranger's text
+		err = fmt.Errorf("answered %d", status.Status().Code) // the body is not the apiserver's, and could be anything
 	}
-	return check.Fail(reason, "Node %s at %s: %s", c.name, c.endpoint.URL, c.endpoint.Redact(err.Error()))
+	return check.Fail(reason, "Node %s at %s: %s", c.Name, c.Endpoint.URL, c.Endpoint.Redact(err.Error()))
 }
 
 // Denied reports whether asking again soon is pointless.

@@ -16,13 +16,6 @@ const (
 	releasedReason = "NodegateReleased"
 )
 
-// published maps the checks that are also conditions.
-var published = map[check.Name]corev1.NodeConditionType{
-	check.CNI:           "NodegateCNIReady",
-	check.ProviderID:    "NodegateProviderIDValid",
-	check.EtcdEndpoints: "NodegateEtcdEndpointsCurrent",
-}
-
 func find(node *corev1.Node, kind corev1.NodeConditionType) corev1.NodeCondition {
 	for _, condition := range node.Status.Conditions {
 		if condition.Type == kind {
@@ -33,7 +26,7 @@ func find(node *corev1.Node, kind corev1.NodeConditionType) corev1.NodeCondition
 }
 
 // Summary is what the decision needs to know.
-func (s Sighting) Summary() gate.Node {
+func (s State) Summary() gate.Node {
 	summary := gate.Node{Known: s.Known, Exists: s.Node != nil}
 	if s.Node == nil {
 		return summary
@@ -43,10 +36,10 @@ func (s Sighting) Summary() gate.Node {
 	case c.Reason == HoldReason:
 		summary.Held = c.Status == corev1.ConditionTrue
 	case c.Type != "" && c.Reason != releasedReason:
-		summary.ForeignTrue = c.Status == corev1.ConditionTrue
-		summary.Foreign = c.LastTransitionTime.Time
-		if c.LastHeartbeatTime.After(summary.Foreign) {
-			summary.Foreign = c.LastHeartbeatTime.Time
+		summary.HeldByOther = c.Status == corev1.ConditionTrue
+		summary.OtherWriterAt = c.LastTransitionTime.Time
+		if c.LastHeartbeatTime.After(summary.OtherWriterAt) {
+			summary.OtherWriterAt = c.LastHeartbeatTime.Time
 		}
 	}
 	return summary
@@ -54,7 +47,7 @@ func (s Sighting) Summary() gate.Node {
 
 // Changes returns the conditions that have to be written; none if the Node already says the same.
 // A changed message alone is not worth a write.
-func Changes(node *corev1.Node, mark gate.MarkAction, checks []check.Check, now time.Time) []corev1.NodeCondition {
+func Changes(node *corev1.Node, action gate.ConditionAction, checks []check.Check, now time.Time) []corev1.NodeCondition {
 	var changes []corev1.NodeCondition
 	want := func(kind corev1.NodeConditionType, isTrue bool, reason, message string) {
 		next := corev1.NodeCondition{
@@ -72,18 +65,16 @@ func Changes(node *corev1.Node, mark gate.MarkAction, checks []check.Check, now 
 			changes = append(changes, next)
 		}
 	}
-	switch mark {
-	case gate.SetMark:
+	switch action {
+	case gate.SetNetworkUnavailable:
 		want(corev1.NodeNetworkUnavailable, true, HoldReason,
 			"This node has a CNI config that does not work yet. The NodegateCNIReady condition, or `nodegate status` on the host, says why.")
-	case gate.ClearMark:
+	case gate.ClearNetworkUnavailable:
 		want(corev1.NodeNetworkUnavailable, false, releasedReason, "nodegate does not hold this node.")
-	case gate.LeaveMark:
 	}
 	for _, c := range checks {
-		if kind, ok := published[c.Name]; ok && !c.Reason.Pending() && c.Reason != check.EtcdMembersUnknown {
-			good := c.OK && c.Reason != check.NodeHasNoID && c.Reason != check.EtcdEndpointsOutdated
-			want(kind, good, string(c.Reason), c.Message)
+		if kind, isTrue := c.Condition(); kind != "" {
+			want(corev1.NodeConditionType(kind), isTrue, string(c.Reason), c.Message)
 		}
 	}
 	return changes

@@ -20,14 +20,20 @@ type Event struct {
 	Warning         bool
 }
 
+// Refused reports whether the apiserver has turned that very request down, as opposed to being unable to take any.
+func Refused(err error) bool {
+	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err) || apierrors.IsNotFound(err) ||
+		apierrors.IsMethodNotSupported(err) || apierrors.IsRequestEntityTooLargeError(err)
+}
+
 // Post creates an Event. Its name comes from its content, so a retry after a lost reply makes no second one.
 func (c *Client) Post(ctx context.Context, uid types.UID, e Event) error {
 	event := &corev1.Event{
 		ObjectMeta: metav1.ObjectMeta{
-			Name: fmt.Sprintf("%.200s.%.8x", c.name, sha256.Sum256(fmt.Append(nil, e.Time.UnixNano(), e.Reason))),
+			Name: fmt.Sprintf("%.200s.%.8x", c.Name, sha256.Sum256(fmt.Append(nil, e.Time.UnixNano(), e.Reason))),
 		},
-		InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: c.name, UID: uid},
-		Source:         corev1.EventSource{Component: "nodegate", Host: c.name},
+		InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: c.Name, UID: uid},
+		Source:         corev1.EventSource{Component: "nodegate", Host: c.Name},
 		Type:           corev1.EventTypeNormal, Reason: e.Reason, Message: e.Message,
 		FirstTimestamp: metav1.NewTime(e.Time), LastTimestamp: metav1.NewTime(e.Time), Count: 1,
 	}

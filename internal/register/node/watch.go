@@ -9,18 +9,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
 
-	"nodegate/internal/check"
 	"nodegate/internal/clock"
 )
-
-// Sighting is the Node as last seen.
-type Sighting struct {
-	// Known is false while the Node cannot be read. Node is nil then, and also if there is none.
-	Known bool
-	Node  *corev1.Node
-	Check check.Check
-}
 
 const (
 	watchLength = 20 * time.Minute
@@ -30,50 +22,43 @@ const (
 
 var errWatchEnded = errors.New("the watch was cut off")
 
-// Watch reports the Node at each change until ctx ends. urgent says whether a hold is waiting on it.
-func (c *Client) Watch(ctx context.Context, urgent func() bool, report func(Sighting)) {
-	for failures := 0; ctx.Err() == nil; {
+// Watch reports the Node at each change until ctx ends: nil if there is none, or an error while it cannot be read.
+func (c *Client) Watch(ctx context.Context, report func(*corev1.Node, error)) {
+	backoff := c.NewBackoff()
+	for ctx.Err() == nil {
 		began, length := time.Now(), clock.Jitter(watchLength)
-		err := c.watchOnce(ctx, length, report)
+		err := c.listAndWatch(ctx, length, report)
 		lasted := time.Since(began)
 		if lasted > shortWatch {
-			failures = 0
+			backoff = c.NewBackoff()
 		}
-		if ctx.Err() != nil || lasted >= length {
-			continue
+		if ctx.Err() == nil && lasted < length {
+			report(nil, err)
+			clock.Sleep(ctx, backoff.Next(err))
 		}
-		report(Sighting{Check: c.Explain(err)})
-		clock.Sleep(ctx, BackOff(failures, urgent(), err))
-		failures++
 	}
 }
 
-// BackOff is the rest after a failed request. It spreads a fleet's return after an outage, unless a hold is waiting.
-func BackOff(failures int, urgent bool, err error) time.Duration {
-	denied := Denied(err)
-	first, most := 2*time.Second, 30*time.Second
-	switch {
-	case urgent && denied: // an apiserver that has just started denies everything for a moment
-		first, most = 50*time.Millisecond, 10*time.Second
-	case urgent:
-		first, most = 50*time.Millisecond, 500*time.Millisecond
-	case denied:
-		most = 5 * time.Minute
-	}
-	return clock.Jitter(min(first<<min(failures, 10), most))
+func (c *Client) byName() *rest.Request {
+	return c.request(http.MethodGet).Resource("nodes").Param("fieldSelector", "metadata.name="+c.Name)
 }
 
-// watchOnce always ends with an error.
-func (c *Client) watchOnce(ctx context.Context, length time.Duration, report func(Sighting)) error {
+// listAndWatch always ends with an error. It lists, where a get would find the Node too, because only a list
+// gives the version from which a watch misses nothing, whether or not the Node exists.
+func (c *Client) listAndWatch(ctx context.Context, length time.Duration, report func(*corev1.Node, error)) error {
 	ctx, cancel := context.WithTimeout(ctx, length)
 	defer cancel()
-	node, err := c.Get(ctx) // a watch says nothing about a Node that does not exist
+	list, err := c.list(ctx)
 	if err != nil {
 		return err
 	}
-	report(c.sighting(node))
-	stream, err := c.request(http.MethodGet).Resource("nodes").
-		Param("watch", "true").Param("fieldSelector", "metadata.name="+c.name).Watch(ctx)
+	var node *corev1.Node
+	if len(list.Items) > 0 {
+		node = &list.Items[0]
+	}
+	report(node, nil)
+
+	stream, err := c.byName().Param("watch", "true").Param("resourceVersion", list.ResourceVersion).Watch(ctx)
 	if err != nil {
 		return err
 	}
@@ -86,15 +71,14 @@ func (c *Client) watchOnce(ctx context.Context, length time.Duration, report fun
 		case event.Type == watch.Deleted:
 			node = nil
 		}
-		report(c.sighting(node))
+		report(node, nil)
 	}
 	return errWatchEnded
 }
 
-func (c *Client) sighting(node *corev1.Node) Sighting {
-	if node == nil {
-		return Sighting{Known: true, Check: check.Fail(check.NodeMissing, "there is no Node %s", c.name)}
-	}
-	node.ManagedFields, node.Status.Images = nil, nil // the bulk of a Node, and of no use here
-	return Sighting{Known: true, Node: node, Check: check.Pass(check.Node, "Node %s is registered", c.name)}
+func (c *Client) list(ctx context.Context) (*corev1.NodeList, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	list := &corev1.NodeList{}
+	return list, c.byName().Do(ctx).Into(list)
 }

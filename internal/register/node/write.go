@@ -9,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"nodegate/internal/check"
 )
 
 type statusPatch[C any] struct {
@@ -24,30 +26,32 @@ type statusPatch[C any] struct {
 }
 
 // Write applies conditions, provided that the Node is still the one that they were decided on.
-// If they add the mark, only that is written, and the rest has to be asked for again.
+// If they add NetworkUnavailable, only that is written, and the rest has to be asked for again.
 func (c *Client) Write(ctx context.Context, seen *corev1.Node, conditions []corev1.NodeCondition) error {
-	mark := slices.IndexFunc(conditions, func(c corev1.NodeCondition) bool { return c.Reason == HoldReason })
-	if mark >= 0 && find(seen, corev1.NodeNetworkUnavailable).Type == "" {
-		return c.addMark(ctx, seen, conditions[mark])
+	hold := slices.IndexFunc(conditions, func(c corev1.NodeCondition) bool { return c.Reason == HoldReason })
+	if hold >= 0 && find(seen, corev1.NodeNetworkUnavailable).Type == "" {
+		return c.addHold(ctx, seen, conditions[hold])
 	}
 	var patch statusPatch[corev1.NodeCondition]
 	patch.Metadata.ResourceVersion, patch.Status.Conditions = seen.ResourceVersion, conditions
 	return send(ctx, c, types.StrategicMergePatchType, patch)
 }
 
-// addMark races kubelet's Ready while controllers write the newborn Node many times, so a resourceVersion would
-// keep losing. An apply that is not forced conflicts only if someone else has written this very condition.
-func (c *Client) addMark(ctx context.Context, seen *corev1.Node, mark corev1.NodeCondition) error {
+// addHold has to land before kubelet reports Ready. Controllers write a new Node many times, so a resourceVersion
+// precondition would keep failing. An apply that is not forced conflicts only if someone else has written this very condition.
+func (c *Client) addHold(ctx context.Context, seen *corev1.Node, hold corev1.NodeCondition) error {
 	patch := statusPatch[corev1.NodeCondition]{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Node"}}
-	patch.Metadata.Name, patch.Metadata.UID, patch.Status.Conditions = c.name, seen.UID, []corev1.NodeCondition{mark}
+	patch.Metadata.Name, patch.Metadata.UID, patch.Status.Conditions = c.Name, seen.UID, []corev1.NodeCondition{hold}
 	return send(ctx, c, types.ApplyYAMLPatchType, patch)
 }
 
-// Withdraw deletes the agent's own conditions, which nothing would keep true once it is gone.
-func (c *Client) Withdraw(ctx context.Context) error {
+// DeleteConditions deletes the agent's own conditions, which nothing would keep true once it is gone.
+func (c *Client) DeleteConditions(ctx context.Context) error {
 	var patch statusPatch[map[string]string]
-	for _, kind := range published {
-		patch.Status.Conditions = append(patch.Status.Conditions, map[string]string{"type": string(kind), "$patch": "delete"})
+	for _, definition := range check.Table {
+		if definition.Condition != "" {
+			patch.Status.Conditions = append(patch.Status.Conditions, map[string]string{"type": definition.Condition, "$patch": "delete"})
+		}
 	}
 	return send(ctx, c, types.StrategicMergePatchType, patch)
 }
@@ -60,5 +64,5 @@ func send[C any](ctx context.Context, c *Client, kind types.PatchType, patch sta
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	return c.request(http.MethodPatch).SetHeader("Content-Type", string(kind)).Param("fieldManager", "nodegate").
-		Resource("nodes").Name(c.name).SubResource("status").Body(body).Do(ctx).Error()
+		Resource("nodes").Name(c.Name).SubResource("status").Body(body).Do(ctx).Error()
 }

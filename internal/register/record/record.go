@@ -67,9 +67,9 @@ func (s Store) read(path string) (Record, error) {
 		return Record{}, err
 	}
 	var file stored
-	err = json.Unmarshal(content, &file)
+	err = json.Unmarshal(content, &file) // this fills in the version even where other fields have changed their type
 	switch {
-	case err == nil && file.Version > formatVersion:
+	case file.Version > formatVersion:
 		return Record{}, fmt.Errorf("%s has format %d, from a later nodegate", path, file.Version)
 	case err != nil || file.Version != formatVersion || file.Checksum != file.checksum():
 		return Record{}, fmt.Errorf("%s %w", path, ErrDamaged)
@@ -89,22 +89,22 @@ func (s Store) Commit(r Record) (Record, error) {
 	}
 	defer unlock()
 
-	standing, err := s.Load()
+	existing, err := s.Load()
 	if err != nil {
 		return Record{}, err
 	}
-	if !standing.For(r.NodeName, r.Machine) || standing.Join != r.Join {
+	if !existing.For(r.NodeName, r.Machine) || existing.Join != r.Join {
 		if err := s.replace(r); err != nil {
 			return Record{}, err
 		}
-		standing = r
+		existing = r
 	}
 	// Even an old record is synced: the process that linked it may have died before this step.
 	// The parent is, too, in case the directory itself is new.
 	if err := errors.Join(s.FS.SyncDir(s.Dir), s.FS.SyncDir(filepath.Dir(s.Dir))); err != nil {
 		return Record{}, err
 	}
-	return standing, nil
+	return existing, nil
 }
 
 func (s Store) replace(r Record) error {

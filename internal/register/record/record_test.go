@@ -137,6 +137,16 @@ func load(content string) (Record, error) {
 	return Store{Dir: memDir, FS: disk}.Load()
 }
 
+func TestRecordOfALaterFormatIsKept(t *testing.T) {
+	const later = `{"version": 2, "providerID": ["of another type"]}`
+	disk := newMemFS()
+	disk.names[memDir+"/provider-id.json"] = &inode{data: []byte(later)}
+	_, err := Store{Dir: memDir, FS: disk}.Commit(recordOf("second", "new"))
+	if content, _ := disk.ReadFile(memDir + "/provider-id.json"); string(content) != later || !strings.Contains(fmt.Sprint(err), "from a later nodegate") {
+		t.Fatalf("the record has become %s: %v", content, err)
+	}
+}
+
 func TestDamageIsNeverAnotherID(t *testing.T) {
 	want := recordOf("first", "new")
 	if got, err := load(releasedV1); got != want {
@@ -185,10 +195,10 @@ func TestRacingProcessesAgree(t *testing.T) {
 	for _, cmd := range racers {
 		_ = cmd.Wait()
 	}
-	standing, err := Disk(dir).Load()
+	existing, err := Disk(dir).Load()
 	for _, cmd := range racers {
-		if said := fmt.Sprint(cmd.Stdout); err != nil || standing.Join != "new" || said != standing.ProviderID+"<nil>" {
-			t.Errorf("one process got %q, and the record is %+v, %v", said, standing, err)
+		if said := fmt.Sprint(cmd.Stdout); err != nil || existing.Join != "new" || said != existing.ProviderID+"<nil>" {
+			t.Errorf("one process got %q, and the record is %+v, %v", said, existing, err)
 		}
 	}
 }

@@ -1,0 +1,136 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"nodegate/internal/agent"
+	"nodegate/internal/check"
+	"nodegate/internal/clock"
+	"nodegate/internal/telemetry"
+)
+
+// format is the value of --output.
+type format string
+
+func (f *format) String() string { return string(*f) }
+func (f *format) Type() string   { return "format" }
+
+func (f *format) Set(value string) error {
+	if value != "text" && value != "json" {
+		return errors.New("use text or json")
+	}
+	*f = format(value)
+	return nil
+}
+
+func outputFlag(cmd *cobra.Command) *format {
+	f := format("text")
+	cmd.Flags().VarP(&f, "output", "o", "text or json")
+	return &f
+}
+
+func (f format) print(s telemetry.Status, text func(telemetry.Style, telemetry.Status) string) error {
+	if f == "json" {
+		encoder := json.NewEncoder(os.Stdout)
+		encoder.SetIndent("", "  ")
+		encoder.SetEscapeHTML(false)
+		return encoder.Encode(s)
+	}
+	_, err := fmt.Print(text(telemetry.Style{Colour: onTerminal() && os.Getenv("NO_COLOR") == ""}, s))
+	return err
+}
+
+func onTerminal() bool { return term.IsTerminal(int(os.Stdout.Fd())) && os.Getenv("TERM") != "dumb" }
+
+// current is the running agent's status, or else what `doctor` would find.
+func (w *wiring) current(ctx context.Context) (telemetry.Status, error) {
+	o, err := w.readOnlyOptions()
+	if err != nil {
+		return telemetry.Status{}, err
+	}
+	if s, live := agent.LiveStatus(o); live {
+		return s, nil
+	}
+	if err := needRoot("look at the host while the daemon is not running"); err != nil {
+		return telemetry.Status{}, err
+	}
+	return agent.Doctor(ctx, o), nil
+}
+
+func (w *wiring) statusCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "status", Short: "Show the phase, each check, and the history", Args: cobra.NoArgs}
+	output := outputFlag(cmd)
+	watch := cmd.Flags().BoolP("watch", "w", false, "keep showing changes, and the window as it fills")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		text := telemetry.Style.Status
+		switch {
+		case *watch && onTerminal():
+			text = func(st telemetry.Style, s telemetry.Status) string { return "\x1b[H\x1b[2J" + st.Status(s) }
+		case *watch:
+			text = telemetry.Style.Progress
+		}
+		for shown := ""; ; {
+			s, err := w.current(cmd.Context())
+			if now := text(telemetry.Style{}, s); err == nil && now != shown {
+				shown, err = now, output.print(s, text)
+			}
+			if err != nil || !*watch || !clock.Sleep(cmd.Context(), 500*time.Millisecond) {
+				return err
+			}
+		}
+	}
+	return cmd
+}
+
+func (w *wiring) doctorCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "doctor", Short: "Run every check once, and show the root cause first", Args: cobra.NoArgs,
+		Long: "Run every check once, with or without the daemon, and show the root cause first. Nothing is changed.\n\n" +
+			"Exit codes: 0, no fault; 1, a fault; 2, wrong usage; 3, no fault, but something is not ready yet.",
+	}
+	output := outputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		o, err := w.readOnlyOptions()
+		if err = errors.Join(err, needRoot("read kubelet's credentials")); err != nil {
+			return err
+		}
+		s := agent.Doctor(cmd.Context(), o)
+		// Scripts read checks from the top, too.
+		rest := slices.DeleteFunc(s.Checks, func(c check.Check) bool { return slices.Contains(s.Causes, c) })
+		s.Checks = slices.Concat(check.Set(s.Causes), rest)
+		switch err := output.print(s, telemetry.Style.Diagnosis); {
+		case err != nil || len(s.Causes) == 0:
+			return err
+		case slices.ContainsFunc(s.Causes, func(c check.Check) bool { return c.Faulty() && !c.Reason.Past() }):
+			return exit(exitFailure)
+		}
+		return exit(exitPending)
+	}
+	return cmd
+}
+
+func (w *wiring) providerIDCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "provider-id", Short: "Print the providerID on record, or the one that a join would get", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			o, err := w.readOnlyOptions()
+			if err != nil {
+				return err
+			}
+			id, err := agent.ProviderID(cmd.Context(), o)
+			if err == nil {
+				fmt.Println(id)
+			}
+			return err
+		},
+	}
+}

@@ -1,0 +1,24 @@
+package agent
+
+import (
+	"context"
+
+	"nodegate/internal/clock"
+	"nodegate/internal/output"
+)
+
+// RunDaemon returns when ctx ends. more are outputs besides those that every daemon has.
+func RunDaemon(ctx context.Context, o Options, more ...output.Output) {
+	l := newLoop(ctx, o, measureWindows)
+	defer l.store.DaemonFile().Remove()
+	outputs := append([]output.Output{
+		output.Conditions(),
+		output.Events(l.store),
+		output.NodeID(l.monitors.identity),
+		output.History(l.store),
+		output.LiveFile(l.store.DaemonFile()),
+		output.Log(o.Log, clock.Never),
+	}, more...)
+	never := func(reading, output.Pass) bool { return false }
+	_, _, _ = l.run(ctx, (&enforcer{loop: l}).decide, never, outputs...)
+}

@@ -1,0 +1,279 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"nodegate/internal/check"
+	"nodegate/internal/gate"
+	"nodegate/internal/output"
+	"nodegate/internal/telemetry"
+	"nodegate/test/fixture"
+)
+
+func TestHungRuntimeDoesNotStallTheLoop(t *testing.T) {
+	inBubble(t, byoh, func(t *testing.T, w *world) {
+		w.leaveConfig()
+		w.join()
+		var passes atomic.Int32
+		w.with(func() { w.runtimeHangs = true })
+		w.daemon(func(context.Context, output.Pass) output.Result {
+			passes.Add(1)
+			return output.Result{}
+		})
+		sleep(time.Minute)
+		w.expectCondition(held)
+		if s := w.status(); s.Check(check.CNI).OK || s.Phase != gate.HoldingScheduling || passes.Load() < 6 {
+			t.Fatalf("ready without evidence, or the watchdog went unfed: %d passes, %+v", passes.Load(), s)
+		}
+		sleep(5 * time.Minute)
+		w.expectCondition(lifted)
+	})
+}
+
+func TestStateAndNodeConvergeAfterACrash(t *testing.T) {
+	inBubble(t, byoh, func(_ *testing.T, w *world) {
+		w.leaveConfig()
+		w.join()
+		w.setFault(func(_ http.ResponseWriter, r *http.Request) bool { // each write is applied, and its reply lost
+			if r.Method == http.MethodPatch {
+				w.serve(httptest.NewRecorder(), r)
+				panic(http.ErrAbortHandler)
+			}
+			return false
+		})
+		kill := w.daemon()
+		sleep(time.Second)
+		w.expectCondition(held)
+		kill()
+
+		_ = os.Remove(w.Root.Path("/state/state.json"))
+		kill = w.daemon()
+		sleep(time.Second)
+		w.expectCondition(lifted) // no orphaned hold
+		kill()
+		w.daemon()
+		sleep(time.Minute)
+		w.expectCondition(lifted) // and no second one
+	})
+}
+
+func TestRacingWritersChangeStays(t *testing.T) {
+	inBubble(t, byoh, func(t *testing.T, w *world) {
+		w.leaveConfig()
+		w.join()
+		var raced atomic.Bool
+		w.setFault(func(_ http.ResponseWriter, r *http.Request) bool {
+			if r.Method == http.MethodPatch && !raced.Swap(true) {
+				w.patch([]byte(`{"status":{"conditions":[{"type":"NetworkUnavailable","status":"False","reason":"CiliumIsUp",
+					"lastHeartbeatTime":"` + time.Now().Format(time.RFC3339) + `"}]}}`))
+			}
+			return false
+		})
+		w.daemon()
+		sleep(time.Minute)
+		w.expectCondition("False CiliumIsUp")
+		if phase := w.status().Phase; phase != gate.Released {
+			t.Fatal(phase)
+		}
+	})
+}
+
+func TestIdleLoad(t *testing.T) {
+	inBubble(t, byoh, func(t *testing.T, w *world) {
+		releasedNode(w)
+		w.daemon()
+		sleep(time.Minute)
+		w.with(func() { w.requests = nil })
+		sleep(time.Hour)
+		if all, writes := w.count(""), w.count("PATCH")+w.count("POST"); all > 4*60 || all < 60 || writes > 0 || w.count("watch") > 3 {
+			t.Fatalf("in an hour: %d requests, %d writes, %d watches", all, writes, w.count("watch"))
+		}
+	})
+}
+
+func TestEndless403sGetOneRemedyAndABackOff(t *testing.T) {
+	inBubble(t, byoh, func(t *testing.T, w *world) {
+		releasedNode(w)
+		w.setFault(status(403, "Forbidden"))
+		kill := w.daemon()
+		sleep(time.Hour)
+		causes := w.status().Causes
+		kill()
+		if w.count("") > 60 || strings.Count(w.logs.String(), "(NodeAccessDenied)\t{\"remedy") != 1 || causes[0].Reason != check.Forbidden {
+			t.Fatalf("%d requests in an hour; %v\n%s", w.count(""), causes, w.logs)
+		}
+	})
+}
+
+func TestApiserverThatIsStartingIsAskedAgainSoon(t *testing.T) {
+	inBubble(t, byoh, func(t *testing.T, w *world) {
+		releasedNode(w)
+		w.setFault(status(403, "Forbidden"))
+		w.daemon()
+		sleep(time.Second)
+		w.setFault(nil)
+		sleep(5 * time.Second)
+		if endpoint := w.status().Check(check.Endpoint); !endpoint.OK {
+			t.Fatal(endpoint)
+		}
+	})
+}
+
+func TestNoSecretReachesAnyOutput(t *testing.T) {
+	inBubble(t, byoh+"metrics: {address: off}\ncni: {healthURL: 'http://me:"+token+"@127.0.0.1:1/'}", func(t *testing.T, w *world) {
+		server := telemetry.NewServer("test")
+		var outputs strings.Builder
+		misbehave := func() {
+			for _, fault := range []func(http.ResponseWriter, *http.Request) bool{
+				status(401, "Unauthorized"), status(403, "Forbidden"), status(500, "InternalError"), reset,
+				func(rw http.ResponseWriter, r *http.Request) bool {
+					return r.Method != http.MethodGet && refuse(rw, 422, "Invalid")
+				},
+				func(rw http.ResponseWriter, _ *http.Request) bool {
+					http.Error(rw, token, http.StatusBadGateway)
+					return true
+				},
+				nil,
+			} {
+				w.setFault(fault)
+				sleep(12 * time.Second)
+				_ = json.NewEncoder(&outputs).Encode([]telemetry.Status{w.status(), Doctor(t.Context(), w.Options)})
+				for _, route := range []string{"/metrics", "/readyz"} {
+					reply := httptest.NewRecorder()
+					server.Handler().ServeHTTP(reply, httptest.NewRequest(http.MethodGet, route, nil))
+					outputs.WriteString(reply.Body.String())
+				}
+			}
+		}
+		kill := w.daemon(output.Metrics(server))
+		misbehave()
+		kill()
+		w.leaveConfig()
+		w.join()
+		kill = w.daemon(output.Metrics(server))
+		misbehave()
+		kill()
+		node, _ := w.nodeJSON()
+		history, _ := w.Root.Read("/state/history.json") // which is what Events are made of
+		if all := outputs.String() + w.logs.String() + string(node) + string(history); strings.Contains(all, token) || !strings.Contains(all, "for [token]") {
+			t.Fatalf("the token is shown, or never came back from the server:\n%s", all)
+		}
+	})
+}
+
+func TestDeletionJustBeforeTheWatchIsSeen(t *testing.T) {
+	inBubble(t, byoh, func(t *testing.T, w *world) {
+		releasedNode(w)
+		w.setFault(func(_ http.ResponseWriter, r *http.Request) bool {
+			if r.URL.Query().Has("watch") {
+				w.with(func() { w.node = nil })
+			}
+			return false
+		})
+		w.daemon()
+		sleep(time.Second)
+		if c := w.status().Check(check.Node); c.Reason != check.NodeMissing {
+			t.Fatal(c)
+		}
+	})
+}
+
+func TestRefusedEventIsReportedAndBlocksNoOther(t *testing.T) {
+	for code, reason := range map[int]string{422: "Invalid", 403: "Forbidden"} {
+		inBubble(t, byoh, func(t *testing.T, w *world) {
+			var refused, accepted atomic.Int32
+			w.join()
+			w.setFault(func(rw http.ResponseWriter, r *http.Request) bool {
+				if r.Method != http.MethodPost {
+					return false
+				}
+				if body, _ := io.ReadAll(r.Body); strings.Contains(string(body), "RegistrationHoldPassed") {
+					refused.Add(1)
+					return refuse(rw, code, reason)
+				}
+				accepted.Add(1)
+				return false
+			})
+			w.daemon()
+			sleep(time.Second)
+			if c := w.status().Check(check.Agent); c.Reason != "EventRefused" || !strings.Contains(c.Message, "RegistrationHoldPassed") {
+				t.Errorf("the refusal is not reported: %v", c)
+			}
+			w.release()
+			sleep(5 * time.Second)
+			if accepted.Load() == 0 {
+				t.Error("the next Event waits behind the refused one")
+			}
+			sleep(time.Hour)
+			if refused.Load() > 3 {
+				t.Errorf("the refused Event was sent %d times", refused.Load())
+			}
+		})
+	}
+}
+
+func TestLockThatCannotBeOpenedIsReported(t *testing.T) {
+	inBubble(t, byoh, func(t *testing.T, w *world) {
+		fixture.Write(t, w.Root, "/run/state.lock", "-> /nowhere/state.lock")
+		began := time.Now()
+		w.waiter()
+		sleep(time.Second)
+		if c := w.status().Check(check.Agent); c.Reason != check.StateUnavailable || !strings.Contains(c.Message, "state.lock") {
+			t.Errorf("the lock is not reported: %v", c)
+		}
+		sleep(time.Minute)
+		w.expectStart(began, window, window+interval)
+	})
+}
+
+func TestSlowWriteDoesNotStallTheLoop(t *testing.T) {
+	inBubble(t, byoh, func(t *testing.T, w *world) {
+		w.leaveConfig()
+		w.join()
+		w.setFault(func(rw http.ResponseWriter, r *http.Request) bool { return r.Method == http.MethodPatch && hang(rw, r) })
+		w.daemon()
+		for range 20 {
+			sleep(time.Second)
+			var live struct {
+				Data struct{ Updated struct{ Wall time.Time } }
+			}
+			content, _ := w.Root.Read("/run/daemon.json")
+			if _ = json.Unmarshal(content, &live); time.Since(live.Data.Updated.Wall) > time.Second {
+				t.Fatalf("the loop's last pass was %s ago", time.Since(live.Data.Updated.Wall))
+			}
+		}
+	})
+}
+
+func TestFilesOfALaterFormatAreKept(t *testing.T) {
+	inBubble(t, byoh, func(t *testing.T, w *world) {
+		const later = `{"data":"of another type","version":2}`
+		for _, name := range []string{"state", "history"} {
+			fixture.Write(t, w.Root, "/state/"+name+".json", later)
+		}
+		w.leaveConfig()
+		w.join()
+		w.daemon()
+		sleep(time.Second)
+		w.expectCondition(held) // the two processes still share a state
+		if c := w.status().Check(check.Agent); c.Reason != "StateFormatNewer" || !strings.Contains(c.Message, "format 2") {
+			t.Errorf("the later format is not reported: %v", c)
+		}
+		w.release()
+		w.expectCondition(lifted)
+		for _, name := range []string{"state", "history"} {
+			if content, _ := w.Root.Line("/state/" + name + ".json"); content != later {
+				t.Errorf("%s.json has become %s", name, content)
+			}
+		}
+	})
+}

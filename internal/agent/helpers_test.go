@@ -1,0 +1,67 @@
+package agent
+
+import (
+	"io"
+	"net/http"
+	"time"
+
+	"nodegate/internal/gate"
+	"nodegate/internal/telemetry"
+	"nodegate/test/fixture"
+)
+
+const (
+	byoh     = "providerID: {provider: byoh}\n"
+	window   = 15 * time.Second
+	interval = 500 * time.Millisecond
+	held     = "True NodegateCNINotReady"
+	lifted   = "False NodegateReleased"
+)
+
+func hang(_ http.ResponseWriter, r *http.Request) bool {
+	_, _ = io.Copy(io.Discard, r.Body) // until then, the server does not notice a client that has gone
+	<-r.Context().Done()
+	return true
+}
+
+func reset(http.ResponseWriter, *http.Request) bool { panic(http.ErrAbortHandler) }
+
+func status(code int, reason string) func(http.ResponseWriter, *http.Request) bool {
+	return func(w http.ResponseWriter, _ *http.Request) bool { return refuse(w, code, reason) }
+}
+
+func (w *world) leaveConfig() {
+	fixture.Write(w.t, w.Root, "/etc/cni/net.d/old.conf", `{"cniVersion":"0.3.1","name":"old","type":"gone"}`)
+}
+
+func (w *world) status() telemetry.Status {
+	s, _ := LiveStatus(w.Options)
+	return s
+}
+
+func (w *world) expectStart(after time.Time, least, most time.Duration) {
+	w.t.Helper()
+	if waited := w.startedAt().Sub(after); waited < least || waited > most {
+		w.t.Fatalf("kubelet started after %s, want from %s to %s\n%s", waited, least, most, w.logs)
+	}
+}
+
+func (w *world) expectCondition(want string) {
+	w.t.Helper()
+	if got := w.networkUnavailable(); got != want {
+		w.t.Fatalf("NetworkUnavailable is %q, want %q\n%s", got, want, w.logs)
+	}
+}
+
+func (w *world) release() {
+	w.t.Helper()
+	if _, err := Release(w.t.Context(), w.Options, gate.Manual); err != nil {
+		w.t.Fatal(err)
+	}
+}
+
+func releasedNode(w *world) {
+	w.join()
+	w.release()
+	w.with(func() { w.requests = nil })
+}

@@ -1,0 +1,189 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"nodegate/internal/check"
+	"nodegate/internal/clock"
+	"nodegate/internal/cni"
+	"nodegate/internal/config"
+	"nodegate/internal/gate"
+	"nodegate/internal/health"
+	"nodegate/internal/register"
+	"nodegate/internal/register/identity"
+	"nodegate/internal/register/node"
+	"nodegate/internal/worker"
+)
+
+// monitors points each monitor at what the host calls for, and gathers their results into the gate's input.
+type monitors struct {
+	o         Options
+	probeMode func(register.Host) health.Mode
+
+	endpoint, etcd *health.Monitor
+	node           *node.Monitor
+	identity       *identity.Owner
+	cni            *cni.Monitor
+
+	// audited is what the providerID of a joined host was last compared for.
+	audited auditKey
+}
+
+type auditKey struct {
+	readAt time.Duration
+	seen   bool
+	nodeID string
+}
+
+// observation is what the monitors know at one moment: the gate's input, and the detail behind it.
+type observation struct {
+	gate.Input
+	endpoint, etcd health.Report
+	node           node.State
+	id             identity.Resolution
+	cni            cni.Report
+}
+
+func newMonitors(ctx context.Context, o Options, probeMode func(register.Host) health.Mode, wake worker.Signal) *monitors {
+	endpoint := health.NewMonitor(check.Endpoint, o.Clock, o.Network, wake)
+	return &monitors{
+		o: o, probeMode: probeMode, endpoint: endpoint,
+		etcd:     health.NewMonitor(check.Etcd, o.Clock, o.Network, wake),
+		node:     node.NewMonitor(o.Network.Dial, wake, endpoint.Trigger),
+		identity: identity.NewOwner(o.records(), o.Network.Dial, wake),
+		cni:      cni.NewMonitor(ctx, o.AskRuntime, o.NewWatcher(), wake),
+	}
+}
+
+// measureWindows is the probe mode of a loop that keeps running.
+func measureWindows(h register.Host) health.Mode {
+	switch {
+	case h.Situation == gate.Joined && !h.Unregistered:
+		return health.ReportOnly
+	case h.OwnsKubeletStart:
+		return health.GatingJoin
+	case h.Situation.Joining():
+		return health.DuringJoin
+	}
+	return health.BeforeJoin
+}
+
+func (m *monitors) retarget(ctx context.Context, r reading, s gate.State) {
+	holdActive := r.host.Situation.Joining() || s.Scheduling.Active || s.ConditionSet
+	rule := health.Rule{Mode: m.probeMode(r.host), APIServer: r.config.APIServer}
+	m.endpoint.SetTarget(ctx, endpointTarget(r.host, rule), rule)
+	m.etcd.SetTarget(ctx, etcdTarget(r.host), rule)
+	m.node.SetTarget(ctx, nodeTarget(r.host, holdActive))
+	m.retargetIdentity(ctx, r)
+	m.cni.SetTarget(ctx, m.cniTarget(r, s), holdActive)
+}
+
+func (m *monitors) observe(r reading) observation {
+	h, now := r.host, m.o.Clock()
+	seen := observation{endpoint: m.endpoint.Report(now), etcd: m.etcd.Report(now), node: m.node.State(), cni: m.cni.Report()}
+	var lookup check.Check
+	seen.id, lookup = m.identity.Resolution()
+	seen.Input = gate.Input{
+		Now: now, Policy: r.policy(), Situation: h.Situation, Join: h.Join,
+		OwnsKubeletStart: h.OwnsKubeletStart, Unregistered: h.Unregistered, FirstResponse: seen.endpoint.FirstResponse,
+		Checks: check.NewSet(
+			r.configCheck, h.Kubelet,
+			cmp.Or(seen.endpoint.Check, h.NoEndpoint),
+			seen.etcd.Check, seen.etcd.Listing,
+			seen.id.Check, lookup, nodeCheck(h, seen.node),
+			cmp.Or(seen.cni.Runtime, h.NoRuntime), seen.cni.CNI, seen.cni.Leftovers,
+		),
+		Unconfirmed: check.NewSet(seen.endpoint.Unconfirmed, seen.etcd.Unconfirmed),
+		CNIConfig:   seen.cni.Snapshot != "", RunsPods: seen.cni.RunsPods,
+		CanPatchNode: h.CanPatchNode, Node: seen.node.Summary(),
+	}
+	return seen
+}
+
+// endpointTarget is nil on the first control plane, whose endpoint is a static pod of the kubelet that is being held.
+func endpointTarget(h register.Host, rule health.Rule) health.Server {
+	if h.Cluster.URL == "" || h.Situation == gate.FirstControlPlane {
+		return nil
+	}
+	return health.Target{
+		Endpoint: h.Cluster,
+		Keep:     rule.Measures(), // on a joined node, the Node's watch is the connection that stays open
+		Joining:  h.Situation != gate.Joined && !h.MayOwnVIP, MayBeLBBackend: h.Situation == gate.ControlPlaneJoin,
+	}
+}
+
+func etcdTarget(h register.Host) health.Server {
+	if h.Etcd.Servers == "" || h.Situation == gate.FirstControlPlane {
+		return nil
+	}
+	return h.Etcd
+}
+
+func nodeTarget(h register.Host, holdActive bool) node.Target {
+	if h.Situation != gate.Joined || h.API.URL == "" {
+		return node.Target{}
+	}
+	return node.Target{Endpoint: h.API, Name: h.NodeName, HoldActive: holdActive}
+}
+
+func nodeCheck(h register.Host, n node.State) check.Check {
+	switch {
+	case h.Situation != gate.Joined:
+		return check.Check{}
+	case !h.CanPatchNode:
+		return check.Warn(check.NodeNotVisible, "kubelet's credential cannot be used from here, so the Node is neither watched nor written")
+	}
+	return cmp.Or(n.Check, check.Unknown(check.Node, "it has not been read yet"))
+}
+
+func (m *monitors) retargetIdentity(ctx context.Context, r reading) {
+	h := r.host
+	target := identity.Target{Resolver: h.Resolver(m.o.Root, r.config.ProviderID), Joining: h.Situation.Joining()}
+	switch {
+	case h.Situation == gate.Joined:
+		m.auditIdentity(ctx, target.Resolver, r.at)
+		return
+	case r.configCheck.Blocks():
+		target = identity.Target{}
+	case target.Joining && h.Situation != gate.FirstControlPlane:
+		target.Cluster = h.Cluster
+	}
+	m.identity.SetTarget(ctx, target)
+	m.audited = auditKey{}
+}
+
+func (m *monitors) auditIdentity(ctx context.Context, resolver identity.Resolver, readAt time.Duration) {
+	n := m.node.State()
+	key := auditKey{readAt, n.Seen, n.ProviderID}
+	if key == m.audited {
+		return
+	}
+	m.audited = key
+	var nodeID *string
+	if n.Seen {
+		nodeID = &n.ProviderID
+	}
+	m.identity.Audit(ctx, resolver, nodeID)
+}
+
+func (m *monitors) cniTarget(r reading, s gate.State) cni.Target {
+	h := r.host
+	if h.Runtime == "" || (!h.Situation.Joining() && h.Situation != gate.Joined) {
+		return cni.Target{}
+	}
+	target := cni.Target{Root: m.o.Root, Chroot: m.o.Chroot, Socket: h.Runtime, Config: r.config.CNI, PodCIDRs: m.node.State().PodCIDRs}
+	target.StaleBefore, target.JoinedAt = cniTimes(r.config.CNI, s, m.o.Clock())
+	return target
+}
+
+func cniTimes(c config.CNI, s gate.State, now clock.Instant) (staleBefore, joinedAt time.Time) {
+	switch {
+	case s.Boot.Boot != now.Boot:
+		return now.At(0).Wall, time.Time{}
+	case c.Source == config.SourceHost: // its daemon starts with the host, not with the join
+		return s.Boot.Earliest(now), time.Time{}
+	}
+	return s.StaleBefore(now), s.Began.Wall
+}

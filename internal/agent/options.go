@@ -1,0 +1,51 @@
+// Package agent joins the monitors, the gate and the outputs in one loop, and has the entry points that run it:
+// RunDaemon, Wait, Doctor and Release. They share the gate's state through files, and each works without the others.
+package agent
+
+import (
+	"go.uber.org/zap"
+
+	"nodegate/internal/clock"
+	"nodegate/internal/cni"
+	"nodegate/internal/health"
+	"nodegate/internal/hostfs"
+	"nodegate/internal/register"
+	"nodegate/internal/register/record"
+	"nodegate/internal/state"
+)
+
+// Options are the agent's view of the world.
+type Options struct {
+	Platform register.Platform
+	Root     hostfs.Root
+	// Chroot runs CNI plugins inside Root.
+	Chroot bool
+	// StateDir outlives a reboot, and RunDir need not.
+	StateDir, RunDir string
+	ConfigPath       string
+
+	Clock      clock.Clock
+	Network    health.Network
+	AskRuntime cni.AskFunc
+	NewWatcher func() hostfs.FileWatcher
+	Log        *zap.Logger
+}
+
+// System is the real world, all but the platform and its paths.
+func System(log *zap.Logger) (Options, error) {
+	now, err := clock.System()
+	newWatcher := func() hostfs.FileWatcher {
+		watcher, err := hostfs.NewWatcher()
+		if err != nil {
+			log.Warn("files cannot be watched, so changes are seen late", zap.Error(err))
+			return hostfs.Unwatched{}
+		}
+		return watcher
+	}
+	return Options{Root: "/", Clock: now, Network: health.System(), AskRuntime: cni.AskCRI, NewWatcher: newWatcher, Log: log}, err
+}
+
+// Store opens the files that the agent's processes share.
+func (o Options) Store() *state.Store { return state.Open(o.StateDir, o.RunDir) }
+
+func (o Options) records() record.Store { return record.Disk(o.StateDir) }

@@ -1,0 +1,49 @@
+package agent
+
+import (
+	"context"
+	"time"
+
+	"nodegate/internal/check"
+	"nodegate/internal/config"
+	"nodegate/internal/gate"
+	"nodegate/internal/register"
+)
+
+// reading is the config and the host at one moment.
+type reading struct {
+	// at is an uptime.
+	at          time.Duration
+	config      config.Config
+	configCheck check.Check
+	host        register.Host
+}
+
+// read keeps lastGood in force if the config does not load.
+func read(ctx context.Context, o Options, lastGood config.Config) reading {
+	r := reading{config: lastGood, configCheck: check.Pass(check.Config, "%s is valid, or absent", o.ConfigPath)}
+	if c, err := config.LoadOptional(o.ConfigPath); err != nil {
+		r.configCheck = check.Fail(check.ConfigInvalid, "%v", err)
+	} else {
+		r.config = c
+	}
+	r.host = o.Platform.Observe(ctx, r.config)
+	r.at = o.Clock().Up
+	return r
+}
+
+// lifetime is how long the reading stands without a file event, in case one is missed or cannot be had.
+func (r reading) lifetime() time.Duration {
+	if r.host.Situation.Joining() {
+		return time.Second
+	}
+	return 30 * time.Second
+}
+
+func (r reading) policy() gate.Policy {
+	c := r.config
+	return gate.Policy{
+		Timeout: c.Hold.Timeout, FailOnTimeout: c.Hold.OnTimeout == config.OnTimeoutFail,
+		HostCNI: c.CNI.Source == config.SourceHost, AfterReboot: c.Hold.AfterReboot, FirstControlPlane: c.Hold.FirstControlPlane,
+	}
+}

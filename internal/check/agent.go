@@ -1,0 +1,24 @@
+package check
+
+// Agent is whether the agent itself can do its work.
+const Agent Name = "agent"
+
+// The reasons of the agent check.
+const (
+	AgentDown          Reason = "AgentDown"
+	StateUnavailable   Reason = "StateUnavailable"
+	MetricsUnavailable Reason = "MetricsUnavailable"
+	StateFormatNewer   Reason = "StateFormatNewer"
+	EventRefused       Reason = "EventRefused"
+)
+
+var agentCheck = Definition{
+	Name: Agent,
+	reasons: map[Reason]reasonDefinition{
+		AgentDown:          {remedy: "Run `systemctl start nodegate`; `journalctl -u nodegate` says why it stopped."},
+		StateUnavailable:   {remedy: "Free some space in the agent's state directory, or make it writable."},
+		MetricsUnavailable: {remedy: "Free the port, or correct metrics.address or metrics.webConfigFile; the agent keeps trying."},
+		StateFormatNewer:   {remedy: "Install the later nodegate again. To stay on this version, delete the file that the message names."},
+		EventRefused:       {remedy: "Let kubelet's credential create Events in the default namespace. `nodegate status` shows the same history."},
+	},
+}

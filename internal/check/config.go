@@ -1,0 +1,17 @@
+package check
+
+// Config is the agent's own settings.
+const Config Name = "config"
+
+// The reasons of the config check.
+const (
+	ConfigInvalid Reason = "ConfigInvalid"
+)
+
+var configCheck = Definition{
+	Name: Config, Required: ForEveryJoin | AlwaysEnforced, History: HistoryOfChanges,
+	explains: func(_, effect Check) bool { return effect.Reason == NotChecked },
+	reasons: map[Reason]reasonDefinition{
+		ConfigInvalid: {remedy: "Correct the key that the message names, and confirm with `nodegate validate`."},
+	},
+}

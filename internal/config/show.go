@@ -1,0 +1,33 @@
+package config
+
+import (
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// YAML is every key that has a value, in a form that Parse reads back.
+func (c Config) YAML() (string, error) {
+	document, keys := &yaml.Node{Kind: yaml.MappingNode}, c.keys()
+	for _, key := range Keys() {
+		if value := keys[key].get(); value != "" {
+			*nodeAt(document, key) = yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: value}
+		}
+	}
+	var text strings.Builder
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	err := encoder.Encode(document)
+	return text.String(), err
+}
+
+// nodeAt adds the sections that lead to a key. Keys come in order, so a section that exists already is the last one.
+func nodeAt(node *yaml.Node, key string) *yaml.Node {
+	for name := range strings.SplitSeq(key, ".") {
+		if n := len(node.Content); n == 0 || node.Content[n-2].Value != name {
+			node.Content = append(node.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: name}, &yaml.Node{Kind: yaml.MappingNode})
+		}
+		node = node.Content[len(node.Content)-1]
+	}
+	return node
+}

@@ -1,0 +1,80 @@
+package gate
+
+import (
+	"time"
+
+	"nodegate/internal/check"
+	"nodegate/internal/clock"
+)
+
+// Situation is where the host stands with its cluster.
+type Situation string
+
+// The situations.
+const (
+	// Unconfigured is a host that is new, or has been reset.
+	Unconfigured Situation = "Unconfigured"
+	// Incomplete is a host on which there is no join to gate, though there may have been one.
+	Incomplete        Situation = "Incomplete"
+	WorkerJoin        Situation = "WorkerJoin"
+	ControlPlaneJoin  Situation = "ControlPlaneJoin"
+	FirstControlPlane Situation = "FirstControlPlane"
+	Joined            Situation = "Joined"
+)
+
+// Joining reports whether a kubelet that started now would create a Node.
+func (s Situation) Joining() bool {
+	return s == WorkerJoin || s == ControlPlaneJoin || s == FirstControlPlane
+}
+
+// Policy is the part of the config that the decision reads.
+type Policy struct {
+	Timeout           time.Duration
+	FailOnTimeout     bool
+	HostCNI           bool
+	AfterReboot       bool
+	FirstControlPlane bool
+}
+
+// Input is what the monitors know at one moment.
+type Input struct {
+	Now       clock.Instant
+	Policy    Policy
+	Situation Situation
+	// Join identifies the join under way.
+	Join string
+	// OwnsKubeletStart says that kubelet's registration waits for this process. Any other process only reports the hold.
+	OwnsKubeletStart bool
+	// Unregistered says that kubelet runs with registration turned off.
+	Unregistered bool
+	// FirstResponse is when the first control plane's apiserver first answered; zero if it has not.
+	FirstResponse clock.Instant
+
+	Checks check.Set
+	// Unconfirmed stands in for checks that pass, but whose latest probe has not been answered in time.
+	// It delays kubelet's start, and nothing else.
+	Unconfirmed check.Set
+	// StartError is why kubelet could not be started, just after a decision that it should be.
+	StartError check.Check
+
+	// CNIConfig says that there is a CNI config, working or not.
+	CNIConfig bool
+	// RunsPods says that the host runs a cluster's pods.
+	RunsPods bool
+	// CanPatchNode is false where the agent will never have a credential for the Node.
+	CanPatchNode bool
+	Node         Node
+}
+
+// Node is what is known of the Node object.
+type Node struct {
+	// Known is false while the Node cannot be read. The other fields are then zero.
+	Known, Exists bool
+	Ready         bool
+	// Held says that NetworkUnavailable is true, with the agent's reason.
+	Held bool
+	// OtherWriterAt is when another party wrote the present NetworkUnavailable; zero if none did.
+	OtherWriterAt time.Time
+	// HeldByOther says that the other party wrote it as true.
+	HeldByOther bool
+}

@@ -1,0 +1,53 @@
+package output
+
+import (
+	"context"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"nodegate/internal/check"
+	"nodegate/internal/register/node"
+)
+
+// watchLag is how long the watch is given to bring the Node's next version, before a write is repeated on the old one.
+const watchLag = time.Second
+
+// Conditions brings the Node's conditions in line with the decision.
+func Conditions() Output { return new(conditionWriter).apply }
+
+type conditionWriter struct {
+	client  *node.Client
+	backoff *node.Backoff
+	// version is the Node's at the last write.
+	version   string
+	notBefore time.Time
+	fault     check.Check
+}
+
+func (w *conditionWriter) apply(ctx context.Context, pass Pass) Result {
+	client, seen := pass.Node.Client, pass.Node.Node
+	if seen == nil {
+		return Result{}
+	}
+	if client != w.client {
+		*w = conditionWriter{client: client, backoff: client.NewBackoff()}
+	}
+	changes := node.Changes(seen, pass.Decision.Condition, pass.Status.Checks, pass.Now.Wall)
+	if len(changes) == 0 {
+		w.fault = check.Check{}
+		return Result{}
+	}
+	if left := time.Until(w.notBefore); left > 0 && (w.fault.Applies() || seen.ResourceVersion == w.version) {
+		return Result{Fault: w.fault, RetryIn: left}
+	}
+
+	delay := watchLag
+	if err := client.Write(ctx, seen, changes); err == nil || apierrors.IsConflict(err) {
+		w.backoff, w.fault = client.NewBackoff(), check.Check{}
+	} else {
+		delay, w.fault = w.backoff.Next(err), client.Explain(err)
+	}
+	w.version, w.notBefore = seen.ResourceVersion, time.Now().Add(delay)
+	return Result{Fault: w.fault, RetryIn: delay}
+}

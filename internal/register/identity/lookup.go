@@ -1,0 +1,44 @@
+package identity
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"nodegate/internal/check"
+	"nodegate/internal/kube"
+	"nodegate/internal/register/node"
+)
+
+// lookup is the search for an older Node with this host's name.
+type lookup struct {
+	found *corev1.Node
+	check check.Check
+}
+
+// repeat asks again, and reports whether the apiserver answered.
+func (l *lookup) repeat(ctx context.Context, target Target, dial kube.DialFunc) (answered bool) {
+	ctx, cancel := context.WithCancel(ctx) // a connection of its own, so that one that hangs is not tried twice
+	defer cancel()
+	name := target.Resolver.NodeName
+	client, err := node.NewClient(ctx, node.Target{Endpoint: target.Cluster, Name: name}, dial)
+	if err != nil {
+		l.check = check.Fail(check.NodeUnreachable, "%v", err)
+		return false
+	}
+	found, err := client.Get(ctx)
+	switch {
+	case err == nil && found == nil:
+		*l = lookup{check: check.Pass(check.Node, "there is no Node %s yet", name)}
+	case err == nil:
+		*l = lookup{found: found, check: check.Pass(check.Node, "Node %s exists already", name)}
+	case l.check.OK && !l.check.Warning:
+		return node.Denied(err) // the last answer stands: whether the endpoint is up is another check's business
+	case apierrors.IsForbidden(err): // kubeadm allows it, but not every cluster does, and waiting would not help
+		l.check = check.Warn(check.NodeNotVisible, "the bootstrap credential may not look for an older Node %s", name)
+	default:
+		l.check = client.Explain(err)
+	}
+	return err == nil || node.Denied(err)
+}

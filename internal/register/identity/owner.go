@@ -1,0 +1,129 @@
+// Package identity owns the providerID: it resolves it, compares it with the Node's, and is alone in writing its record.
+package identity
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"nodegate/internal/check"
+	"nodegate/internal/clock"
+	"nodegate/internal/kube"
+	"nodegate/internal/register/record"
+	"nodegate/internal/worker"
+)
+
+// Target is the host whose ID is wanted. Values are comparable.
+type Target struct {
+	Resolver Resolver
+	// Joining says that a hold is waiting for the ID.
+	Joining bool
+	// Cluster is where to look for an older Node of the same name; zero if there is nowhere yet.
+	Cluster kube.Endpoint
+}
+
+// Owner has the process's only copy of the ID.
+type Owner struct {
+	records record.Store
+	dial    kube.DialFunc
+	worker  *worker.Worker[Target, result]
+}
+
+type result struct {
+	// own is the host's ID, before it is compared with an older Node's.
+	own    Resolution
+	lookup lookup
+	// commits counts the writes of the record, so that a resolution that began before one cannot undo it.
+	commits int
+}
+
+// NewOwner returns an owner that sends wake after each change.
+func NewOwner(records record.Store, dial kube.DialFunc, wake worker.Signal) *Owner {
+	return &Owner{records: records, dial: dial, worker: worker.New[Target, result](wake)}
+}
+
+// SetTarget keeps the ID of a host that has not joined up to date. The zero target stops that.
+func (o *Owner) SetTarget(ctx context.Context, target Target) {
+	reset := func(_ Target, r *result) {
+		*r = result{own: Resolution{Check: check.Unknown(check.ProviderID, "it has not been resolved yet")}}
+	}
+	o.worker.SetTarget(ctx, target, reset, func(ctx context.Context, _ worker.Signal) { o.run(ctx, target) })
+}
+
+// run reports nothing until it has looked for an older Node, so that no release can overtake a conflict.
+func (o *Owner) run(ctx context.Context, target Target) {
+	for {
+		_, next := o.worker.Latest()
+		// A file may yet be corrected. A machine's own ID does not change, and its source need not stay up.
+		if !next.own.Check.OK || !target.Resolver.Settings.Intrinsic() {
+			next.own = target.Resolver.Resolve(ctx, o.records)
+		}
+		delay := time.Minute
+		if target.Joining {
+			delay = time.Second
+		}
+		if next.own.Record.ProviderID != "" && target.Cluster.URL != "" && !next.lookup.repeat(ctx, target, o.dial) {
+			delay = 200 * time.Millisecond
+		}
+		o.worker.Update(ctx, func(r *result) {
+			if r.commits == next.commits {
+				r.own = next.own
+			}
+			r.lookup = next.lookup
+		})
+		if !clock.Sleep(ctx, delay) {
+			return
+		}
+	}
+}
+
+// Audit takes the place of SetTarget on a host that has joined. nodeID is nil until the Node has been read.
+func (o *Owner) Audit(ctx context.Context, resolver Resolver, nodeID *string) {
+	o.SetTarget(ctx, Target{})
+	own := resolver.Audit(o.records, nodeID)
+	o.worker.Edit(func(r *result) { r.own = own })
+}
+
+// Resolution is the ID as it stands, and the result of the search for an older Node.
+func (o *Owner) Resolution() (Resolution, check.Check) {
+	target, r := o.worker.Latest()
+	if r.lookup.found == nil {
+		return r.own, r.lookup.check
+	}
+	return target.Resolver.Against(r.own, r.lookup.found.Spec.ProviderID), r.lookup.check
+}
+
+// Commit makes a join's ID durable, and returns it. It is empty if none is to be set.
+func (o *Owner) Commit() (providerID string, err error) {
+	id, _ := o.Resolution()
+	switch {
+	case id.Check.Blocks():
+		return "", errors.New(id.Check.Message)
+	case id.Record.ProviderID == "":
+		return "", o.Retire() // an earlier join's ID must not come back at kubelet's next start
+	}
+	return o.write(id)
+}
+
+// RecordFromNode records the ID of a Node that joined without the agent. Otherwise it does nothing.
+func (o *Owner) RecordFromNode() error {
+	target, r := o.worker.Latest()
+	if target != (Target{}) || r.own.Recorded || r.own.Record.ProviderID == "" {
+		return nil
+	}
+	_, err := o.write(r.own)
+	return err
+}
+
+func (o *Owner) write(id Resolution) (providerID string, err error) {
+	target, _ := o.worker.Latest()
+	if id.Record, err = o.records.Commit(id.Record); err != nil {
+		return "", err
+	}
+	id.Recorded = true
+	o.worker.UpdateFor(target, func(r *result) { r.own, r.commits = id, r.commits+1 })
+	return id.Record.ProviderID, nil
+}
+
+// Retire sets the record aside, once the host has been reset.
+func (o *Owner) Retire() error { return o.records.Retire() }

@@ -1,0 +1,174 @@
+package identity
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"nodegate/internal/check"
+	"nodegate/internal/hostfs"
+	"nodegate/internal/register/provider"
+	"nodegate/internal/register/record"
+)
+
+// Sources of an ID other than a provider.
+const (
+	sourceKubelet = "kubelet"
+	sourceNode    = "node"
+)
+
+// Resolver has the rules for one host's providerID. Values are comparable.
+type Resolver struct {
+	Root          hostfs.Root
+	Settings      provider.Settings
+	NodeName      string
+	Join          string
+	GivenID       string
+	ExternalCloud bool
+	// VolatileMachineID says that the machine ID may be new at each boot, and so cannot tell a host from its copy.
+	VolatileMachineID bool
+}
+
+func (r Resolver) machine() provider.Machine {
+	m := provider.ThisMachine(r.Root)
+	if r.VolatileMachineID {
+		m.ID = ""
+	}
+	return m
+}
+
+// Resolution is the ID that a joining host would record, and whether it may.
+type Resolution struct {
+	// Record has no ProviderID if none is to be set, or none could be found.
+	Record record.Record
+	Check  check.Check
+	// Recorded says that the ID is on disk already, and so can no longer give way to another.
+	Recorded bool
+	// copiedID is an ID that this disk holds for another machine.
+	copiedID string
+}
+
+// wantsID is false for BYOH under a cloud controller, which may delete a Node whose ID it cannot find.
+func (r Resolver) wantsID() bool {
+	return r.Settings.Name != provider.None && (r.Settings.Name != provider.BYOH || !r.ExternalCloud)
+}
+
+// NeedsID reports whether it is for the agent to give kubelet an ID.
+func (r Resolver) NeedsID() bool { return r.wantsID() && r.GivenID == "" }
+
+func (r Resolver) noID() check.Check {
+	if r.Settings.Name == provider.BYOH {
+		return check.Pass(check.ProviderID, "none is set: kubelet has --cloud-provider=external, so that is the cloud controller's job")
+	}
+	return check.Pass(check.ProviderID, "none is to be set")
+}
+
+// Resolve finds the ID for a join: the one on record for it, else the operator's, else the provider's.
+func (r Resolver) Resolve(ctx context.Context, store record.Store) Resolution {
+	if !r.wantsID() && r.GivenID == "" {
+		return Resolution{Check: r.noID()}
+	}
+	if r.NodeName == "" {
+		return Resolution{Check: check.Fail(check.IDSourceUnavailable, "the Node's name is not known")}
+	}
+	stored, err := store.Load()
+	if err != nil {
+		return Resolution{Check: check.Fail(check.IDRecordFailed, "%v", err)}
+	}
+	machine := r.machine()
+	if stored.For(r.NodeName, machine) && stored.Join == r.Join {
+		resolved := Resolution{Record: stored, Recorded: true, Check: r.describe(stored)}
+		if r.GivenID != "" && r.GivenID != stored.ProviderID {
+			resolved.Check = check.Fail(check.IDMismatch, "this join has recorded %s, and kubelet has since been given another ID", stored.ProviderID)
+		}
+		return resolved
+	}
+
+	resolved := Resolution{Record: record.Record{NodeName: r.NodeName, Machine: machine, Join: r.Join}}
+	if old := cmp.Or(stored, store.Previous()); old.Machine.Differs(machine) {
+		resolved.copiedID = old.ProviderID
+	}
+	id, source := r.GivenID, sourceKubelet
+	if id != "" {
+		err = provider.Plausible(id)
+	} else {
+		source = r.Settings.Name
+		id, err = r.Settings.Resolve(ctx, provider.Host{Root: r.Root, NodeName: r.NodeName})
+	}
+	switch {
+	case errors.Is(err, provider.ErrMalformed):
+		resolved.Check = check.Fail(check.IDMalformed, "from %s: %v", source, err)
+	case err != nil:
+		resolved.Check = check.Fail(check.IDSourceUnavailable, "provider %s: %v", source, err)
+	case id == resolved.copiedID && (source == sourceKubelet || !r.Settings.Intrinsic()):
+		resolved.Check = check.Fail(check.IDFromOtherHost, "%s was recorded on another machine, of which this disk is a copy", id)
+	default:
+		resolved.Record.ProviderID, resolved.Record.Source = id, source
+		resolved.Check = r.describe(resolved.Record)
+	}
+	return resolved
+}
+
+func (r Resolver) describe(rec record.Record) check.Check {
+	switch {
+	case rec.Source == sourceNode:
+		return check.Pass(check.ProviderID, "%s, taken from the existing Node", rec.ProviderID)
+	case rec.Source != sourceKubelet:
+		return check.Pass(check.ProviderID, "%s", rec.ProviderID)
+	case r.wantsID() && r.Settings.Check(rec.ProviderID, r.NodeName) != nil:
+		return check.Warn(check.IDUnexpectedFormat, "kubelet is given %s, which is kept, though it is not a %s ID", rec.ProviderID, r.Settings.Name)
+	}
+	return check.Pass(check.ProviderID, "%s, as given to kubelet", rec.ProviderID)
+}
+
+// Against checks a resolution against the ID of an existing Node of the same name, which kubelet would silently keep.
+func (r Resolver) Against(resolved Resolution, nodeID string) Resolution {
+	ours := resolved.Record.ProviderID
+	switch {
+	case ours == "" || nodeID == ours:
+	case nodeID == "":
+		resolved.Check = check.Warn(check.NodeHasNoID, "Node %s exists without a providerID, and kubelet will not fill in %s", r.NodeName, ours)
+	case !resolved.Recorded && nodeID != resolved.copiedID && r.Settings.Adopts(nodeID, r.NodeName):
+		resolved.Record.ProviderID, resolved.Record.Source = nodeID, sourceNode
+		resolved.Check = check.Warn(check.IDAdopted, "Node %s exists with %s, which is recorded in place of %s", r.NodeName, nodeID, ours)
+	default:
+		resolved.Check = check.Fail(check.IDConflict, "Node %s exists with providerID %s, and this host's is %s: kubectl delete node %[1]s",
+			r.NodeName, nodeID, ours)
+	}
+	return resolved
+}
+
+// Recorded is the ID that a joined host's kubelet is to be started with; empty if there is none that is its own.
+func (r Resolver) Recorded(store record.Store) string {
+	if stored, _ := store.Load(); stored.For(r.NodeName, r.machine()) {
+		return stored.ProviderID
+	}
+	return ""
+}
+
+// Audit compares a joined host's record with its Node's ID, which is nil while unknown.
+// Where there is no record, it proposes one from the Node. Nothing that it finds can hold a node.
+func (r Resolver) Audit(store record.Store, nodeID *string) Resolution {
+	stored, err := store.Load()
+	id, machine := stored.ProviderID, r.machine()
+	resolved := Resolution{Record: stored, Recorded: id != "", Check: r.describe(stored)}
+	switch {
+	case err != nil:
+		resolved.Check = check.Fail(check.IDRecordFailed, "%v", err)
+	case id != "" && r.NodeName != "" && !stored.For(r.NodeName, machine):
+		resolved = Resolution{Check: check.Fail(check.IDFromOtherHost,
+			"%s was recorded for %s on another machine, or under another name, and is not given to kubelet", id, stored.NodeName)}
+	case id == "" && nodeID != nil && provider.Plausible(*nodeID) == nil:
+		resolved.Record = record.Record{ProviderID: *nodeID, Source: sourceNode, NodeName: r.NodeName, Machine: machine}
+		resolved.Check = r.describe(resolved.Record)
+	case nodeID != nil && *nodeID == "" && (id != "" || r.wantsID()):
+		resolved.Check = check.Warn(check.NodeHasNoID, "Node %s has no providerID, and kubelet will not fill it in", r.NodeName)
+	case id == "" && r.wantsID():
+		resolved.Check = check.Pass(check.ProviderID, "none is recorded: this host joined without the agent")
+	case id == "":
+		resolved.Check = r.noID()
+	case nodeID != nil && *nodeID != id:
+		resolved.Check = check.Fail(check.IDMismatch, "Node %s has %s, and this host recorded %s", r.NodeName, *nodeID, id)
+	}
+	return resolved
+}

@@ -1,0 +1,31 @@
+package node
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"nodegate/internal/clock"
+)
+
+// Backoff gives the delays after failed requests.
+type Backoff struct{ failed, denied wait.Backoff }
+
+// NewBackoff spreads a fleet's return after an outage, unless a hold is waiting.
+// A denial starts as low as any failure, since an apiserver that has just started denies everything for a moment.
+func (c *Client) NewBackoff() *Backoff {
+	if c.HoldActive {
+		const first = 50 * time.Millisecond
+		return &Backoff{failed: clock.Backoff(first, 500*time.Millisecond, 2), denied: clock.Backoff(first, 10*time.Second, 2)}
+	}
+	const first = 2 * time.Second
+	return &Backoff{failed: clock.Backoff(first, 30*time.Second, 2), denied: clock.Backoff(first, 5*time.Minute, 2)}
+}
+
+// Next is the delay after that error.
+func (b *Backoff) Next(err error) time.Duration {
+	if Denied(err) {
+		return b.denied.Step()
+	}
+	return b.failed.Step()
+}

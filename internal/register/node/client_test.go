@@ -1,0 +1,67 @@
+package node
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"net/http"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"nodegate/internal/kube"
+	"nodegate/test/certs"
+	"nodegate/test/fixture"
+)
+
+type countedConn struct {
+	net.Conn
+	writes *atomic.Int32
+}
+
+func (c countedConn) Write(p []byte) (int, error) {
+	c.writes.Add(1)
+	return c.Conn.Write(p)
+}
+
+func TestWatchIsPingedOftenOnlyDuringAHold(t *testing.T) {
+	for holdActive, want := range map[bool]int32{true: 120, false: 20} {
+		synctest.Test(t, func(t *testing.T) {
+			pair, _ := certs.SelfSigned(time.Now(), net.IPv4(192, 0, 2, 1))
+			certificate, _ := tls.X509KeyPair(pair.Cert, pair.Key)
+			listener := fixture.NewListener()
+			server := &http.Server{TLSConfig: &tls.Config{Certificates: []tls.Certificate{certificate}}}
+			server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				w.Header().Set("Content-Type", "application/json")
+				if !r.URL.Query().Has("watch") {
+					_, _ = w.Write([]byte(`{}`))
+					return
+				}
+				w.(http.Flusher).Flush()
+				<-r.Context().Done()
+			})
+			go func() { _ = server.ServeTLS(listener, "", "") }()
+			defer server.Close()
+
+			var writes atomic.Int32
+			target := Target{Endpoint: kube.Endpoint{URL: "https://192.0.2.1", CA: string(pair.Cert)}, Name: "n", HoldActive: holdActive}
+			client, err := NewClient(t.Context(), target, func(ctx context.Context, network, address string) (net.Conn, error) {
+				conn, err := listener.Dial(ctx, network, address)
+				return countedConn{conn, &writes}, err
+			})
+			if err != nil {
+				t.Fatal(err)
+			}
+			go client.Watch(t.Context(), func(*corev1.Node, error) {})
+			time.Sleep(time.Second)
+			writes.Store(0)
+			time.Sleep(10 * time.Minute)
+			if got := writes.Load(); got != want {
+				t.Errorf("with HoldActive=%v, %d pings in ten minutes, want %d", holdActive, got, want)
+			}
+		})
+	}
+}

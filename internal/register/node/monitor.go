@@ -1,0 +1,88 @@
+package node
+
+import (
+	"context"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"nodegate/internal/check"
+	"nodegate/internal/kube"
+	"nodegate/internal/worker"
+)
+
+// Target is the Node to watch. Values are comparable, so the watch moves to a rotated certificate at once.
+type Target struct {
+	Endpoint kube.Endpoint
+	Name     string
+	// HoldActive makes the client notice a dead connection, and retry, sooner.
+	HoldActive bool
+}
+
+// State is the Node as last seen.
+type State struct {
+	Check check.Check
+	// Known is false while the Node cannot be read. Node is nil then, and also if there is none.
+	Known bool
+	Node  *corev1.Node
+	// Client shares the watch's connection.
+	Client *Client
+
+	// These outlast an outage. Seen says that the Node has been read at least once.
+	Seen                 bool
+	ProviderID, PodCIDRs string
+}
+
+// Monitor watches the host's own Node.
+type Monitor struct {
+	dial           kube.DialFunc
+	onReachability func()
+	worker         *worker.Worker[Target, State]
+}
+
+// NewMonitor returns a monitor that sends wake after each change, and calls onReachability when an outage begins or ends.
+func NewMonitor(dial kube.DialFunc, wake worker.Signal, onReachability func()) *Monitor {
+	return &Monitor{dial: dial, onReachability: onReachability, worker: worker.New[Target, State](wake)}
+}
+
+// SetTarget stops the watch if the target is zero.
+func (m *Monitor) SetTarget(ctx context.Context, target Target) {
+	reset := func(old Target, s *State) {
+		if old.Endpoint != target.Endpoint || old.Name != target.Name {
+			*s = State{}
+		}
+	}
+	m.worker.SetTarget(ctx, target, reset, func(ctx context.Context, _ worker.Signal) {
+		client, err := NewClient(ctx, target, m.dial)
+		if err != nil {
+			m.worker.Update(ctx, func(s *State) { s.Check = check.Fail(check.NodeUnreachable, "%v", err) })
+			return
+		}
+		client.Watch(ctx, func(node *corev1.Node, err error) {
+			m.worker.Update(ctx, func(s *State) { m.record(s, client, node, err) })
+		})
+	})
+}
+
+func (m *Monitor) record(s *State, client *Client, node *corev1.Node, err error) {
+	if s.Check.Applies() && s.Known != (err == nil) {
+		m.onReachability()
+	}
+	s.Client, s.Known, s.Node = client, err == nil, node
+	switch {
+	case err != nil:
+		s.Check = client.Explain(err)
+	case node == nil:
+		s.Check = check.Fail(check.NodeMissing, "there is no Node %s", client.Name)
+	default:
+		node.ManagedFields, node.Status.Images = nil, nil // the bulk of a Node, and of no use here
+		s.Check = check.Pass(check.Node, "Node %s is registered", client.Name)
+		s.Seen, s.ProviderID, s.PodCIDRs = true, node.Spec.ProviderID, strings.Join(node.Spec.PodCIDRs, " ")
+	}
+}
+
+// State is the zero value until the watch has had an answer or failed.
+func (m *Monitor) State() State {
+	_, s := m.worker.Latest()
+	return s
+}

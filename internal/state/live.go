@@ -1,0 +1,58 @@
+package state
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"nodegate/internal/clock"
+	"nodegate/internal/health"
+	"nodegate/internal/hostfs"
+	"nodegate/internal/telemetry"
+)
+
+// Heartbeat is the longest that a running loop goes without a pass. It is well inside the unit's watchdog.
+const Heartbeat = 10 * time.Second
+
+// Live is what a running loop shows to other processes.
+type Live struct {
+	PID     int              `json:"pid"`
+	Updated clock.Instant    `json:"updated"`
+	Status  telemetry.Status `json:"status"`
+	// Window is evidence that `wait` may build on.
+	Window health.Window `json:"window"`
+}
+
+// LiveFile is where one process shows its Live. Anyone may read it.
+type LiveFile string
+
+// DaemonFile is the daemon's.
+func (s *Store) DaemonFile() LiveFile { return LiveFile(filepath.Join(s.runDir, "daemon.json")) }
+
+// WaiterFile is that of `wait`.
+func (s *Store) WaiterFile() LiveFile { return LiveFile(filepath.Join(s.runDir, "waiter.json")) }
+
+// Read also reports whether the process that wrote the file is still at work. If it is not, Live is zero.
+func (f LiveFile) Read(now clock.Instant) (live Live, running bool) {
+	content, _ := hostfs.Read(string(f)) // it is absent whenever that process is not running
+	live, _ = decode[Live](content)
+	if live.PID <= 0 || live.Updated.Boot != now.Boot || now.Sub(live.Updated) > 3*Heartbeat ||
+		errors.Is(syscall.Kill(live.PID, 0), syscall.ESRCH) {
+		return Live{}, false
+	}
+	return live, true
+}
+
+// Write replaces the file.
+func (f LiveFile) Write(live Live) error {
+	content, err := encode(live)
+	if err != nil {
+		return err
+	}
+	return hostfs.Replace(string(f), content, 0o644)
+}
+
+// Remove is for a process that is ending. If it fails, Read still sees that the process is gone.
+func (f LiveFile) Remove() { _ = os.Remove(string(f)) }

@@ -1,0 +1,132 @@
+// Package state is the files and locks that the daemon, `wait` and `release` share.
+package state
+
+import (
+	"errors"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"nodegate/internal/check"
+	"nodegate/internal/clock"
+	"nodegate/internal/gate"
+	"nodegate/internal/hostfs"
+	"nodegate/internal/telemetry"
+)
+
+// LockWait is below the gap between probes that would break a window.
+const LockWait = 500 * time.Millisecond
+
+// Store is one process's view of the files. The gate's state is for one goroutine; the rest is for any.
+type Store struct {
+	runDir string
+	state  document[gate.State]
+
+	mu      sync.Mutex
+	history document[telemetry.History]
+}
+
+// Open reads nothing yet. dir outlives a reboot, and runDir need not.
+func Open(dir, runDir string) *Store {
+	return &Store{
+		runDir:  runDir,
+		state:   document[gate.State]{path: filepath.Join(dir, "state.json"), fallback: filepath.Join(runDir, "state.v1.json")},
+		history: document[telemetry.History]{path: filepath.Join(dir, "history.json"), fallback: filepath.Join(runDir, "history.v1.json")},
+	}
+}
+
+// Files lists the files whose change calls for another Load.
+func (s *Store) Files() []string { return []string{s.state.path, s.state.fallback} }
+
+// Load reads the gate's state.
+func (s *Store) Load() gate.State {
+	s.state.load()
+	return s.state.value
+}
+
+// State is the gate's state as last read or written.
+func (s *Store) State() gate.State { return s.state.value }
+
+// Check warns of a file from a later version.
+func (s *Store) Check() check.Check {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.history.load()
+	return check.NewSet(s.state.check(nil), s.history.check(nil)).Get(check.Agent)
+}
+
+// lock guards the state and the history.
+func (s *Store) lock(wait time.Duration) (unlock func(), err error) {
+	return hostfs.Lock(filepath.Join(s.runDir, "state.lock"), wait)
+}
+
+// Update changes the gate's state, unless another process has changed it since Load, or has the lock.
+// With force it goes on without the lock: a frozen daemon must not keep kubelet from starting.
+func (s *Store) Update(force bool, change func(gate.State) gate.State) (updated bool, fault check.Check) {
+	unlock, err := s.lock(LockWait)
+	defer unlock()
+	if (errors.Is(err, hostfs.ErrLocked) && !force) || s.state.load() {
+		return false, check.Check{}
+	}
+	return true, s.state.check(errors.Join(unlessLocked(err), s.state.save(change(s.state.value))))
+}
+
+func unlessLocked(err error) error {
+	if errors.Is(err, hostfs.ErrLocked) {
+		return nil
+	}
+	return err
+}
+
+// Request asks for the present hold to end, as gate.State.Request does.
+func (s *Store) Request(outcome gate.Outcome, now clock.Instant, wait time.Duration) (kind gate.Kind, held bool, err error) {
+	unlock, err := s.lock(wait)
+	defer unlock()
+	if err != nil {
+		return "", false, err
+	}
+	state := s.Load()
+	kind, held = state.Request(outcome, now)
+	if held {
+		err = s.state.save(state)
+	}
+	return kind, held, err
+}
+
+// History reads the history.
+func (s *Store) History() telemetry.History {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.history.load()
+	return s.history.value
+}
+
+// UpdateHistory may call change twice: it takes the lock, which the loop needs too, only if there is something to write.
+func (s *Store) UpdateHistory(change func(*telemetry.History)) (changed bool, fault check.Check) {
+	next := func() telemetry.History {
+		s.history.load()
+		h := slices.Clone(s.history.value)
+		change(&h)
+		return h
+	}
+	s.mu.Lock()
+	h := next()
+	changed = !h.Equal(s.history.value)
+	unsaved, fault := s.history.unsaved, s.history.check(nil)
+	s.mu.Unlock()
+	if !changed && !unsaved {
+		return false, fault
+	}
+
+	unlock, err := s.lock(LockWait) // readers of the history do not wait behind this
+	defer unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return changed, s.history.check(errors.Join(unlessLocked(err), s.history.save(next())))
+}
+
+// LockDaemon makes this process the only daemon.
+func (s *Store) LockDaemon() (unlock func(), err error) {
+	return hostfs.Lock(filepath.Join(s.runDir, "daemon.lock"), LockWait)
+}

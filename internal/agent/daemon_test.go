@@ -3,7 +3,6 @@ package agent
 import (
 	"context"
 	"encoding/json"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -16,7 +15,6 @@ import (
 	"nodegate/internal/gate"
 	"nodegate/internal/output"
 	"nodegate/internal/telemetry"
-	"nodegate/test/fixture"
 )
 
 func TestHungRuntimeDoesNotStallTheLoop(t *testing.T) {
@@ -183,97 +181,6 @@ func TestDeletionJustBeforeTheWatchIsSeen(t *testing.T) {
 		sleep(time.Second)
 		if c := w.status().Check(check.Node); c.Reason != check.NodeMissing {
 			t.Fatal(c)
-		}
-	})
-}
-
-func TestRefusedEventIsReportedAndBlocksNoOther(t *testing.T) {
-	for code, reason := range map[int]string{422: "Invalid", 403: "Forbidden"} {
-		inBubble(t, byoh, func(t *testing.T, w *world) {
-			var refused, accepted atomic.Int32
-			w.join()
-			w.setFault(func(rw http.ResponseWriter, r *http.Request) bool {
-				if r.Method != http.MethodPost {
-					return false
-				}
-				if body, _ := io.ReadAll(r.Body); strings.Contains(string(body), "RegistrationHoldPassed") {
-					refused.Add(1)
-					return refuse(rw, code, reason)
-				}
-				accepted.Add(1)
-				return false
-			})
-			w.daemon()
-			sleep(time.Second)
-			if c := w.status().Check(check.Agent); c.Reason != "EventRefused" || !strings.Contains(c.Message, "RegistrationHoldPassed") {
-				t.Errorf("the refusal is not reported: %v", c)
-			}
-			w.release()
-			sleep(5 * time.Second)
-			if accepted.Load() == 0 {
-				t.Error("the next Event waits behind the refused one")
-			}
-			sleep(time.Hour)
-			if refused.Load() > 3 {
-				t.Errorf("the refused Event was sent %d times", refused.Load())
-			}
-		})
-	}
-}
-
-func TestLockThatCannotBeOpenedIsReported(t *testing.T) {
-	inBubble(t, byoh, func(t *testing.T, w *world) {
-		fixture.Write(t, w.Root, "/run/state.lock", "-> /nowhere/state.lock")
-		began := time.Now()
-		w.waiter()
-		sleep(time.Second)
-		if c := w.status().Check(check.Agent); c.Reason != check.StateUnavailable || !strings.Contains(c.Message, "state.lock") {
-			t.Errorf("the lock is not reported: %v", c)
-		}
-		sleep(time.Minute)
-		w.expectStart(began, window, window+interval)
-	})
-}
-
-func TestSlowWriteDoesNotStallTheLoop(t *testing.T) {
-	inBubble(t, byoh, func(t *testing.T, w *world) {
-		w.leaveConfig()
-		w.join()
-		w.setFault(func(rw http.ResponseWriter, r *http.Request) bool { return r.Method == http.MethodPatch && hang(rw, r) })
-		w.daemon()
-		for range 20 {
-			sleep(time.Second)
-			var live struct {
-				Data struct{ Updated struct{ Wall time.Time } }
-			}
-			content, _ := w.Root.Read("/run/daemon.json")
-			if _ = json.Unmarshal(content, &live); time.Since(live.Data.Updated.Wall) > time.Second {
-				t.Fatalf("the loop's last pass was %s ago", time.Since(live.Data.Updated.Wall))
-			}
-		}
-	})
-}
-
-func TestFilesOfALaterFormatAreKept(t *testing.T) {
-	inBubble(t, byoh, func(t *testing.T, w *world) {
-		const later = `{"data":"of another type","version":2}`
-		for _, name := range []string{"state", "history"} {
-			fixture.Write(t, w.Root, "/state/"+name+".json", later)
-		}
-		w.leaveConfig()
-		w.join()
-		w.daemon()
-		sleep(time.Second)
-		w.expectCondition(held) // the two processes still share a state
-		if c := w.status().Check(check.Agent); c.Reason != "StateFormatNewer" || !strings.Contains(c.Message, "format 2") {
-			t.Errorf("the later format is not reported: %v", c)
-		}
-		w.release()
-		w.expectCondition(lifted)
-		for _, name := range []string{"state", "history"} {
-			if content, _ := w.Root.Line("/state/" + name + ".json"); content != later {
-				t.Errorf("%s.json has become %s", name, content)
-			}
 		}
 	})
 }

@@ -169,6 +169,17 @@ func TestUnwritableStateStillGates(t *testing.T) {
 	})
 }
 
+func TestDaemonShowsTheIDThatWaitHasRecorded(t *testing.T) {
+	inBubble(t, byoh, func(t *testing.T, w *world) {
+		w.daemon()
+		w.waiter()
+		sleep(time.Minute)
+		if s := w.status(); w.startedAt().IsZero() || !s.Recorded {
+			t.Fatalf("%+v", s)
+		}
+	})
+}
+
 func TestRecordedIDStaysRecorded(t *testing.T) {
 	inBubble(t, byoh, func(t *testing.T, w *world) {
 		w.preparing = time.Second

@@ -18,7 +18,7 @@ var agentCheck = Definition{
 		AgentDown:          {remedy: "Run `systemctl start nodegate`; `journalctl -u nodegate` says why it stopped."},
 		StateUnavailable:   {remedy: "Free some space in the agent's state directory, or make it writable."},
 		MetricsUnavailable: {remedy: "Free the port, or correct metrics.address or metrics.webConfigFile; the agent keeps trying."},
-		StateFormatNewer:   {remedy: "Install the later nodegate again. To stay on this version, delete the file that the message names."},
-		EventRefused:       {remedy: "Let kubelet's credential create Events in the default namespace. `nodegate status` shows the same history."},
+		StateFormatNewer:   {remedy: "Install the later nodegate again. To stay on this version, delete the file that the message names.", kind: minor},
+		EventRefused:       {remedy: "Let kubelet's credential create Events in the default namespace. `nodegate status` shows the same history.", kind: minor},
 	},
 }

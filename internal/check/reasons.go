@@ -26,6 +26,8 @@ const (
 	_ reasonKind = iota
 	pending
 	past
+	// minor is a warning that gives way to any other of its check.
+	minor
 )
 
 // conditionRule is for the warnings that do not simply leave their check's condition True.

@@ -18,10 +18,12 @@ func NewSet(checks ...Check) Set {
 }
 
 func (c Check) severity() int {
-	switch {
+	switch _, definition := c.Reason.lookUp(); {
 	case c.Faulty():
-		return 3
+		return 4
 	case c.Blocks():
+		return 3
+	case c.Warning && definition.kind != minor:
 		return 2
 	case c.Warning:
 		return 1

@@ -73,6 +73,8 @@ type Node struct {
 	Ready         bool
 	// Held says that NetworkUnavailable is true, with the agent's reason.
 	Held bool
+	// WritePending says that a write which sets the condition may have been applied, and not yet seen.
+	WritePending bool
 	// OtherWriterAt is when another party wrote the present NetworkUnavailable; zero if none did.
 	OtherWriterAt time.Time
 	// HeldByOther says that the other party wrote it as true.

@@ -16,7 +16,7 @@ func (d *Decision) holdScheduling(in Input) {
 		d.Condition, s.ConditionSet = SetNetworkUnavailable, true
 	case !wanted && node.Held: // this also clears one that a crash or a lost reply left behind
 		d.Condition, s.ConditionSet = ClearNetworkUnavailable, true
-	case node.Known:
+	case node.Known && !node.WritePending:
 		s.ConditionSet = node.Held
 	}
 	d.Phase = Released

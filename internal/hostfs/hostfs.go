@@ -77,13 +77,20 @@ func ReadAll(r io.Reader) ([]byte, error) {
 	return content, err
 }
 
-// Replace writes a file so that readers, and the next boot, see the old content or the new.
+// Replace writes a file so that readers see the old content or the new. It does not wait for the disk,
+// because the scheduling hold has only milliseconds to beat kubelet, and a joining host's disk is often busy.
 func Replace(path string, content []byte, mode fs.FileMode) error {
 	dir := filepath.Dir(path)
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	err := renameio.WriteFile(path, content, mode, renameio.WithTempDir(dir), renameio.IgnoreUmask())
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(dir), renameio.WithStaticPermissions(mode))
+	if err == nil {
+		defer func() { _ = file.Cleanup() }()
+		if _, err = file.Write(content); err == nil {
+			err = os.Rename(file.Name(), path)
+		}
+	}
 	if cause := errors.Unwrap(err); cause != nil {
 		return fmt.Errorf("writing %s: %w", path, cause) // the error itself names the temporary file
 	}

@@ -2,6 +2,7 @@ package output
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -9,9 +10,6 @@ import (
 	"nodegate/internal/check"
 	"nodegate/internal/register/node"
 )
-
-// watchLag is how long the watch is given to bring the Node's next version, before a write is repeated on the old one.
-const watchLag = time.Second
 
 // Conditions brings the Node's conditions in line with the decision.
 func Conditions() Output { return new(conditionWriter).apply }
@@ -33,7 +31,11 @@ func (w *conditionWriter) apply(ctx context.Context, pass Pass) Result {
 	if client != w.client {
 		*w = conditionWriter{client: client, backoff: client.NewBackoff()}
 	}
-	changes := node.Changes(seen, pass.Decision.Condition, pass.Status.Checks, pass.Now.Wall)
+	// An ID that is about to be recorded is not called valid yet, or the condition would flap where recording fails.
+	checks := slices.DeleteFunc(slices.Clone(pass.Status.Checks), func(c check.Check) bool {
+		return c.Name == check.ProviderID && c.OK && pass.Status.ProviderID != "" && !pass.Status.Recorded
+	})
+	changes := node.Changes(seen, pass.Decision.Condition, checks, pass.Now.Wall)
 	if len(changes) == 0 {
 		w.fault = check.Check{}
 		return Result{}
@@ -42,7 +44,7 @@ func (w *conditionWriter) apply(ctx context.Context, pass Pass) Result {
 		return Result{Fault: w.fault, RetryIn: left}
 	}
 
-	delay := watchLag
+	delay := node.WatchLag
 	if err := client.Write(ctx, seen, changes); err == nil || apierrors.IsConflict(err) {
 		w.backoff, w.fault = client.NewBackoff(), check.Check{}
 	} else {

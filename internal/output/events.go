@@ -16,8 +16,9 @@ const (
 	// eventAge is as long as the apiserver would have kept the Event.
 	eventAge   = time.Hour
 	eventRetry = time.Minute
-	// maxRefusals is more than one, since an apiserver that has just started refuses everything for a moment.
-	maxRefusals = 3
+	// A refused Event is tried again after about 1, 4 and 16 minutes. An apiserver that has just started
+	// refuses everything for a moment, and an operator may yet grant the access.
+	maxRefusals = 4
 )
 
 // Events posts the history's entries as Events on the Node.
@@ -81,7 +82,8 @@ func (w *eventWriter) post(ctx context.Context, n node.State, item telemetry.Ite
 		w.fault = check.Check{}
 	case node.Refused(err): // the Events behind it do not wait
 		w.fault, w.faultAt = check.Warn(check.EventRefused, "the Event %s was refused: %s", item.Reason, n.Client.Explain(err).Message), time.Now()
-		w.refused[key] = refusal{count: w.refused[key].count + 1, notBefore: time.Now().Add(clock.Jitter(eventRetry))}
+		earlier := w.refused[key].count
+		w.refused[key] = refusal{count: earlier + 1, notBefore: time.Now().Add(clock.Jitter(eventRetry << (2 * earlier)))}
 		if w.refused[key].count < maxRefusals {
 			return
 		}

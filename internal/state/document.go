@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
+	"os"
 
 	"nodegate/internal/check"
 	"nodegate/internal/hostfs"
@@ -34,7 +35,8 @@ func encode[T any](value T) ([]byte, error) {
 // document is a versioned JSON file that several processes share. While it cannot be written, the value in memory stands.
 //
 // A damaged file counts as empty, which holds nothing that would not be held anyway. A file that a later
-// version has written is left as it is, and the fallback file is used in its place.
+// version has written is left as it is, and the fallback file is used in its place. If the later version's
+// file is then deleted, the fallback's value carries on.
 type document[T any] struct {
 	path, fallback string
 	value          T
@@ -48,12 +50,12 @@ type document[T any] struct {
 // load reports whether another process has changed the file.
 func (d *document[T]) load() (changed bool) {
 	content, err := hostfs.Read(d.path)
-	if unreadable(err) || (d.version <= formatVersion && bytes.Equal(content, d.onDisk)) {
+	if unreadable(err) || (err == nil && d.version <= formatVersion && bytes.Equal(content, d.onDisk)) {
 		return false
 	}
 	var value T
 	value, d.version = decode[T](content)
-	if d.version > formatVersion {
+	if d.version > formatVersion || err != nil {
 		content, err = hostfs.Read(d.fallback)
 		if unreadable(err) || bytes.Equal(content, d.onDisk) {
 			return false
@@ -81,6 +83,9 @@ func (d *document[T]) save(value T) error {
 		d.unsaved = true
 		return err
 	}
+	if path == d.path {
+		_ = os.Remove(d.fallback) // there is hardly ever one
+	}
 	d.onDisk = content
 	return nil
 }
@@ -91,7 +96,7 @@ func (d *document[T]) check(err error) check.Check {
 	case err != nil:
 		return check.Warn(check.StateUnavailable, "%v", err)
 	case d.version > formatVersion:
-		return check.Warn(check.StateFormatNewer, "%s has format %d, from a later nodegate; it is kept, and %s is used until the next boot",
+		return check.Warn(check.StateFormatNewer, "%s has format %d, from a later nodegate; it is kept, and %s is used in its place",
 			d.path, d.version, d.fallback)
 	}
 	return check.Check{}

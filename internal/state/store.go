@@ -18,6 +18,9 @@ import (
 // LockWait is below the gap between probes that would break a window.
 const LockWait = 500 * time.Millisecond
 
+// historyLockWait is short, because kubelet starts only once `wait` has written its last entry.
+const historyLockWait = 50 * time.Millisecond
+
 // Store is one process's view of the files. The gate's state is for one goroutine; the rest is for any.
 type Store struct {
 	runDir string
@@ -31,8 +34,8 @@ type Store struct {
 func Open(dir, runDir string) *Store {
 	return &Store{
 		runDir:  runDir,
-		state:   document[gate.State]{path: filepath.Join(dir, "state.json"), fallback: filepath.Join(runDir, "state.v1.json")},
-		history: document[telemetry.History]{path: filepath.Join(dir, "history.json"), fallback: filepath.Join(runDir, "history.v1.json")},
+		state:   document[gate.State]{path: filepath.Join(dir, "state.json"), fallback: filepath.Join(dir, "state.v1.json")},
+		history: document[telemetry.History]{path: filepath.Join(dir, "history.json"), fallback: filepath.Join(dir, "history.v1.json")},
 	}
 }
 
@@ -56,7 +59,7 @@ func (s *Store) Check() check.Check {
 	return check.NewSet(s.state.check(nil), s.history.check(nil)).Get(check.Agent)
 }
 
-// lock guards the state and the history.
+// lock guards the state.
 func (s *Store) lock(wait time.Duration) (unlock func(), err error) {
 	return hostfs.Lock(filepath.Join(s.runDir, "state.lock"), wait)
 }
@@ -102,7 +105,7 @@ func (s *Store) History() telemetry.History {
 	return s.history.value
 }
 
-// UpdateHistory may call change twice: it takes the lock, which the loop needs too, only if there is something to write.
+// UpdateHistory may call change twice: it takes the lock only if there is something to write.
 func (s *Store) UpdateHistory(change func(*telemetry.History)) (changed bool, fault check.Check) {
 	next := func() telemetry.History {
 		s.history.load()
@@ -119,7 +122,7 @@ func (s *Store) UpdateHistory(change func(*telemetry.History)) (changed bool, fa
 		return false, fault
 	}
 
-	unlock, err := s.lock(LockWait) // readers of the history do not wait behind this
+	unlock, err := hostfs.Lock(filepath.Join(s.runDir, "history.lock"), historyLockWait)
 	defer unlock()
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -55,7 +55,9 @@ func (o *Owner) run(ctx context.Context, target Target) {
 	for {
 		_, next := o.worker.Latest()
 		// A file may yet be corrected. A machine's own ID does not change, and its source need not stay up.
-		if !next.own.Check.OK || !target.Resolver.Settings.Intrinsic() {
+		stored, _ := o.records.Load() // Resolve reports a record that cannot be read
+		recordedByOther := !next.own.Recorded && stored.ProviderID != "" && stored.Join == target.Resolver.Join
+		if !next.own.Check.OK || !target.Resolver.Settings.Intrinsic() || recordedByOther {
 			next.own = target.Resolver.Resolve(ctx, o.records)
 		}
 		delay := time.Minute

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,6 +21,9 @@ import (
 	"nodegate/internal/kube"
 )
 
+// WatchLag is how long the watch is given to bring the version of the Node that a write has made.
+const WatchLag = time.Second
+
 const (
 	requestTimeout = 3 * time.Second
 	// Only a ping shows that a watch's connection has died. A hold needs to know soon; at rest, kubelet's own interval will do.
@@ -32,6 +36,8 @@ const (
 type Client struct {
 	Target
 	rest *rest.RESTClient
+	// holdSeenBy is when the watch will have shown the latest write of the hold, if that was applied. It is nil once it has.
+	holdSeenBy atomic.Pointer[time.Time]
 }
 
 // NewClient returns a client whose connection lasts no longer than ctx.

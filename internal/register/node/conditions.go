@@ -31,6 +31,9 @@ func (s State) Summary() gate.Node {
 	if s.Node == nil {
 		return summary
 	}
+	if by := s.Client.holdSeenBy.Load(); by != nil {
+		summary.WritePending = time.Now().Before(*by)
+	}
 	summary.Ready = find(s.Node, corev1.NodeReady).Status == corev1.ConditionTrue
 	switch c := find(s.Node, corev1.NodeNetworkUnavailable); {
 	case c.Reason == HoldReason:

@@ -75,6 +75,9 @@ func (m *Monitor) record(s *State, client *Client, node *corev1.Node, err error)
 	case node == nil:
 		s.Check = check.Fail(check.NodeMissing, "there is no Node %s", client.Name)
 	default:
+		if find(node, corev1.NodeNetworkUnavailable).Reason == HoldReason {
+			client.holdSeenBy.Store(nil)
+		}
 		node.ManagedFields, node.Status.Images = nil, nil // the bulk of a Node, and of no use here
 		s.Check = check.Pass(check.Node, "Node %s is registered", client.Name)
 		s.Seen, s.ProviderID, s.PodCIDRs = true, node.Spec.ProviderID, strings.Join(node.Spec.PodCIDRs, " ")

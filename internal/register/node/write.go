@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -29,6 +30,11 @@ type statusPatch[C any] struct {
 // If they add NetworkUnavailable, only that is written, and the rest has to be asked for again.
 func (c *Client) Write(ctx context.Context, seen *corev1.Node, conditions []corev1.NodeCondition) error {
 	hold := slices.IndexFunc(conditions, func(c corev1.NodeCondition) bool { return c.Reason == HoldReason })
+	if hold >= 0 {
+		latest := new(time.Now().Add(requestTimeout + WatchLag))
+		c.holdSeenBy.Store(latest)
+		defer func() { c.holdSeenBy.CompareAndSwap(latest, new(time.Now().Add(WatchLag))) }()
+	}
 	if hold >= 0 && find(seen, corev1.NodeNetworkUnavailable).Type == "" {
 		return c.addHold(ctx, seen, conditions[hold])
 	}

@@ -174,9 +174,9 @@ func (tr trace) checkSchedulingHold(report reporter) {
 // cutOffAtCreation reports whether a fault kept the agent from setting the condition in time. A condition cannot prevent that.
 func (tr trace) cutOffAtCreation() bool {
 	first := slices.IndexFunc(tr.versions, func(e lab.NodeEvent) bool { return held(&e.Object) })
-	return first >= 0 && slices.ContainsFunc(tr.cutOff, func(s span) bool {
-		return s.to.After(tr.versions[0].Seen) && s.from.Before(tr.versions[first].Seen)
-	})
+	created, set := tr.versions[0].Seen, tr.versions[first].Seen
+	overlaps := func(s span) bool { return s.to.After(created) && s.from.Before(set) }
+	return slices.ContainsFunc(tr.cutOff, overlaps) && tr.longestWithoutFault(created, set) < lag
 }
 
 func (tr trace) checkOthers(report reporter) {

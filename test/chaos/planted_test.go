@@ -55,8 +55,11 @@ func TestCheckerFindsPlantedViolations(t *testing.T) {
 		"3: kubelet's last start": func(tr *trace) {
 			tr.starts[1].started, tr.disruptions = time.Time{}, []span{{restartKubelet, at(20), at(21)}}
 		},
-		"1: kubelet was started without":          func(tr *trace) { tr.starts[1].args = "--v=2" },
-		"2: the scheduling hold ended":            func(tr *trace) { tr.cniFixed = at(40) },
+		"1: kubelet was started without": func(tr *trace) { tr.starts[1].args = "--v=2" },
+		"2: the scheduling hold ended":   func(tr *trace) { tr.cniFixed = at(40) },
+		"a pod was bound before": func(tr *trace) { // the fault came too late to be the cause
+			tr.boundEarly, tr.cutOff, tr.versions[1].Seen = true, []span{{killDaemon, at(17), at(18)}}, at(18)
+		},
 		"2: a pod was bound":                      func(tr *trace) { tr.boundEarly, tr.cutOff = true, []span{{killDaemon, at(20), at(22)}} },
 		"3: a joined kubelet waited 5s":           func(tr *trace) { tr.starts[1].started = at(25) },
 		"4: the host never joined":                func(tr *trace) { tr.versions = nil },

@@ -82,7 +82,9 @@ func upgradedDuringARegistrationHold(t *testing.T, c *lab.Cluster, w *lab.Host) 
 	join := c.StartJoin(w, broken(w, lab.Refuse))
 	w.Flap(time.Second, 0, lab.Refuse)
 	c.StaysUnregistered(w.Name, 4*time.Second)
-	lab.Eventually(t, "the outage is in the history", func() bool { return w.Status().Latest("ConnectionRefused").Seconds > 0 })
+	lab.Eventually(t, "the outage is in the history", func() bool {
+		return slices.ContainsFunc(w.Status().History, func(e lab.Entry) bool { return e.Kind == "endpoint" && e.Seconds > 0 })
+	})
 	saveFixture(t, w, "HoldingRegistration")
 	id := w.Status().ProviderID
 

@@ -12,7 +12,7 @@ func RunDaemon(ctx context.Context, o Options, more ...output.Output) {
 	l := newLoop(ctx, o, measureWindows)
 	defer l.store.DaemonFile().Remove()
 	outputs := append([]output.Output{
-		output.Conditions(),
+		output.Conditions(), // first, for its head start
 		output.Events(l.store),
 		output.NodeID(l.monitors.identity),
 		output.History(l.store),

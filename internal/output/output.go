@@ -62,12 +62,16 @@ type Group struct {
 	cancel  context.CancelFunc
 }
 
+// headStart is about what the apiserver takes for one write. The daemon has one thread, and setting the condition races kubelet.
+const headStart = 15 * time.Millisecond
+
 // Start runs the outputs until Stop. It sends wake when the fault of one changes.
+// When the Node's condition has to change, the first output gets a head start on the others.
 func Start(ctx context.Context, wake worker.Signal, outputs ...Output) *Group {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	g := &Group{cancel: cancel}
-	for _, output := range outputs {
-		r := &runner{output: output, wake: wake, pending: worker.NewSignal()}
+	for i, output := range outputs {
+		r := &runner{yields: i > 0, output: output, wake: wake, pending: worker.NewSignal()}
 		g.runners = append(g.runners, r)
 		g.running.Go(func() { r.run(ctx) })
 	}
@@ -104,6 +108,7 @@ func (g *Group) Stop() {
 type runner struct {
 	output        Output
 	wake, pending worker.Signal
+	yields        bool
 
 	mu    sync.Mutex
 	pass  Pass
@@ -132,6 +137,11 @@ func (r *runner) run(ctx context.Context) {
 
 func (r *runner) apply(ctx context.Context) (retryIn time.Duration) {
 	r.mu.Lock()
+	if r.yields && r.pass.Decision.Condition != gate.LeaveNetworkUnavailable {
+		r.mu.Unlock()
+		clock.Sleep(ctx, headStart)
+		r.mu.Lock()
+	}
 	pass := r.pass
 	r.pass.Changes = Changes{}
 	r.mu.Unlock()

@@ -148,7 +148,8 @@ func TestControlPlaneUpgrade(t *testing.T) {
 		<-hung
 		h.Flap(time.Second, 0, lab.Reset)
 		time.Sleep(3 * time.Second)
-		h.Flap(10*time.Second, 0, lab.Hang)
+		// kubelet renews its lease every 10 s and waits 10 s for an answer, so only a hang this long is sure to make one fail.
+		h.Flap(22*time.Second, 0, lab.Hang)
 		h.Flap(time.Second, 0, lab.Reset)
 		return join
 	}

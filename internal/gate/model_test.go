@@ -11,7 +11,6 @@ import (
 
 // The model restates docs/how-it-works.md, and shares no logic with the gate. Each rule lists the answers that the
 // documents allow. Where they allow several, the model accepts each, and carries on from the one that was given.
-// differences_test.go lists where the gate is known to depart from them.
 
 // situation is a row of the table under "When it holds".
 type situation int

@@ -58,25 +58,26 @@ func Symptom(t T, format string, args ...any) {
 // Prevents checks for all of d that a symptom does not show.
 func Prevents(t T, d time.Duration, symptom string, shows func() bool) {
 	t.Helper()
-	for end := time.Now().Add(d); !shows(); time.Sleep(100 * time.Millisecond) {
-		if time.Now().After(end) {
-			return
-		}
+	if !holdsFor(d, func() bool { return !shows() }) {
+		Symptom(t, "%s", symptom)
 	}
-	Symptom(t, "%s", symptom)
 }
 
 // Throughout checks that ok holds for all of d.
 func Throughout(t T, d time.Duration, what string, ok func() bool) {
 	t.Helper()
-	for end := time.Now().Add(d); ; time.Sleep(100 * time.Millisecond) {
-		if !ok() {
-			t.Fatalf("did not hold: %s", what)
-		}
+	if !holdsFor(d, ok) {
+		t.Fatalf("did not hold: %s", what)
+	}
+}
+
+func holdsFor(d time.Duration, ok func() bool) bool {
+	for end := time.Now().Add(d); ok(); time.Sleep(100 * time.Millisecond) {
 		if time.Now().After(end) {
-			return
+			return true
 		}
 	}
+	return false
 }
 
 func must(t T, err error) {

@@ -121,7 +121,6 @@ func joinedKubeletIsNeverHeld(t *testing.T, c *lab.Cluster, w *lab.Host) {
 		if out, err := w.Try("timeout 60 systemctl restart kubelet"); err != nil || w.KubeletPID() == before || w.KubeletPID() == "0" {
 			t.Fatalf("kubelet did not restart %s: %v %s", when, err, out)
 		}
-		lab.Eventually(t, "kubelet runs", func() bool { return strings.HasPrefix(w.KubeletArgs(), "/usr/bin/kubelet") })
 		equal(t, "whether kubelet has its ID "+when, strings.Contains(w.KubeletArgs(), id), wantID)
 	}
 

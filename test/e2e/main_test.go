@@ -129,12 +129,7 @@ func noBetterAlone(t *testing.T, shows bool, symptom string) {
 // kubeletHasID checks the running kubelet's flag. Without it, a Node that is deleted comes back with no ID.
 func kubeletHasID(t *testing.T, w *lab.Host, id string) {
 	t.Helper()
-	var args string
-	lab.Eventually(t, "kubelet runs", func() bool {
-		args, _ = w.Try(`tr '\0' ' ' </proc/$(systemctl show -P MainPID kubelet)/cmdline`)
-		return strings.HasPrefix(args, "/usr/bin/kubelet ")
-	})
-	if !strings.Contains(args+" ", " --provider-id="+id+" ") {
+	if args := w.KubeletArgs(); !strings.Contains(args+" ", " --provider-id="+id+" ") {
 		lab.Symptom(t, "kubelet runs without the ID %s: %s", id, args)
 	}
 }

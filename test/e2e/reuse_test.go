@@ -249,7 +249,9 @@ func followsCertificateRotation(t *testing.T, c *lab.Cluster, w *lab.Host) {
 		sed -n 's/.*client-.*-data: //p' /shared/rotated.conf | while read -r part; do echo "$part" | base64 -d; done >short.pem
 		ln -sf "$PWD/short.pem" kubelet-client-current.pem; systemctl restart nodegate; systemctl start kubelet`)
 	lab.Eventually(t, "kubelet rotates", func() bool {
-		return !strings.Contains(w.Run("readlink /var/lib/kubelet/pki/kubelet-client-current.pem"), "short")
+		// kubelet removes the old link before it puts the new one in its place.
+		target, err := w.Try("readlink /var/lib/kubelet/pki/kubelet-client-current.pem")
+		return err == nil && !strings.Contains(target, "short")
 	})
 	<-expired
 	w.InstallCNI()

@@ -189,10 +189,14 @@ func (h *Host) LoadImages(names ...string) {
 // KubeletPID is "0" while kubelet is not running.
 func (h *Host) KubeletPID() string { return h.Run("systemctl show -P MainPID kubelet") }
 
-// KubeletArgs is the running kubelet's command line.
-func (h *Host) KubeletArgs() string {
+// KubeletArgs waits until kubelet runs, and returns its command line.
+func (h *Host) KubeletArgs() (args string) {
 	h.T.Helper()
-	return h.Run(`tr '\0' ' ' </proc/` + h.KubeletPID() + `/cmdline`)
+	Eventually(h.T, "kubelet runs", func() bool {
+		args, _ = h.Try(`tr '\0' ' ' </proc/$(systemctl show -P MainPID kubelet)/cmdline`)
+		return strings.HasPrefix(args, "/usr/bin/kubelet ")
+	})
+	return args
 }
 
 func (h *Host) logJournalOnFailure() {

@@ -62,7 +62,7 @@ test-unit: setup
 	$(if $(shell command -v gcc),CGO_ENABLED=1 go test -race,go test) $$(go list ./... | grep -v '/test/e2e$$')
 
 test-e2e: setup
-	$(LAB_TEST) -timeout 40m $(if $(RUN),-run '$(RUN)') ./test/e2e
+	scripts/repeat-failures.sh $(LAB_TEST) -timeout 40m $(if $(RUN),-run '$(RUN)') ./test/e2e
 
 test-without-agent: setup ## Check that every scenario fails without the agent
 	scripts/without-agent.sh $(if $(RUN),-run '$(RUN)')

@@ -37,9 +37,11 @@ func leftoverNodeWithTheSameID(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.LeaveCNIConfig()
 	id, _ := w.Try("nodegate provider-id")
 	c.CreateNode(w.Name, id)
-	// What the last tenant's CNI wrote says nothing about this join.
-	c.Must("PATCH", "/api/v1/nodes/"+w.Name+"/status",
-		`{status: {conditions: [{type: NetworkUnavailable, status: "False", reason: CalicoIsUp, lastHeartbeatTime: "2020-01-01T00:00:00Z"}]}}`)
+	// What the last tenant's CNI wrote says nothing about this join. A Node whose kubelet is gone is also Ready=Unknown.
+	// Without that condition it would have no taint at all, and take pods before the new kubelet had reported anything.
+	c.Must("PATCH", "/api/v1/nodes/"+w.Name+"/status", `{status: {conditions: [
+		{type: Ready, status: Unknown, reason: NodeStatusUnknown, lastHeartbeatTime: "2020-01-01T00:00:00Z"},
+		{type: NetworkUnavailable, status: "False", reason: CalicoIsUp, lastHeartbeatTime: "2020-01-01T00:00:00Z"}]}}`)
 	c.CreatePod(w.Name)
 	c.Join(w)
 	c.PodStaysUnbound(w.Name)

@@ -20,13 +20,15 @@ case "${1:-}" in
     mv -f "$dest/$file.new" "$dest/$file"
   done
   if live; then
+    $fresh || /usr/bin/nodegate migrate || true
     systemctl daemon-reload
     if $fresh; then systemctl enable --now nodegate.service; else systemctl try-restart nodegate.service; fi
   fi
   ;;
 --uninstall)
   if live && [ -x /usr/bin/nodegate ]; then
-    systemctl disable --now nodegate.service
+    systemctl disable --now nodegate.service || true
+    systemctl stop nodegate-standby.service || true
     /usr/bin/nodegate release --uninstall || true
   fi
   find . -type f ! -path $config | sort -r | while read -r file; do rm -f "$dest/$file"; done

@@ -9,7 +9,9 @@ here=$(dirname "$0")
 put() { install -D -m 644 "$1" "$root/$2"; }
 install -D -m 755 "$binary" "$root/usr/bin/nodegate"
 put "$here/config.yaml" etc/nodegate/config.yaml
-put "$here/systemd/nodegate.service" usr/lib/systemd/system/nodegate.service
+for unit in nodegate.service nodegate-standby.service; do
+  cat "$here/systemd/$unit" "$here/systemd/sandbox.conf" | put /dev/stdin "usr/lib/systemd/system/$unit"
+done
 put "$here/systemd/90-nodegate.conf" usr/lib/systemd/system/kubelet.service.d/90-nodegate.conf
 for file in alerts.yaml dashboard.json scrape.yaml operator.yaml; do
   put "$here/prometheus/$file" "usr/share/nodegate/$file"

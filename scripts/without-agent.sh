@@ -1,6 +1,7 @@
 #!/bin/sh
 # Runs the end-to-end scenarios with the agent left out. Each has to fail, and on its symptom:
-# one that fails because a unit or a command is missing shows nothing. The control arms never have the agent, so they pass.
+# one that fails because a unit or a command is missing shows nothing. A scenario about doing no harm
+# ends instead once the host has worked alone. The control arms never have the agent, so they pass.
 set -eu
 cd "$(dirname "$0")/.."
 log=$(mktemp)
@@ -22,11 +23,11 @@ awk '
   END {
     for (test in result) {
       if (test in parent || test ~ /without.(the.)?agent/) continue
-      if (result[test] == "FAIL:" && said[test] ~ /^symptom: /) shown++
+      if (result[test] said[test] ~ /^(FAIL:symptom|SKIP:control): /) shown++
       else wrong = wrong "\n  " test
       print test ": " said[test] | "sort"
     }
     close("sort")
     if (wrong || !shown) { print "These did not fail on their symptom:" wrong; exit 1 }
-    print "All " shown " scenarios failed on their symptom without the agent, as they should."
+    print "All " shown " scenarios showed their symptom without the agent, or that the host works alone."
   }' "$log"

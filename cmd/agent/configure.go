@@ -7,6 +7,7 @@ import (
 	"github.com/prometheus/exporter-toolkit/web"
 	"github.com/spf13/cobra"
 
+	"nodegate/internal/check"
 	"nodegate/internal/config"
 	"nodegate/internal/hostfs"
 	"nodegate/internal/register/bottlerocket"
@@ -43,6 +44,9 @@ func (w *wiring) validateCommand() *cobra.Command {
 			if err := web.Validate(file); err != nil {
 				return fmt.Errorf("metrics.webConfigFile: %s: %w", file, err)
 			}
+		}
+		if warning := c.Warning(name); warning != "" {
+			fmt.Fprintf(os.Stderr, "nodegate: warning: %s. %s\n", warning, check.Warn(check.ProviderNotSet, "").Remedy)
 		}
 		text := name + " is valid.\n"
 		if *show {

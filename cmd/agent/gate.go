@@ -17,6 +17,7 @@ import (
 	"nodegate/internal/hostfs"
 	"nodegate/internal/output"
 	"nodegate/internal/register/bottlerocket"
+	"nodegate/internal/register/kubeadm"
 	"nodegate/internal/telemetry"
 )
 
@@ -53,7 +54,11 @@ func (w *wiring) run(ctx context.Context) error {
 	server := telemetry.NewServer(version)
 	defer server.Close()
 	o.Log.Info("started", zap.String("version", version))
-	agent.RunDaemon(ctx, o, output.Metrics(server), output.Systemd())
+	outputs := []output.Output{output.Metrics(server), output.Systemd()}
+	if platform, ok := o.Platform.(*kubeadm.Platform); ok {
+		outputs = append(outputs, output.Standby(platform.StartStandby))
+	}
+	agent.RunDaemon(ctx, o, outputs...)
 	return nil
 }
 

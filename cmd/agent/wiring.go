@@ -39,9 +39,6 @@ func (w *wiring) readOnlyOptions() (agent.Options, error) {
 func (w *wiring) preStartOptions() (agent.Options, error) {
 	o, err := w.platformOptions()
 	if platform, ok := o.Platform.(*kubeadm.Platform); ok {
-		if os.Getenv("INVOCATION_ID") != "" { // started by systemd, not from someone's shell
-			platform.UnitEnv = os.Environ()
-		}
 		o.Platform = &kubeadm.PreStart{Platform: *platform}
 	}
 	return o, err

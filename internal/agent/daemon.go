@@ -5,6 +5,7 @@ import (
 
 	"nodegate/internal/clock"
 	"nodegate/internal/output"
+	"nodegate/internal/state"
 )
 
 // RunDaemon returns when ctx ends. more are outputs besides those that every daemon has.
@@ -21,4 +22,15 @@ func RunDaemon(ctx context.Context, o Options, more ...output.Output) {
 	}, more...)
 	never := func(reading, output.Pass) bool { return false }
 	_, _, _ = l.run(ctx, (&enforcer{loop: l}).decide, never, outputs...)
+}
+
+// runWithoutDaemon does the daemon's part of a hold until done, and returns the last pass.
+func runWithoutDaemon(ctx context.Context, o Options, store *state.Store, done func(output.Pass) bool) output.Pass {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	l := newLoop(ctx, o, measureWindows)
+	l.store = store
+	_, last, _ := l.run(ctx, (&enforcer{loop: l, replacesDaemon: true}).decide, func(_ reading, pass output.Pass) bool { return done(pass) },
+		output.Conditions(), output.Events(store), output.History(store), output.Log(o.Log, clock.Never))
+	return last
 }

@@ -106,7 +106,7 @@ func TestEndless403sGetOneRemedyAndABackOff(t *testing.T) {
 		sleep(time.Hour)
 		causes := w.status().Causes
 		kill()
-		if w.count("") > 60 || strings.Count(w.logs.String(), "(NodeAccessDenied)\t{\"remedy") != 1 || causes[0].Reason != check.Forbidden {
+		if w.count("") > 60 || strings.Count(w.logs.String(), "(NodeAccessDenied)\t{\"remedy") != 1 || causes[0].Reason != check.NodeAccessDenied {
 			t.Fatalf("%d requests in an hour; %v\n%s", w.count(""), causes, w.logs)
 		}
 	})
@@ -120,7 +120,7 @@ func TestApiserverThatIsStartingIsAskedAgainSoon(t *testing.T) {
 		sleep(time.Second)
 		w.setFault(nil)
 		sleep(5 * time.Second)
-		if endpoint := w.status().Check(check.Endpoint); !endpoint.OK {
+		if endpoint := w.status().Check(check.Endpoint); endpoint.Reason != check.OK {
 			t.Fatal(endpoint)
 		}
 	})

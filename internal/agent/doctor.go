@@ -64,7 +64,7 @@ func (l *loop) daemonCheck() check.Check {
 	case running:
 		return cmp.Or(daemon.Status.Check(check.Agent), check.Pass(check.Agent, "the daemon is running"))
 	case l.store.State().ConditionSet:
-		return check.Fail(check.AgentDown, "the daemon is not running, so the scheduling hold cannot end")
+		return check.Fail(check.AgentDown, "the daemon is not running, and a scheduling hold is on")
 	}
 	return check.Warn(check.AgentDown, "the daemon is not running")
 }

@@ -1,12 +1,15 @@
 package agent
 
 import (
+	"context"
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"nodegate/internal/check"
+	"nodegate/internal/gate"
 	"nodegate/test/fixture"
 )
 
@@ -49,5 +52,53 @@ func TestFilesOfALaterFormatAreKept(t *testing.T) {
 		w.expectCondition(held)
 		w.release()
 		w.expectCondition(lifted)
+	})
+}
+
+func TestReleaseOutlastsADaemonWhoseDiskIsFull(t *testing.T) {
+	inBubble(t, byoh, func(t *testing.T, w *world) {
+		w.leaveConfig()
+		w.join()
+		kill := w.daemon()
+		sleep(time.Second)
+		kill()
+		// A file cannot replace a directory, which has the effect of a full disk, even for root.
+		stored, _ := w.Root.Read("/state/state.json")
+		fixture.Write(t, w.Root, "/state/state.json", `{"version":2}`)
+		fixture.Write(t, w.Root, "/state/state.v1.json/obstacle", "")
+		fixture.Write(t, w.Root, "/run/state.json", string(stored))
+		w.release()
+		w.daemon()
+		sleep(time.Minute)
+		w.expectCondition(lifted)
+
+		_ = os.RemoveAll(w.Root.Path("/state/state.v1.json"))
+		sleep(time.Minute)
+		if w.Root.Exists("/run/state.json") || w.Store().Load().Scheduling.Outcome != gate.Manual {
+			t.Fatalf("the state has not moved back to the disk: %+v", w.Store().Load())
+		}
+	})
+}
+
+func TestStandbyEndsTheHoldOfADaemonThatIsGone(t *testing.T) {
+	inBubble(t, byoh, func(t *testing.T, w *world) {
+		w.leaveConfig()
+		w.join()
+		kill := w.daemon()
+		sleep(time.Second)
+		var ended atomic.Bool
+		w.spawn(func(ctx context.Context) {
+			Standby(ctx, w.Options)
+			ended.Store(true)
+		})
+		sleep(time.Minute)
+		kill()
+		sleep(3 * time.Minute)
+		w.expectCondition(held)
+		sleep(time.Minute + 10*time.Second)
+		w.expectCondition(lifted)
+		if !ended.Load() {
+			t.Fatal("the standby is still running")
+		}
 	})
 }

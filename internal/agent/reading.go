@@ -28,6 +28,9 @@ func read(ctx context.Context, o Options, lastGood config.Config) reading {
 		r.config = c
 	}
 	r.host = o.Platform.Observe(ctx, r.config)
+	if warning := r.config.Warning(o.ConfigPath); warning != "" && r.configCheck.OK && r.host.GivenID == "" && !r.host.ExternalCloud {
+		r.configCheck = check.Warn(check.ProviderNotSet, "%s", warning)
+	}
 	r.at = o.Clock().Up
 	return r
 }

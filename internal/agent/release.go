@@ -3,21 +3,26 @@ package agent
 import (
 	"context"
 	"fmt"
-	"sync"
 	"time"
 
 	"nodegate/internal/check"
 	"nodegate/internal/clock"
 	"nodegate/internal/config"
 	"nodegate/internal/gate"
+	"nodegate/internal/output"
 	"nodegate/internal/register/node"
 	"nodegate/internal/telemetry"
 )
 
-const releaseLimit = 15 * time.Second
+const (
+	// releaseLimit allows for a request that times out, and for one more on a slow link.
+	releaseLimit = 20 * time.Second
+	// daemonReaction is how long a daemon is given to notice a release, before it counts as frozen.
+	daemonReaction = 3 * time.Second
+)
 
 // Release ends the present hold, waits until it has ended, and says what happened.
-// Where the daemon is not running, it does the daemon's part itself.
+// Where the daemon is not at work, it does the daemon's part itself.
 func Release(ctx context.Context, o Options, outcome gate.Outcome) (string, error) {
 	if s, running := LiveStatus(o); running && s.Phase == gate.HoldingRegistration && outcome != gate.Removed {
 		for _, c := range s.Checks.Required(check.AlwaysEnforced) {
@@ -27,52 +32,55 @@ func Release(ctx context.Context, o Options, outcome gate.Outcome) (string, erro
 		}
 	}
 	store, asked := o.Store(), o.Clock()
-	kind, held, err := store.Request(outcome, asked, releaseLimit)
-	if err != nil {
-		return "", err
-	}
-	if _, running := store.DaemonFile().Read(asked); running && !held {
+	kind, held, unstored := store.Request(outcome, asked)
+	_, daemonRuns := store.DaemonFile().Read(o.Clock())
+	if daemonRuns && !held {
 		return "Nothing is held.", nil
-	} else if !running {
-		defer runTemporaryDaemon(ctx, o)()
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, releaseLimit)
 	defer cancel()
-	var s telemetry.Status
-	for clock.Sleep(ctx, 20*time.Millisecond) {
-		daemon, running := store.DaemonFile().Read(o.Clock())
-		s = daemon.Status
-		over := !s.Phase.Holding() || (kind == gate.Registration && s.Phase != gate.HoldingRegistration)
+	over := func(s telemetry.Status) bool {
 		// A condition that the state has lost track of shows only once the Node has been read.
-		unread := s.Check(check.Node).Reason == check.NotChecked && !s.Check(check.Kubelet).Faulty()
-		if !running || daemon.Updated.Up < asked.Up || !over || unread {
-			continue
-		}
-		switch {
-		case !held:
-			return "Nothing is held.", nil
-		case s.Phase == gate.HoldingScheduling:
-			return "Released the registration hold. The scheduling hold stays armed until CNI works; run this again to end it too.", nil
-		}
-		return fmt.Sprintf("Released the %s hold.", kind), nil
+		unread := s.Check(check.Node).Reason == check.NotChecked && s.Check(check.Kubelet).Reason != check.KubeconfigUnreadable
+		return !unread && s.Phase != "" && (!s.Phase.Holding() || (kind == gate.Registration && s.Phase != gate.HoldingRegistration))
 	}
-	if s.Phase == gate.HoldingScheduling {
-		return "", fmt.Errorf("the cluster is out of reach, so the Node may still be NetworkUnavailable. A running daemon clears it when it can; or run:\n"+
-			`  kubectl patch node %s --subresource=status -p '{"status":{"conditions":[{"type":"NetworkUnavailable","$patch":"delete"}]}}'`, s.NodeName)
+	var s telemetry.Status
+	if daemonRuns && unstored == nil {
+		s = awaitDaemon(ctx, o, asked, over)
 	}
-	return "", fmt.Errorf("the release is on record, and applies when kubelet next starts (`systemctl restart kubelet`); for now: %s", s.Summary)
+	if !over(s) && ctx.Err() == nil {
+		s = runWithoutDaemon(ctx, o, store, func(pass output.Pass) bool { return over(pass.Status) }).Status
+	}
+
+	switch {
+	case !over(s) && s.Phase == gate.HoldingScheduling:
+		return "", fmt.Errorf("the cluster is out of reach, so the Node may still be NetworkUnavailable. A running daemon clears it when it can; or run:\n  %s",
+			node.LiftCommand(s.NodeName))
+	case unstored != nil:
+		return "", fmt.Errorf("the release could not be stored, so the hold may return unless you run `systemctl stop nodegate nodegate-standby`: %w", unstored)
+	case !over(s):
+		return "", fmt.Errorf("the release is on record, and applies when kubelet next starts (`systemctl restart kubelet`); for now: %s", s.Summary)
+	case !held:
+		return "Nothing is held.", nil
+	case s.Phase == gate.HoldingScheduling:
+		return "Released the registration hold. The scheduling hold stays armed until CNI works; run this again to end it too.", nil
+	}
+	return fmt.Sprintf("Released the %s hold.", kind), nil
 }
 
-// runTemporaryDaemon runs the daemon's loop until stop is called.
-func runTemporaryDaemon(ctx context.Context, o Options) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var running sync.WaitGroup
-	running.Go(func() { RunDaemon(ctx, o) })
-	return func() {
-		cancel()
-		running.Wait()
+// awaitDaemon returns the daemon's status when it is over, or when ctx ends. It gives up on a daemon that does not react.
+func awaitDaemon(ctx context.Context, o Options, asked clock.Instant, over func(telemetry.Status) bool) (s telemetry.Status) {
+	for !over(s) && clock.Sleep(ctx, 20*time.Millisecond) {
+		daemon, running := o.Store().DaemonFile().Read(o.Clock())
+		switch {
+		case running && daemon.Updated.Up >= asked.Up:
+			s = daemon.Status
+		case o.Clock().Sub(asked) > daemonReaction:
+			return s
+		}
 	}
+	return s
 }
 
 // DeleteConditions deletes the agent's own conditions from the Node, if there is one.

@@ -19,12 +19,14 @@ const startRetry = time.Second
 // kubelet is not one of the outputs, because a hold may only be recorded as over once kubelet's start has worked.
 type enforcer struct {
 	*loop
-	startError check.Check
-	startedAt  time.Duration
+	// replacesDaemon goes on without the lock, which a frozen daemon may have.
+	replacesDaemon bool
+	startError     check.Check
+	startedAt      time.Duration
 }
 
 func (e *enforcer) decide(ctx context.Context, r reading) (s step, decided bool) {
-	decided, fault := e.store.Update(r.host.OwnsKubeletStart, func(before gate.State) gate.State {
+	decided, fault := e.store.Update(r.host.OwnsKubeletStart || e.replacesDaemon, func(before gate.State) gate.State {
 		s.seen = e.monitors.observe(r)
 		s.decision = gate.Decide(before, s.seen.Input)
 		if s.decision.Kubelet.Starts() {

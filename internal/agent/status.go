@@ -6,6 +6,7 @@ import (
 	"nodegate/internal/check"
 	"nodegate/internal/gate"
 	"nodegate/internal/register"
+	"nodegate/internal/register/node"
 	"nodegate/internal/state"
 	"nodegate/internal/telemetry"
 )
@@ -15,6 +16,10 @@ func newStatus(h register.Host, seen observation, d gate.Decision, faults []chec
 		Phase: d.Phase, Situation: h.Situation, NodeName: h.NodeName,
 		ProviderID: seen.id.Record.ProviderID, Source: seen.id.Record.Source, Recorded: seen.id.Recorded,
 		Checks: check.NewSet(seen.StartError).With(seen.Checks...).With(faults...), Holds: []telemetry.Hold{}, Totals: d.State.Totals,
+	}
+	unwritable := s.Check(check.Node).Faulty() || s.Check(check.Kubelet).Reason == check.KubeconfigUnreadable
+	if d.State.ConditionSet && !d.State.Scheduling.Active && unwritable {
+		s.Checks = s.Checks.With(check.Fail(check.HoldNotLifted, "the hold is over, but the Node cannot be written: %s", node.LiftCommand(h.NodeName)))
 	}
 	// Before there is a Node, a DaemonSet's CNI is bound to be missing.
 	due := slices.DeleteFunc(slices.Clone(s.Checks), func(c check.Check) bool {

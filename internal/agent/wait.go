@@ -36,6 +36,7 @@ func Wait(ctx context.Context, o Options) error {
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	defer o.Platform.ExtendStart(ctx)()
 	l := newLoop(ctx, o, measureWindows)
 	l.monitors.endpoint.Inherit = func() health.Window {
 		daemon, _ := l.store.DaemonFile().Read(o.Clock())
@@ -61,13 +62,18 @@ func Wait(ctx context.Context, o Options) error {
 	return nil
 }
 
-// passThrough hands kubelet the ID on record, so that a Node that has been deleted comes back with it.
+// passThrough corrects the ID that kubelet has been handed, as after `kubeadm upgrade` or on a cloned disk.
 func passThrough(ctx context.Context, o Options, h register.Host) {
-	var args register.KubeletArgs
-	if h.Situation != gate.Unconfigured && h.GivenID == "" {
-		args.ProviderID = h.Resolver(o.Root, config.Default().ProviderID).Recorded(o.records())
+	if err := o.Platform.Start(ctx, h, RecordedArgs(o, h)); err != nil {
+		o.Log.Warn("kubelet may start without the recorded providerID", zap.Error(err))
 	}
-	if err := o.Platform.Start(ctx, h, args); err != nil {
-		o.Log.Warn("kubelet starts without the recorded providerID", zap.Error(err))
+}
+
+// RecordedArgs gives kubelet the ID on record, so that a Node that has been deleted comes back with it.
+func RecordedArgs(o Options, h register.Host) register.KubeletArgs {
+	if h.Situation == gate.Unconfigured || h.GivenID != "" {
+		return register.KubeletArgs{}
 	}
+	id, known := h.Resolver(o.Root, config.Default().ProviderID).Recorded(o.records())
+	return register.KubeletArgs{ProviderID: id, KeepID: !known}
 }

@@ -159,6 +159,8 @@ func (w *world) Start(_ context.Context, _ register.Host, args register.KubeletA
 	return nil
 }
 
+func (w *world) ExtendStart(context.Context) (done func()) { return func() {} }
+
 func (w *world) Abort(register.Host) error { return nil }
 
 func (w *world) startedAt() (at time.Time) {

@@ -10,6 +10,8 @@ const (
 	MetricsUnavailable Reason = "MetricsUnavailable"
 	StateFormatNewer   Reason = "StateFormatNewer"
 	EventRefused       Reason = "EventRefused"
+	StandbyDown        Reason = "StandbyDown"
+	HoldNotLifted      Reason = "HoldNotLifted"
 )
 
 var agentCheck = Definition{
@@ -20,5 +22,7 @@ var agentCheck = Definition{
 		MetricsUnavailable: {remedy: "Free the port, or correct metrics.address or metrics.webConfigFile; the agent keeps trying."},
 		StateFormatNewer:   {remedy: "Install the later nodegate again. To stay on this version, delete the file that the message names.", kind: minor},
 		EventRefused:       {remedy: "Let kubelet's credential create Events in the default namespace. `nodegate status` shows the same history.", kind: minor},
+		StandbyDown:        {remedy: "Run `systemctl unmask nodegate-standby; systemctl daemon-reload`."},
+		HoldNotLifted:      {remedy: "Run the message's kubectl command from a machine that can reach the cluster; the agent keeps trying too."},
 	},
 }

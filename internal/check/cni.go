@@ -15,6 +15,7 @@ const (
 	CNIStatusFailing      Reason = "CNIStatusFailing"
 	CNIHealthFailing      Reason = "CNIHealthFailing"
 	CNINotLoaded          Reason = "CNINotLoaded"
+	CNINotVisible         Reason = "CNINotVisible"
 )
 
 var cniCheck = Definition{
@@ -30,5 +31,6 @@ var cniCheck = Definition{
 		CNIStatusFailing:      {remedy: "Check the CNI's pod on this node; the message is the plugin's own."},
 		CNIHealthFailing:      {remedy: "Check the service behind cni.healthURL."},
 		CNINotLoaded:          {remedy: "Restart the runtime (`systemctl restart containerd`). If it lasts, its log says why it does not load the config."},
+		CNINotVisible:         {remedy: "Nothing, if pods start. To have it checked, let root read and run what the message names."},
 	},
 }

@@ -14,6 +14,7 @@ const (
 	IDUnexpectedFormat  Reason = "IDUnexpectedFormat"
 	IDMismatch          Reason = "IDMismatch"
 	NodeHasNoID         Reason = "NodeHasNoID"
+	NodeIDInvalid       Reason = "NodeIDInvalid"
 )
 
 var providerIDCheck = Definition{
@@ -28,5 +29,6 @@ var providerIDCheck = Definition{
 		IDUnexpectedFormat:  {remedy: "Nothing, if that ID is meant. Otherwise remove it from kubelet's settings before the next join."},
 		IDMismatch:          {remedy: "To keep the other ID, delete the agent's provider-id.json. To keep the recorded one, give kubelet no other, drain and delete the Node, and restart kubelet."},
 		NodeHasNoID:         {remedy: "To give it one, drain and delete the Node, run `kubeadm reset`, and join again.", condition: conditionFalse},
+		NodeIDInvalid:       {remedy: "An ID cannot be changed. Drain and delete the Node, remove that ID from kubelet's settings, run `kubeadm reset`, and join again."},
 	},
 }

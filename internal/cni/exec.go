@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"time"
@@ -18,7 +19,7 @@ import (
 )
 
 const (
-	pluginTimeout   = 5 * time.Second
+	pluginTimeout   = 10 * time.Second // a small device under load can take seconds to start a large plugin
 	maxPluginOutput = 64 << 10
 )
 
@@ -36,6 +37,8 @@ func (r *runner) FindInPath(plugin string, dirs []string) (string, error) {
 		path := filepath.Join(dir, plugin)
 		if info, err := r.root.Stat(path); err == nil && info.Mode().IsRegular() && !strings.Contains(plugin, "/") {
 			return path, nil
+		} else if notPermitted(err) {
+			return "", err
 		}
 	}
 	return "", fmt.Errorf("%q is not in %s", plugin, strings.Join(dirs, " or "))
@@ -77,6 +80,13 @@ func (r *runner) ExecPlugin(ctx context.Context, path string, stdin []byte, env 
 	}
 	return nil, fmt.Errorf("%w %.200s", err, stderr.content)
 }
+
+// The last is what a filtered system call looks like.
+var permissionFailure = regexp.MustCompile(`(?i)permission denied|operation not permitted|read-only file system|bad system call`)
+
+// notPermitted reports whether an error may be due to the agent's sandbox or user. The runtime has neither, so such
+// an error says nothing about a pod. It goes by the text, because a plugin's own errors have nothing else.
+func notPermitted(err error) bool { return err != nil && permissionFailure.MatchString(err.Error()) }
 
 type cappedBuffer struct{ content []byte }
 

@@ -78,6 +78,8 @@ func (v *Verifier) answers(who string, addresses ...string) need {
 			if conn, err := (&net.Dialer{Timeout: time.Second}).DialContext(ctx, network, address); err == nil {
 				_ = conn.Close()
 				return ""
+			} else if v.excuses(err) {
+				return ""
 			}
 		}
 		return fmt.Sprintf("%s does not answer at %s", who, strings.Join(addresses, " or "))
@@ -91,6 +93,9 @@ const fileClockSlack = 50 * time.Millisecond
 func (v *Verifier) written(who, file, lastKey string) need {
 	return func(context.Context) string {
 		content, err := v.Root.Line(file)
+		if v.excuses(err) {
+			return ""
+		}
 		if err != nil || content == "" || !strings.Contains(content, lastKey) {
 			return fmt.Sprintf("%s has not written %s", who, file)
 		}

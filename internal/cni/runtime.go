@@ -41,7 +41,7 @@ type Network struct {
 // AskFunc asks the runtime at a socket.
 type AskFunc func(ctx context.Context, socket string) (Runtime, error)
 
-const runtimeTimeout = 3 * time.Second
+const runtimeTimeout = 10 * time.Second
 
 // AskCRI is the real AskFunc. It connects anew each time: that costs little on a Unix socket,
 // and a runtime that has just come up is seen at once, not after gRPC's back-off.

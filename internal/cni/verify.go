@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -53,7 +54,9 @@ type Verifier struct {
 	runner *runner
 	// versions saves running a plugin that has not changed.
 	versions map[string]pluginVersions
-	dirs     Runtime // as last told, so that a restarting runtime does not move them
+	// unchecked is the latest thing that this verification was not permitted to see.
+	unchecked error
+	dirs      Runtime // as last told, so that a restarting runtime does not move them
 }
 
 type pluginVersions struct {
@@ -77,6 +80,10 @@ func (v *Verifier) Verify(ctx context.Context) Report {
 	}
 	r := Report{ConfDir: cmp.Or(v.Config.ConfDir, v.dirs.ConfDir, DefaultConfDir), BinDirs: v.binDirs(), RunsPods: runtime.RunsPods}
 	r.Snapshot = Snapshot(v.Root, r.ConfDir)
+	if notPermitted(err) {
+		r.Runtime = check.Warn(check.RuntimeNotVisible, "the runtime at %s cannot be asked, so neither it nor CNI is checked: %v", v.Socket, err)
+		return r
+	}
 	if err != nil {
 		r.Runtime = check.Fail(check.RuntimeUnavailable, "the runtime at %s does not answer: %v", v.Socket, err)
 		r.CNI = check.Unknown(check.CNI, "the runtime does not answer")
@@ -84,14 +91,29 @@ func (v *Verifier) Verify(ctx context.Context) Report {
 	}
 	r.Runtime = check.Pass(check.Runtime, "%s answers at %s", runtime.Name, v.Socket)
 
+	v.unchecked = nil
 	file, list, fault := v.pick(ctx, runtime, r)
 	if list != nil {
 		r.Leftovers = v.findLeftovers(file, list)
 	}
-	if r.CNI = fault; !fault.Applies() {
+	switch r.CNI = fault; {
+	case list != nil && !fault.Applies():
 		r.CNI, r.lacking = v.serves(ctx, runtime, file, list, r.BinDirs)
+	case !fault.Applies() && !runtime.NetworkReady:
+		r.CNI = check.Fail(check.CNINotLoaded, "%s has loaded no config: %s", runtime.Name, runtime.NetworkMessage)
+	}
+	if !r.CNI.Blocks() && v.unchecked != nil {
+		r.CNI = check.Warn(check.CNINotVisible, "no fault was found, but a part of the CNI could not be checked: %v", v.unchecked)
 	}
 	return r
+}
+
+// excuses notes an error that is no evidence about a pod.
+func (v *Verifier) excuses(err error) bool {
+	if notPermitted(err) {
+		v.unchecked = err
+	}
+	return notPermitted(err)
 }
 
 func (v *Verifier) binDirs() []string {
@@ -107,11 +129,16 @@ func (v *Verifier) binDirs() []string {
 // pick finds the config that the runtime would use, and checks its binaries. containerd takes the
 // first file, whatever state it is in. CRI-O takes the first that parses and has its plugins.
 func (v *Verifier) pick(ctx context.Context, runtime Runtime, r Report) (string, *libcni.NetworkConfigList, check.Check) {
+	if _, err := os.ReadDir(v.Root.Path(r.ConfDir)); v.excuses(err) {
+		return "", nil, check.Check{}
+	}
 	var first check.Check
 	for _, file := range configFiles(v.Root, r.ConfDir) {
 		var fault check.Check
 		list, err := parse(v.Root, file)
-		if err != nil {
+		if v.excuses(err) {
+			return file, nil, check.Check{}
+		} else if err != nil {
 			fault = check.Fail(check.CNIConfigInvalid, "%s does not load: %v", file, err)
 		} else {
 			fault = v.checkBinaries(ctx, file, list.CNIVersion, describe(list).Plugins, r.BinDirs)
@@ -140,9 +167,8 @@ func (v *Verifier) serves(ctx context.Context, runtime Runtime, file string, lis
 			}
 		}
 	}
-	// The agent's unit cannot write where the runtime can, so that kind of failure says nothing about a pod.
 	err := libcni.NewCNIConfig(dirs, v.runner).GetStatusNetworkList(ctx, list)
-	if err != nil && !strings.Contains(err.Error(), "read-only file system") && !strings.Contains(err.Error(), "operation not permitted") {
+	if err != nil && !v.excuses(err) {
 		return check.Fail(check.CNIStatusFailing, "STATUS fails for %s: %v", file, err), nil
 	}
 	if fault := v.loaded(ctx, runtime, file, list, dirs); fault.Applies() {
@@ -187,13 +213,17 @@ func (v *Verifier) checkBinaries(ctx context.Context, user, version string, name
 	version = cmp.Or(version, "0.1.0")
 	for _, name := range names {
 		path, err := v.runner.FindInPath(name, dirs)
-		if err != nil {
+		if v.excuses(err) {
+			continue
+		} else if err != nil {
 			return check.Fail(check.CNIPluginMissing, "%s needs a plugin that is missing: %v", user, err)
 		}
 		known, now := v.versions[path], stamp(v.Root, path)
 		if known.stamp != now {
 			info, err := invoke.GetVersionInfo(ctx, path, v.runner)
-			if err != nil {
+			if file, statErr := v.Root.Stat(path); statErr == nil && file.Mode()&0o111 != 0 && v.excuses(err) {
+				continue
+			} else if err != nil {
 				return check.Fail(check.CNIPluginBroken, "%s, which %s needs, does not run: %v", path, user, err)
 			}
 			known = pluginVersions{stamp: now, supported: info.SupportedVersions()}
@@ -211,7 +241,7 @@ func (v *Verifier) healthy(ctx context.Context) error {
 	if v.Config.HealthURL == "" {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, pluginTimeout)
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, v.Config.HealthURL, nil)
 	if err != nil {

@@ -17,10 +17,12 @@ const DefaultPath = "/etc/nodegate/config.yaml"
 // Config is the whole of the settings. docs/configuration.md describes each.
 type Config struct {
 	ProviderID provider.Settings
-	APIServer  APIServer
-	CNI        CNI
-	Hold       Hold
-	Metrics    Metrics
+	// NamesProvider tells `provider: none` from a config that has lost its provider.
+	NamesProvider bool
+	APIServer     APIServer
+	CNI           CNI
+	Hold          Hold
+	Metrics       Metrics
 }
 
 // APIServer says what a stable endpoint is.
@@ -94,6 +96,14 @@ func LoadOptional(path string) (Config, error) {
 		return c, nil
 	}
 	return c, err
+}
+
+// Warning is empty unless the config is probably not what was meant.
+func (c Config) Warning(name string) string {
+	if c.NamesProvider {
+		return ""
+	}
+	return name + " names no providerID.provider, so no providerID will be set at a join"
 }
 
 // validate finds values that are possible one by one, but not together.

@@ -15,6 +15,7 @@ const clean = "providerID:\n  provider: byoh\nhold:\n  timeout: 4m\n  onTimeout:
 func TestFormsThatPeopleType(t *testing.T) {
 	want := Default()
 	want.ProviderID.Name, want.Hold = "byoh", Hold{Timeout: 4 * time.Minute, OnTimeout: "fail", AfterReboot: true}
+	want.NamesProvider = true
 	wide := []byte{0xff, 0xfe}
 	for _, unit := range utf16.Encode([]rune(clean)) {
 		wide = append(wide, byte(unit), byte(unit>>8))
@@ -93,7 +94,7 @@ func TestPackagedConfigShowsTheRealDefaults(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := Default()
-	want.ProviderID.Name = "byoh"
+	want.ProviderID.Name, want.NamesProvider = "byoh", true
 	uncommented := regexp.MustCompile(`(?m)^  # (\w+: ("?:?\w+"?))$`).ReplaceAll(content, []byte("  $1"))
 	for _, text := range [][]byte{content, uncommented} {
 		if got, err := Parse("f", text); got != want {
@@ -110,6 +111,7 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			return
 		}
+		c.NamesProvider = true // what is shown always names one
 		if again, err := Parse("f", []byte(shown(t, c))); again != c {
 			t.Fatalf("%s reads back as %+v, %v", shown(t, c), again, err)
 		}

@@ -26,6 +26,7 @@ func Parse(name string, content []byte) (Config, error) {
 	if len(p.faults) > 0 {
 		return Default(), errors.Join(p.faults...)
 	}
+	c.NamesProvider = p.seen["providerID.provider"] != 0
 	if err := c.validate(); err != nil {
 		return Default(), fmt.Errorf("%s: %w", name, err)
 	}

@@ -31,8 +31,8 @@ type Target struct {
 	MayBeLBBackend bool
 }
 
-func (t Target) newProbe(ctx context.Context, network Network, timeout time.Duration, trigger worker.Signal) probeFunc {
-	prober := NewProber(ctx, t, timeout, network)
+func (t Target) newProbe(ctx context.Context, network Network, trigger worker.Signal) probeFunc {
+	prober := NewProber(ctx, t, longestProbe, network)
 	if t.Keep {
 		go network.Watch(ctx, func() {
 			if prober.paths.reread() {
@@ -77,13 +77,13 @@ func NewProber(ctx context.Context, target Target, timeout time.Duration, networ
 // Probe is one sample: a new connection, the kept one, and the path.
 func (p *Prober) Probe(ctx context.Context) Sample {
 	kept := p.current()
-	limited, cancel := context.WithTimeout(ctx, p.timeout)
+	limited, cancel := context.WithTimeoutCause(ctx, p.timeout, timeoutError(p.timeout))
 	defer cancel()
 
 	fresh, peer, err := p.connect(limited)
-	var identity string
+	var good answer
 	if err == nil {
-		identity, err = p.readyz(limited, fresh)
+		good, err = p.readyz(limited, fresh)
 	}
 	if err == nil && kept != nil {
 		err = p.probeKept(limited, kept)
@@ -94,10 +94,10 @@ func (p *Prober) Probe(ctx context.Context) Sample {
 	if err != nil {
 		// The run is over anyway, and a late reset of this connection would only end the next one too.
 		p.drop(kept)
-		return Sample{Result: p.explain(err, peer)}
+		return Sample{Result: p.explain(limited, err, peer)}
 	}
 	route, change := p.paths.observe(peer)
-	return Sample{Result: check.Pass(check.Endpoint, "%s is ready", p.target.Endpoint.URL), Change: change, ServerIdentity: identity, Route: route}
+	return Sample{Result: good.result, Change: change, ServerIdentity: good.identity, Route: route}
 }
 
 // connect also returns the address that it reached, or tried to: the proxy's, if there is one.
@@ -137,37 +137,49 @@ func peerOf(conn net.Conn, err error) netip.Addr {
 
 var failedCheck = regexp.MustCompile(`(?m)^\[-\]([\w./-]{1,80}) failed`)
 
-// readyz returns the identity of a good answer.
-func (p *Prober) readyz(ctx context.Context, conn *http.ClientConn) (string, error) {
+// answer is a reply that is no evidence of a fault.
+type answer struct {
+	result   check.Check
+	identity string
+}
+
+func (p *Prober) readyz(ctx context.Context, conn *http.ClientConn) (answer, error) {
 	e := p.target.Endpoint
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, e.URL+"/readyz", nil)
 	if err != nil {
-		return "", err
+		return answer{}, err
 	}
 	req.Header.Set("User-Agent", "nodegate")
-	if e.Token != "" {
-		req.Header.Set("Authorization", "Bearer "+e.Token)
-	}
+	noCredential := e.Authorize(req) // anonymous access may do
 	resp, err := conn.RoundTrip(req)
 	if err != nil {
-		return "", err
+		return answer{}, err
 	}
 	defer resp.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(resp.Body, maxReadyz))
 	if err != nil {
-		return "", err
-	}
-	if resp.StatusCode != http.StatusOK || strings.TrimSpace(string(body)) != "ok" {
-		answer := &badAnswer{status: resp.StatusCode}
-		for _, match := range failedCheck.FindAllStringSubmatch(string(body), -1) {
-			answer.failed = append(answer.failed, match[1])
-		}
-		return "", answer
+		return answer{}, err
 	}
 	if resp.Close {
 		p.drop(conn) // an announced close is no reset
 	}
-	return e.Address() + " " + issuer(resp.TLS), nil
+	identity := e.Address() + " " + issuer(resp.TLS)
+	// An apiserver that has just started forbids everything for a moment, so an answer that hides its readiness has another identity.
+	switch code := resp.StatusCode; {
+	case code == http.StatusOK && strings.TrimSpace(string(body)) == "ok":
+		return answer{check.Pass(check.Endpoint, "%s is ready", e.URL), identity}, nil
+	case noCredential != nil && (code == http.StatusUnauthorized || code == http.StatusForbidden):
+		return answer{check.Warn(check.CredentialUnavailable, "%s answers, but %v", e.URL, noCredential), identity + " denied"}, nil
+	case e.HasCredential() && code == http.StatusForbidden:
+		return answer{check.Warn(check.Forbidden, "%s answers, but kubelet's credential may not ask whether it is ready (403)", e.URL), identity + " denied"}, nil
+	case code == http.StatusUnauthorized:
+		e.Refused()
+	}
+	bad := &badAnswer{status: resp.StatusCode}
+	for _, match := range failedCheck.FindAllStringSubmatch(string(body), -1) {
+		bad.failed = append(bad.failed, match[1])
+	}
+	return answer{}, bad
 }
 
 // issuer is the same for every apiserver of one cluster. It ties samples taken ahead of the join,

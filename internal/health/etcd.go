@@ -2,16 +2,13 @@ package health
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"nodegate/internal/check"
-	"nodegate/internal/hostfs"
 	"nodegate/internal/kube"
 	"nodegate/internal/worker"
 )
@@ -24,8 +21,8 @@ type EtcdTarget struct {
 	Credential kube.Endpoint
 }
 
-func (t EtcdTarget) newProbe(_ context.Context, network Network, timeout time.Duration, _ worker.Signal) probeFunc {
-	prober := NewEtcdProber(t, timeout, network)
+func (t EtcdTarget) newProbe(_ context.Context, network Network, _ worker.Signal) probeFunc {
+	prober := NewEtcdProber(t, longestProbe, network)
 	return func(ctx context.Context) Sample {
 		s := prober.Probe(ctx)
 		s.Listing = prober.Listing()
@@ -38,9 +35,10 @@ func (t EtcdTarget) continues(old Server, rule Rule) bool { return old == t && !
 
 // EtcdProber asks each listed endpoint for its health and its member list.
 type EtcdProber struct {
-	target  EtcdTarget
-	timeout time.Duration
-	dial    kube.DialFunc
+	target    EtcdTarget
+	timeout   time.Duration
+	dial      kube.DialFunc
+	spellings *spellings
 
 	mu      sync.Mutex
 	members string
@@ -49,7 +47,7 @@ type EtcdProber struct {
 
 // NewEtcdProber returns a prober.
 func NewEtcdProber(target EtcdTarget, timeout time.Duration, network Network) *EtcdProber {
-	return &EtcdProber{target: target, timeout: timeout, dial: network.Dial}
+	return &EtcdProber{target: target, timeout: timeout, dial: network.Dial, spellings: &spellings{lookUp: network.LookUp, known: map[string][]string{}}}
 }
 
 // Listing says whether the configured endpoints matched the members when that could last be seen.
@@ -57,23 +55,6 @@ func (p *EtcdProber) Listing() check.Check {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.listing
-}
-
-type etcdMember struct {
-	ID, Name   string
-	ClientURLs []string
-	IsLearner  bool
-}
-
-// etcdAnswer is what one endpoint said.
-type etcdAnswer struct {
-	url     string
-	fault   string // empty if it is healthy
-	reached bool
-	Header  struct {
-		Member string `json:"member_id"`
-	}
-	Members []etcdMember
 }
 
 // Probe is one sample of all the endpoints.
@@ -189,46 +170,15 @@ func (p *EtcdProber) askAll(ctx context.Context) ([]etcdAnswer, error) {
 		return nil, err
 	}
 	defer transport.CloseIdleConnections()
-	ctx, cancel := context.WithTimeout(ctx, p.timeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, p.timeout, timeoutError(p.timeout))
 	defer cancel()
 
-	urls := strings.Split(p.target.Servers, ",")
+	urls := p.target.urls()
 	answers := make([]etcdAnswer, len(urls))
 	var group sync.WaitGroup
 	for i, url := range urls {
-		group.Go(func() { answers[i] = p.ask(ctx, transport, strings.TrimSuffix(strings.TrimSpace(url), "/")) })
+		group.Go(func() { answers[i] = askEtcd(ctx, transport, url) })
 	}
 	group.Wait()
-	return answers, nil
-}
-
-func (p *EtcdProber) ask(ctx context.Context, transport http.RoundTripper, url string) etcdAnswer {
-	answer := etcdAnswer{url: url}
-	body, err := etcdCall(ctx, transport, http.MethodGet, url+"/health", "")
-	if err != nil {
-		answer.fault = classify(err, url, p.timeout).Message
-		return answer
-	}
-	answer.reached = true
-	var health struct{ Health, Reason string }
-	if json.Unmarshal(body, &health) != nil || health.Health != "true" {
-		answer.fault = strings.TrimSpace(url + " is unhealthy " + health.Reason)
-	}
-	if body, err := etcdCall(ctx, transport, http.MethodPost, url+"/v3/cluster/member/list", "{}"); err == nil {
-		_ = json.Unmarshal(body, &answer) // without the gateway there is no list, which the caller allows for
-	}
-	return answer
-}
-
-func etcdCall(ctx context.Context, transport http.RoundTripper, method, url, body string) ([]byte, error) {
-	req, err := http.NewRequestWithContext(ctx, method, url, strings.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	resp, err := transport.RoundTrip(req)
-	if err != nil {
-		return nil, err
-	}
-	defer resp.Body.Close()
-	return hostfs.ReadAll(resp.Body)
+	return p.spellings.merge(answers), nil
 }

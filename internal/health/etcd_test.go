@@ -44,12 +44,16 @@ func (f *fakeEtcd) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (f *fakeEtcd) prober(t *testing.T, servers string) *EtcdProber {
 	server := httptest.NewServer(f)
 	t.Cleanup(server.Close)
-	return NewEtcdProber(EtcdTarget{Servers: servers}, time.Minute, Network{Dial: func(ctx context.Context, _, address string) (net.Conn, error) {
+	return NewEtcdProber(EtcdTarget{Servers: servers}, time.Minute, Network{LookUp: lookUp, Dial: func(ctx context.Context, _, address string) (net.Conn, error) {
 		if strings.Contains(f.down, strings.TrimSuffix(address, ":80")) {
 			return nil, syscall.ECONNREFUSED
 		}
 		return new(net.Dialer).DialContext(ctx, "tcp", server.Listener.Addr().String())
 	}})
+}
+
+func lookUp(_ context.Context, host string) ([]string, error) {
+	return map[string][]string{"a": {"192.0.2.1"}, "b": {"192.0.2.2"}}[host], nil
 }
 
 const abc = "http://a,http://b,http://c"
@@ -69,6 +73,9 @@ func TestEtcd(t *testing.T) {
 		"behind a balancer":          {&fakeEtcd{members: "abc"}, "http://balancer", check.OK, check.OK},
 		"no gateway":                 {&fakeEtcd{noGateway: true, down: "a"}, abc, check.OK, check.EtcdMembersUnknown},
 		"no gateway, no majority":    {&fakeEtcd{noGateway: true, down: "ab"}, abc, check.EtcdUnhealthy, ""},
+		"other spellings":            {&fakeEtcd{members: "ab"}, "a:80, http://b/", check.OK, check.OK},
+		"down, under its address":    {&fakeEtcd{members: "ab", down: "192.0.2.2"}, "http://a,http://192.0.2.2", check.EtcdUnhealthy, check.OK},
+		"one of two spellings works": {&fakeEtcd{noGateway: true, down: "192.0.2.1"}, "http://192.0.2.1,http://a", check.OK, check.EtcdMembersUnknown},
 		"an oversized reply":         {&fakeEtcd{endlessReply: true}, abc, check.EtcdUnreachable, ""},
 	} {
 		p := c.etcd.prober(t, c.servers)

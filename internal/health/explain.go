@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"context"
 	"crypto/x509"
 	"errors"
@@ -40,9 +41,9 @@ func refusedTunnel(_ context.Context, _ *url.URL, _ *http.Request, resp *http.Re
 }
 
 // explain finds the root cause of a failed probe. What the host's own network shows comes first.
-func (p *Prober) explain(err error, peer netip.Addr) check.Check {
+func (p *Prober) explain(ctx context.Context, err error, peer netip.Addr) check.Check {
 	e := p.target.Endpoint
-	finding := classify(err, e.Address(), p.timeout)
+	finding := classify(ctx, err, e.Address())
 	if op, ok := errors.AsType[*net.OpError](err); errors.Is(err, errTunnel) || (ok && op.Op == "proxyconnect") {
 		return check.Fail(check.ProxyFailure, "%s, through the proxy %s: %v", e.Address(), e.Proxy, err)
 	}
@@ -59,12 +60,15 @@ func (p *Prober) explain(err error, peer netip.Addr) check.Check {
 	return check.Fail(finding.Reason, "%s", e.Redact(finding.Message))
 }
 
-func classify(err error, address string, timeout time.Duration) check.Check {
+func classify(ctx context.Context, err error, address string) check.Check {
 	if answer, ok := errors.AsType[*badAnswer](err); ok {
 		return answer.check(address)
 	}
 	if dns, ok := errors.AsType[*net.DNSError](err); ok {
-		return check.Fail(check.DNSFailure, "%s does not resolve: %s", dns.Name, dns.Err)
+		return check.Fail(check.DNSFailure, "%s does not resolve: %s", dns.Name, cmp.Or(context.Cause(ctx), errors.New(dns.Err)))
+	}
+	if timeout, ok := errors.AsType[timeoutError](context.Cause(ctx)); ok {
+		return check.Fail(check.Timeout, "%s %v", address, timeout)
 	}
 	if name, ok := errors.AsType[x509.HostnameError](err); ok {
 		return check.Fail(check.WrongName, "%s: %v", address, name)
@@ -94,7 +98,7 @@ func classify(err error, address string, timeout time.Duration) check.Check {
 		errors.Is(err, syscall.EINVAL): // the last three are prohibit and blackhole routes
 		return check.Fail(check.NoRoute, "there is no route to %s", address)
 	case netErr != nil && netErr.Timeout():
-		return check.Fail(check.Timeout, "%s did not answer within %s", address, timeout)
+		return check.Fail(check.Timeout, "%s did not answer", address)
 	}
 	return check.Fail(check.BadResponse, "%s: %v", address, err)
 }

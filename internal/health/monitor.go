@@ -12,7 +12,7 @@ import (
 // Server is what a Monitor probes: a Target or an EtcdTarget. Values are comparable.
 type Server interface {
 	// newProbe may send trigger to ask for a sample out of turn.
-	newProbe(ctx context.Context, network Network, timeout time.Duration, trigger worker.Signal) probeFunc
+	newProbe(ctx context.Context, network Network, trigger worker.Signal) probeFunc
 	// continues reports whether samples of old are evidence about this server too.
 	continues(old Server, rule Rule) bool
 }
@@ -93,8 +93,8 @@ func (m *Monitor) run(ctx context.Context, server Server, rule Rule, trigger wor
 	extra := time.AfterFunc(clock.Never, trigger.Send)
 	defer extra.Stop()
 
-	probe := server.newProbe(ctx, m.network, rule.ProbeTimeout, trigger)
-	sample(ctx, m.clock, probe, rule.pace(), trigger, func(s Sample) {
+	probes := &timeouts{base: rule.probeTimeout(), probe: server.newProbe(ctx, m.network, trigger)}
+	sample(ctx, m.clock, probes.run, rule.pace(), trigger, func(s Sample) {
 		m.worker.Update(ctx, func(e *evidence) {
 			m.record(e, s)
 			if at := e.window.First + e.rule.StableFor; rule.Mode == GatingJoin && s.Result.OK && at != fullAt && e.window.Last < at {

@@ -18,7 +18,8 @@ import (
 
 // Network is the host's network stack.
 type Network struct {
-	Dial kube.DialFunc
+	Dial   kube.DialFunc
+	LookUp func(ctx context.Context, host string) ([]string, error)
 	// Path reports false when it could not find out.
 	Path func(netip.Addr) (Path, bool)
 	// Watch calls changed after any change to links, addresses, routes or neighbours, until ctx ends.
@@ -27,7 +28,7 @@ type Network struct {
 
 // System is the real network.
 func System() Network {
-	return Network{Dial: new(net.Dialer).DialContext, Path: readPath, Watch: watchNetlink}
+	return Network{Dial: new(net.Dialer).DialContext, LookUp: net.DefaultResolver.LookupHost, Path: readPath, Watch: watchNetlink}
 }
 
 func readPath(peer netip.Addr) (Path, bool) {

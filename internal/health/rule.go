@@ -49,6 +49,14 @@ func (r Rule) maxGap() time.Duration {
 	return max(4*r.ProbeInterval, time.Second)
 }
 
+// probeTimeout is the least that a probe is given. Probes that are far apart say nothing of the link's speed, so each gets all the time.
+func (r Rule) probeTimeout() time.Duration {
+	if !r.Measures() {
+		return longestProbe
+	}
+	return r.ProbeTimeout
+}
+
 // pace says when to probe next.
 type pace struct {
 	interval time.Duration

@@ -43,7 +43,7 @@ func sample(ctx context.Context, now clock.Clock, probe probeFunc, pace pace, tr
 			launch()
 		case s := <-oldest:
 			inFlight = inFlight[1:]
-			if s.Result.OK {
+			if s.Result.Reason == check.OK {
 				outage, denied = pace.outageBackoff(), pace.deniedBackoff()
 			}
 			switch reason := s.Result.Reason; {

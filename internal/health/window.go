@@ -44,7 +44,7 @@ type Window struct {
 // Add returns the window after a sample, and the cause if that sample ended a run.
 func (w Window) Add(s Sample, rule Rule) (next Window, restart check.Check) {
 	next = w
-	next.Latest, next.Last, next.LastResponse = s.Result, s.Start, s.End
+	next.Latest, next.Last, next.LastResponse = s.Result, s.Start, max(w.LastResponse, s.End)
 	if !s.Result.OK {
 		next.Cause, next.Changed = s.Result, false
 		// A timeout is only noticed late. Probes that began after it, and were answered, are still evidence.

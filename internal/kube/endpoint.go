@@ -10,6 +10,8 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+
+	"k8s.io/client-go/util/cert"
 )
 
 // Endpoint is a server, with the trust and the credential for it. Values are comparable,
@@ -21,6 +23,8 @@ type Endpoint struct {
 	Proxy           string
 	Cert, Key       string // PEM
 	Token           string
+	// BasicAuth is a user name and password, encoded for the header. Plugin is an exec plugin.
+	BasicAuth, Plugin string
 }
 
 // String leaves the secrets out, whatever prints an Endpoint.
@@ -28,10 +32,39 @@ func (e Endpoint) String() string { return e.URL }
 
 // Redact removes the token from text that came from the server.
 func (e Endpoint) Redact(text string) string {
-	if e.Token == "" {
-		return text
+	for _, secret := range []string{e.Token, e.BasicAuth, pluginToken()} {
+		if secret != "" {
+			text = strings.ReplaceAll(text, secret, "[token]")
+		}
 	}
-	return strings.ReplaceAll(text, e.Token, "[token]")
+	return text
+}
+
+// HasCredential is false for anonymous access.
+func (e Endpoint) HasCredential() bool { return e.Cert+e.Token+e.BasicAuth+e.Plugin != "" }
+
+// Leaf is the client certificate; nil if there is none.
+func (e Endpoint) Leaf() *x509.Certificate {
+	chain, _ := cert.ParseCertsPEM([]byte(e.Cert))
+	return append(chain, nil)[0]
+}
+
+// Authorize adds the token or the password to a request.
+func (e Endpoint) Authorize(req *http.Request) error {
+	token := e.Token
+	if e.Plugin != "" {
+		credential, err := e.pluginCredential(req.Context())
+		if err != nil {
+			return err
+		}
+		token = credential.Token
+	}
+	if token != "" {
+		req.Header.Set("Authorization", "Bearer "+token)
+	} else if e.BasicAuth != "" {
+		req.Header.Set("Authorization", "Basic "+e.BasicAuth)
+	}
+	return nil
 }
 
 // Address is the host and port.
@@ -53,7 +86,7 @@ type DialFunc func(ctx context.Context, network, address string) (net.Conn, erro
 
 const maxHeaderBytes = 64 << 10
 
-// Transport speaks HTTP/1.1 to the endpoint. It does not add the token.
+// Transport speaks HTTP/1.1 to the endpoint. Each request also needs Authorize.
 func (e Endpoint) Transport(dial DialFunc) (*http.Transport, error) {
 	config := &tls.Config{ServerName: e.ServerName, InsecureSkipVerify: e.Insecure, MinVersion: tls.VersionTLS12}
 	if e.CA != "" {
@@ -69,6 +102,13 @@ func (e Endpoint) Transport(dial DialFunc) (*http.Transport, error) {
 		}
 		// As client-go does, offer it even to a server that names other CAs: the refusal then says why.
 		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil }
+	}
+	if e.Plugin != "" {
+		config.GetClientCertificate = func(request *tls.CertificateRequestInfo) (*tls.Certificate, error) {
+			credential, _ := e.pluginCredential(request.Context()) // Authorize reports a plugin that fails
+			pair, _ := tls.X509KeyPair([]byte(credential.ClientCertificateData), []byte(credential.ClientKeyData))
+			return &pair, nil
+		}
 	}
 	transport := &http.Transport{
 		DialContext: dial, TLSClientConfig: config, DisableCompression: true, MaxResponseHeaderBytes: maxHeaderBytes,

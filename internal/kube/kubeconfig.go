@@ -2,6 +2,7 @@ package kube
 
 import (
 	"cmp"
+	"encoding/base64"
 	"fmt"
 	"net/url"
 	"path/filepath"
@@ -15,7 +16,7 @@ import (
 )
 
 // Load reads a kubeconfig's current context, and the files that it names. env is kubelet's environment.
-// A credential that needs a plugin is left out. When only the credential is at fault, the rest is returned too.
+// When only the credential is at fault, the rest is returned too.
 func Load(root hostfs.Root, path string, env map[string]string) (Endpoint, error) {
 	content, err := root.Read(path)
 	if err != nil {
@@ -55,6 +56,12 @@ func Load(root hostfs.Root, path string, env map[string]string) (Endpoint, error
 	withCredential.Cert = inlineOrFile(string(user.ClientCertificateData), user.ClientCertificate)
 	withCredential.Key = inlineOrFile(string(user.ClientKeyData), user.ClientKey)
 	withCredential.Token = strings.TrimSpace(inlineOrFile(user.Token, user.TokenFile))
+	if user.Username != "" {
+		withCredential.BasicAuth = base64.StdEncoding.EncodeToString([]byte(user.Username + ":" + user.Password))
+	}
+	if err == nil && user.Exec != nil && !withCredential.HasCredential() { // as in client-go, any other credential comes first
+		withCredential.Plugin, err = describePlugin(user.Exec, e, filepath.Dir(path), env)
+	}
 	if err == nil {
 		_, err = withCredential.Transport(nil)
 	}

@@ -47,6 +47,9 @@ func recordChecks(h *telemetry.History, pass Pass) {
 	// A fault during a hold gets no Event of its own, since the hold's Event sums it up.
 	post := pass.Decision.Phase == gate.Released
 	for _, probe := range pass.Probes {
+		if probe.Result.Warning { // the server answered, so this is no outage
+			probe.Result = check.Check{}
+		}
 		h.Track(probe.Name, probe.Result, probe.At, post)
 		if probe.Change.Applies() {
 			h.Note(probe.Change, probe.At, post)

@@ -22,6 +22,8 @@ type Platform interface {
 	Prepare(ctx context.Context, host Host, args KubeletArgs) error
 	// Start lets kubelet go on; on a joining host, only after Prepare. It may be repeated.
 	Start(ctx context.Context, host Host, args KubeletArgs) error
+	// ExtendStart keeps kubelet's start from timing out until done is called.
+	ExtendStart(ctx context.Context) (done func())
 	// Abort gives up on a join whose hold has failed.
 	Abort(host Host) error
 }
@@ -29,7 +31,9 @@ type Platform interface {
 // KubeletArgs is what kubelet is started with.
 type KubeletArgs struct {
 	// ProviderID is empty when there is none to add to what kubelet already has.
-	ProviderID   string
+	ProviderID string
+	// KeepID leaves kubelet with whichever ID it was last given, because the record cannot say.
+	KeepID       bool
 	Unregistered bool
 	// Uninstalling says that the agent is being removed, so nothing of it may be started.
 	Uninstalling bool
@@ -47,6 +51,10 @@ type Host struct {
 
 	// NodeName is empty while kubelet's settings cannot be read.
 	NodeName string
+	// RenamedMachineID is the machine ID, if the host's name is no longer the Node's. It tells a renamed host from a clone.
+	RenamedMachineID string
+	// CannotSetID is as in identity.Resolver.
+	CannotSetID bool
 	// GivenID is a providerID that kubelet has without the agent.
 	GivenID       string
 	ExternalCloud bool
@@ -79,7 +87,7 @@ type Host struct {
 func (h Host) Resolver(root hostfs.Root, settings provider.Settings) identity.Resolver {
 	return identity.Resolver{
 		Root: root, Settings: settings, NodeName: h.NodeName, Join: h.Join,
-		GivenID: h.GivenID, ExternalCloud: h.ExternalCloud, VolatileMachineID: h.VolatileMachineID,
+		GivenID: h.GivenID, CannotSetID: h.CannotSetID, ExternalCloud: h.ExternalCloud, VolatileMachineID: h.VolatileMachineID,
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"nodegate/internal/check"
 	"nodegate/internal/hostfs"
@@ -33,36 +34,48 @@ func encode[T any](value T) ([]byte, error) {
 }
 
 // document is a versioned JSON file that several processes share. While it cannot be written, the value in memory stands.
-//
-// A damaged file counts as empty, which holds nothing that would not be held anyway. A file that a later
-// version has written is left as it is, and the fallback file is used in its place. If the later version's
-// file is then deleted, the fallback's value carries on.
+// A damaged file counts as empty, which holds nothing that would not be held anyway.
 type document[T any] struct {
-	path, fallback string
-	value          T
-	onDisk         []byte
-	// unsaved says that the last save failed.
-	unsaved bool
-	// version is that of the file at path.
+	path string
+	// fallback is used while path has a file from a later version, and carries on if that file is deleted.
+	fallback string
+	// overflow is on another file system. It exists only while the others cannot be written, and then it counts.
+	overflow string
+
+	value  T
+	onDisk []byte
+	// unsaved says that the value is not where a reboot would keep it, and overflowed that it is in the overflow file.
+	unsaved, overflowed bool
+	// version is that of the file at path, which last had the content seen.
 	version int
+	seen    []byte
 }
 
-// load reports whether another process has changed the file.
+func newDocument[T any](name, dir, runDir string) document[T] {
+	return document[T]{
+		path: filepath.Join(dir, name+".json"), fallback: filepath.Join(dir, name+".v1.json"), overflow: filepath.Join(runDir, name+".json"),
+	}
+}
+
+// load reports whether another process has changed the value.
 func (d *document[T]) load() (changed bool) {
 	content, err := hostfs.Read(d.path)
-	if unreadable(err) || (err == nil && d.version <= formatVersion && bytes.Equal(content, d.onDisk)) {
+	if !bytes.Equal(content, d.seen) {
+		_, d.version = decode[T](content)
+		d.seen = content
+	}
+	if d.version > formatVersion || errors.Is(err, fs.ErrNotExist) {
+		content, err = hostfs.Read(d.fallback)
+	}
+	overflow, overflowErr := hostfs.Read(d.overflow)
+	if d.overflowed = overflowErr == nil; d.overflowed {
+		content, err, d.unsaved = overflow, nil, true
+	}
+	if unreadable(err) || bytes.Equal(content, d.onDisk) {
 		return false
 	}
-	var value T
-	value, d.version = decode[T](content)
-	if d.version > formatVersion || err != nil {
-		content, err = hostfs.Read(d.fallback)
-		if unreadable(err) || bytes.Equal(content, d.onDisk) {
-			return false
-		}
-		value, _ = decode[T](content)
-	}
-	d.value, d.onDisk = value, content
+	d.value, _ = decode[T](content)
+	d.onDisk = content
 	return true
 }
 
@@ -70,23 +83,30 @@ func unreadable(err error) bool { return err != nil && !errors.Is(err, fs.ErrNot
 
 // save has to follow a load under the same lock.
 func (d *document[T]) save(value T) error {
-	d.value, d.unsaved = value, false
+	d.value = value
 	content, err := encode(value)
-	if err != nil || bytes.Equal(content, d.onDisk) {
+	if err != nil || (bytes.Equal(content, d.onDisk) && !d.unsaved) {
 		return err
 	}
 	path := d.path
 	if d.version > formatVersion {
 		path = d.fallback
 	}
-	if err := hostfs.Replace(path, content, 0o644); err != nil {
-		d.unsaved = true
+	err = hostfs.Replace(path, content, 0o644)
+	if d.unsaved = err != nil; d.unsaved {
+		if !d.overflowed || !bytes.Equal(content, d.onDisk) {
+			d.overflowed = hostfs.Replace(d.overflow, content, 0o644) == nil
+		}
+		if d.overflowed {
+			d.onDisk = content
+		}
 		return err
 	}
 	if path == d.path {
-		_ = os.Remove(d.fallback) // there is hardly ever one
+		_ = os.Remove(d.fallback) // there is hardly ever one of either
 	}
-	d.onDisk = content
+	_ = os.Remove(d.overflow)
+	d.onDisk, d.overflowed = content, false
 	return nil
 }
 

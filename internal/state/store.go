@@ -18,6 +18,9 @@ import (
 // LockWait is below the gap between probes that would break a window.
 const LockWait = 500 * time.Millisecond
 
+// requestLockWait is above the longest that a start of kubelet keeps the lock.
+const requestLockWait = 12 * time.Second
+
 // historyLockWait is short, because kubelet starts only once `wait` has written its last entry.
 const historyLockWait = 50 * time.Millisecond
 
@@ -32,15 +35,11 @@ type Store struct {
 
 // Open reads nothing yet. dir outlives a reboot, and runDir need not.
 func Open(dir, runDir string) *Store {
-	return &Store{
-		runDir:  runDir,
-		state:   document[gate.State]{path: filepath.Join(dir, "state.json"), fallback: filepath.Join(dir, "state.v1.json")},
-		history: document[telemetry.History]{path: filepath.Join(dir, "history.json"), fallback: filepath.Join(dir, "history.v1.json")},
-	}
+	return &Store{runDir: runDir, state: newDocument[gate.State]("state", dir, runDir), history: newDocument[telemetry.History]("history", dir, runDir)}
 }
 
 // Files lists the files whose change calls for another Load.
-func (s *Store) Files() []string { return []string{s.state.path, s.state.fallback} }
+func (s *Store) Files() []string { return []string{s.state.path, s.state.fallback, s.state.overflow} }
 
 // Load reads the gate's state.
 func (s *Store) Load() gate.State {
@@ -82,17 +81,17 @@ func unlessLocked(err error) error {
 	return err
 }
 
-// Request asks for the present hold to end, as gate.State.Request does.
-func (s *Store) Request(outcome gate.Outcome, now clock.Instant, wait time.Duration) (kind gate.Kind, held bool, err error) {
-	unlock, err := s.lock(wait)
+// Request asks for the present hold to end, as gate.State.Request does. It does not wait long for a frozen process's lock.
+// After an error, the request stands for this Store alone.
+func (s *Store) Request(outcome gate.Outcome, now clock.Instant) (kind gate.Kind, held bool, err error) {
+	unlock, _ := s.lock(requestLockWait)
 	defer unlock()
-	if err != nil {
-		return "", false, err
-	}
 	state := s.Load()
-	kind, held = state.Request(outcome, now)
-	if held {
+	if kind, held = state.Request(outcome, now); held {
 		err = s.state.save(state)
+	}
+	if s.state.overflowed {
+		err = nil
 	}
 	return kind, held, err
 }

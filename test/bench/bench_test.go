@@ -47,7 +47,7 @@ func BenchmarkAgent(b *testing.B) {
 	for _, bench := range []struct {
 		name string
 		run  func(*testing.B, *lab.Cluster, *lab.Host)
-	}{{"lift", lift}, {"start", start}, {"window", window}, {"idle", idle}, {"race", race}} {
+	}{{"lift", lift}, {"start", start}, {"window", window}, {"idle", idle}, {"race", race}, {"slow", slow}} {
 		b.Run(bench.name, func(b *testing.B) {
 			c := c.For(b)
 			bench.run(b, c, c.Boot(bench.name))

@@ -41,6 +41,8 @@ func (joinedHost) Prepare(context.Context, register.Host, register.KubeletArgs) 
 func (joinedHost) Start(context.Context, register.Host, register.KubeletArgs) error   { return nil }
 func (joinedHost) Abort(register.Host) error                                          { return nil }
 
+func (joinedHost) ExtendStart(context.Context) (done func()) { return func() {} }
+
 // fleet is that many loops, each with a Node and a certificate of its own.
 type fleet struct {
 	dials, healthy atomic.Int64

@@ -115,30 +115,30 @@ func joinedKubeletIsNeverHeld(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	c.Join(w)
 	id := registeredWithID(t, c, w.Name)
 	w.Configure(longWindow) // so that any hold would outlast the restart's limit
-	restart := func(when string, wantID bool) {
+	restart := func(when string) {
 		t.Helper()
 		before := w.KubeletPID()
 		if out, err := w.Try("timeout 60 systemctl restart kubelet"); err != nil || w.KubeletPID() == before || w.KubeletPID() == "0" {
 			t.Fatalf("kubelet did not restart %s: %v %s", when, err, out)
 		}
-		equal(t, "whether kubelet has its ID "+when, strings.Contains(w.KubeletArgs(), id), wantID)
+		equal(t, "whether kubelet has its ID "+when, strings.Contains(w.KubeletArgs(), id), true)
 	}
 
 	w.Break(lab.Drop)
-	restart("with the cluster unreachable", true)
+	restart("with the cluster unreachable")
 	w.Run("systemctl kill -s STOP nodegate")
-	restart("with the daemon frozen", true)
+	restart("with the daemon frozen")
 	w.Run("systemctl kill -s CONT nodegate")
 	stopDaemon(w)
-	restart("with the daemon stopped", true)
+	restart("with the daemon stopped")
 	w.Write(lab.ConfigPath, "hold: [")
-	restart("with the config broken", true)
+	restart("with the config broken")
 	w.Write("/var/lib/nodegate/provider-id.json", "{")
-	restart("with the record damaged", false)
+	restart("with the record damaged")
 	w.Run(`rm /usr/bin/nodegate; printf '#!/bin/sh\nexec sleep 600\n' >/usr/bin/nodegate; chmod +x /usr/bin/nodegate`)
-	restart("with a binary that hangs", false)
+	restart("with a binary that hangs")
 	w.Run("rm /usr/bin/nodegate")
-	restart("with no binary", false)
+	restart("with no binary")
 }
 
 func badConfigFailsClosedUntilFixed(t *testing.T, c *lab.Cluster, w *lab.Host) {

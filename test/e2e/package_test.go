@@ -41,7 +41,8 @@ func installedUpgradedRemovedPurged(newer string) scenario {
 		join := c.StartJoin(w, lab.JoinOptions{})
 		c.StaysUnregistered(w.Name, 4*time.Second)
 		w.AwaitPhase("HoldingRegistration")
-		w.Run("systemd-analyze security --threshold=30 nodegate.service; systemd-analyze verify --man=no nodegate.service kubelet.service")
+		w.Run("systemd-analyze security --threshold=25 nodegate.service nodegate-standby.service\n" +
+			"systemd-analyze verify --man=no nodegate.service nodegate-standby.service kubelet.service")
 		t.Log(w.Run("systemd-analyze security nodegate.service | tail -n 1"))
 
 		w.Run("dpkg -i " + newer + " </dev/null")

@@ -78,6 +78,7 @@ func doctorExits(t *testing.T, w *lab.Host, want int) {
 }
 
 func upgradedDuringARegistrationHold(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	layout{files: map[string]string{dropIns + "20-timeout.conf": service("TimeoutStartSec=3")}}.apply(w) // which the hold has outlasted
 	w.InstallReleasedAgent(longWindow)
 	join := c.StartJoin(w, broken(w, lab.Refuse))
 	w.Flap(time.Second, 0, lab.Refuse)
@@ -150,10 +151,9 @@ func upgradedAfterTheRelease(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	doctorExits(t, w, 0)
 	equal(t, "provider-id", w.Run("nodegate provider-id"), id)
 	equal(t, "registration holds that passed", w.Metric(passed), holds)
-	for _, start := range []func(){func() { w.Run("systemctl restart kubelet") }, w.Reboot} {
-		c.DeleteNode(w.Name)
-		start()
-		lab.Eventually(t, "the Node returns", func() bool { return c.Node(w.Name) != nil })
-		equal(t, "the returned Node's ID", c.Node(w.Name).Spec.ProviderID, id)
+	slowBinary(w) // so the upgrade itself has to have made the ID last
+	for _, start := range []func(){w.Reboot, func() { w.Run("systemctl restart kubelet") }} {
+		again, _ := comesBackAs(t, c, w, start)
+		equal(t, "the returned Node's ID", again, id)
 	}
 }

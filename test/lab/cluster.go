@@ -17,6 +17,8 @@ const Token = "abcdef.0123456789abcdef"
 type Options struct {
 	Stacked     bool
 	EtcdMembers int
+	// EtcdGRPCOnly moves etcd's HTTP to another port.
+	EtcdGRPCOnly bool
 	// NoLocalMode turns ControlPlaneKubeletLocalMode off. Otherwise it is on from 1.31, as Cluster API has it.
 	NoLocalMode bool
 	// Endpoint is a host and port in place of the VIP's.
@@ -65,7 +67,7 @@ func (l *Lab) Init(h *Host, o Options) *Cluster {
 		params["Gates"] = "ControlPlaneKubeletLocalMode: " + strconv.FormatBool(!o.NoLocalMode)
 	}
 	if !o.Stacked {
-		c.Etcd = l.startEtcd(max(1, o.EtcdMembers))
+		c.Etcd = l.startEtcd(max(1, o.EtcdMembers), o.EtcdGRPCOnly)
 		params["EtcdURLs"] = `"` + strings.Join(c.Etcd.URLs(), `", "`) + `"`
 	}
 	var config strings.Builder

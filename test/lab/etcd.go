@@ -25,9 +25,10 @@ const firstEtcdOctet, etcdAddresses = 220, 20
 type Etcd struct {
 	Members []*EtcdMember
 
-	lab    *Lab
-	client *http.Client
-	added  int
+	lab      *Lab
+	client   *http.Client
+	added    int
+	grpcOnly bool
 }
 
 // EtcdMember is one etcd process.
@@ -51,8 +52,8 @@ func (m *EtcdMember) Start() {
 	m.process = Spawn(l.T, l.Switch.Command(m.args...), filepath.Join(l.dir, "etcd-"+m.IP+".log"))
 }
 
-func (l *Lab) startEtcd(size int) *Etcd {
-	e := &Etcd{lab: l}
+func (l *Lab) startEtcd(size int, grpcOnly bool) *Etcd {
+	e := &Etcd{lab: l, grpcOnly: grpcOnly}
 	var ips []net.IP
 	for i := range etcdAddresses {
 		ips = append(ips, net.IPv4(10, 77, 0, byte(firstEtcdOctet+i)))
@@ -106,12 +107,22 @@ func (e *Etcd) launch(m *EtcdMember, state string) {
 		"--cert-file", crt, "--key-file", key, "--trusted-ca-file", crt, "--client-cert-auth",
 		"--strict-reconfig-check=false", "--unsafe-no-fsync", "--log-level", "warn",
 	}
+	if e.grpcOnly {
+		m.args = append(m.args, "--listen-client-http-urls", m.httpURL())
+	}
 	m.Start()
+}
+
+func (m *EtcdMember) httpURL() string {
+	if m.etcd.grpcOnly {
+		return "https://" + m.IP + ":2381"
+	}
+	return m.URL()
 }
 
 func (e *Etcd) awaitHealthy(m *EtcdMember) {
 	Eventually(e.lab.T, "etcd at "+m.IP+" is healthy", func() bool {
-		resp, err := e.client.Get(m.URL() + "/health")
+		resp, err := e.client.Get(m.httpURL() + "/health")
 		return err == nil && resp.Body.Close() == nil && resp.StatusCode == http.StatusOK
 	})
 }

@@ -2,6 +2,8 @@ package identity
 
 import (
 	"context"
+	"errors"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -15,12 +17,17 @@ import (
 type lookup struct {
 	found *corev1.Node
 	check check.Check
+	// unanswered counts the latest requests that had no answer.
+	unanswered int
 }
 
 // repeat asks again, and reports whether the apiserver answered.
 func (l *lookup) repeat(ctx context.Context, target Target, dial kube.DialFunc) (answered bool) {
-	ctx, cancel := context.WithCancel(ctx) // a connection of its own, so that one that hangs is not tried twice
+	// Each try has a connection of its own, so that one that hangs is not used twice. The first is short, because the ID waits
+	// for it, and the second is long enough for a slow link.
+	ctx, cancel := context.WithTimeout(ctx, []time.Duration{3 * time.Second, node.RequestTimeout}[l.unanswered%2])
 	defer cancel()
+	l.unanswered++
 	name := target.Resolver.NodeName
 	client, err := node.NewClient(ctx, node.Target{Endpoint: target.Cluster, Name: name}, dial)
 	if err != nil {
@@ -35,6 +42,8 @@ func (l *lookup) repeat(ctx context.Context, target Target, dial kube.DialFunc) 
 		*l = lookup{found: found, check: check.Pass(check.Node, "Node %s exists already", name)}
 	case l.check.OK && !l.check.Warning:
 		return node.Denied(err) // the last answer stands: whether the endpoint is up is another check's business
+	case errors.Is(err, kube.ErrPlugin):
+		l.check = check.Warn(check.NodeNotVisible, "there is no credential with which to look for an older Node %s", name)
 	case apierrors.IsForbidden(err): // kubeadm allows it, but not every cluster does, and waiting would not help
 		l.check = check.Warn(check.NodeNotVisible, "the bootstrap credential may not look for an older Node %s", name)
 	default:

@@ -92,7 +92,7 @@ func (o *Owner) Resolution() (Resolution, check.Check) {
 	if r.lookup.found == nil {
 		return r.own, r.lookup.check
 	}
-	return target.Resolver.Against(r.own, r.lookup.found.Spec.ProviderID), r.lookup.check
+	return target.Resolver.Against(r.own, r.lookup.found), r.lookup.check
 }
 
 // Commit makes a join's ID durable, and returns it. It is empty if none is to be set.

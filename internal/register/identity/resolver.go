@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"nodegate/internal/check"
 	"nodegate/internal/hostfs"
@@ -25,6 +28,8 @@ type Resolver struct {
 	Join          string
 	GivenID       string
 	ExternalCloud bool
+	// CannotSetID says that no ID of the agent's would reach kubelet, or that it might displace the operator's.
+	CannotSetID bool
 	// VolatileMachineID says that the machine ID may be new at each boot, and so cannot tell a host from its copy.
 	VolatileMachineID bool
 }
@@ -57,6 +62,9 @@ func (r Resolver) wantsID() bool {
 func (r Resolver) NeedsID() bool { return r.wantsID() && r.GivenID == "" }
 
 func (r Resolver) noID() check.Check {
+	if r.CannotSetID {
+		return check.Pass(check.ProviderID, "none is set by the agent; the kubelet check says why")
+	}
 	if r.Settings.Name == provider.BYOH {
 		return check.Pass(check.ProviderID, "none is set: kubelet has --cloud-provider=external, so that is the cloud controller's job")
 	}
@@ -65,7 +73,7 @@ func (r Resolver) noID() check.Check {
 
 // Resolve finds the ID for a join: the one on record for it, else the operator's, else the provider's.
 func (r Resolver) Resolve(ctx context.Context, store record.Store) Resolution {
-	if !r.wantsID() && r.GivenID == "" {
+	if (!r.wantsID() || r.CannotSetID) && r.GivenID == "" {
 		return Resolution{Check: r.noID()}
 	}
 	if r.NodeName == "" {
@@ -90,7 +98,7 @@ func (r Resolver) Resolve(ctx context.Context, store record.Store) Resolution {
 	}
 	id, source := r.GivenID, sourceKubelet
 	if id != "" {
-		err = provider.Plausible(id)
+		err = provider.Acceptable(id, r.NodeName)
 	} else {
 		source = r.Settings.Name
 		id, err = r.Settings.Resolve(ctx, provider.Host{Root: r.Root, NodeName: r.NodeName})
@@ -121,10 +129,13 @@ func (r Resolver) describe(rec record.Record) check.Check {
 	return check.Pass(check.ProviderID, "%s, as given to kubelet", rec.ProviderID)
 }
 
-// Against checks a resolution against the ID of an existing Node of the same name, which kubelet would silently keep.
-func (r Resolver) Against(resolved Resolution, nodeID string) Resolution {
-	ours := resolved.Record.ProviderID
+// Against checks a resolution against an existing Node of the same name, whose ID kubelet would silently keep.
+func (r Resolver) Against(resolved Resolution, existing *corev1.Node) Resolution {
+	ours, nodeID := resolved.Record.ProviderID, existing.Spec.ProviderID
 	switch {
+	case ours != "" && r.keptAliveByOther(existing):
+		resolved.Check = check.Fail(check.IDConflict, "another machine's kubelet is reporting as Node %s, with providerID %q, and this host's is %s: "+
+			"give one of the two another name. If that machine is gone, wait a minute, or kubectl delete node %[1]s", r.NodeName, nodeID, ours)
 	case ours == "" || nodeID == ours:
 	case nodeID == "":
 		resolved.Check = check.Warn(check.NodeHasNoID, "Node %s exists without a providerID, and kubelet will not fill in %s", r.NodeName, ours)
@@ -138,12 +149,23 @@ func (r Resolver) Against(resolved Resolution, nodeID string) Resolution {
 	return resolved
 }
 
-// Recorded is the ID that a joined host's kubelet is to be started with; empty if there is none that is its own.
-func (r Resolver) Recorded(store record.Store) string {
-	if stored, _ := store.Load(); stored.For(r.NodeName, r.machine()) {
-		return stored.ProviderID
+// keptAliveByOther goes by the boot ID, in which even clones differ. The bootstrap credential may not read the Node's lease,
+// but the node controller turns Ready to Unknown within a minute of its last renewal.
+func (r Resolver) keptAliveByOther(existing *corev1.Node) bool {
+	ours, _ := r.Root.Line("/proc/sys/kernel/random/boot_id")
+	theirs := existing.Status.NodeInfo.BootID
+	return ours != "" && theirs != "" && ours != theirs && slices.ContainsFunc(existing.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status != corev1.ConditionUnknown
+	})
+}
+
+// Recorded is the ID that a joined host's kubelet is to be started with. It is empty if the record is another host's.
+func (r Resolver) Recorded(store record.Store) (id string, known bool) {
+	stored, _ := store.Load()
+	if stored.For(r.NodeName, r.machine()) {
+		return stored.ProviderID, true
 	}
-	return ""
+	return "", stored.ProviderID != ""
 }
 
 // Audit compares a joined host's record with its Node's ID, which is nil while unknown.
@@ -152,13 +174,19 @@ func (r Resolver) Audit(store record.Store, nodeID *string) Resolution {
 	stored, err := store.Load()
 	id, machine := stored.ProviderID, r.machine()
 	resolved := Resolution{Record: stored, Recorded: id != "", Check: r.describe(stored)}
+	var refusal error
+	if nodeID != nil && *nodeID != "" {
+		refusal = provider.Acceptable(*nodeID, r.NodeName)
+	}
 	switch {
 	case err != nil:
 		resolved.Check = check.Fail(check.IDRecordFailed, "%v", err)
 	case id != "" && r.NodeName != "" && !stored.For(r.NodeName, machine):
 		resolved = Resolution{Check: check.Fail(check.IDFromOtherHost,
 			"%s was recorded for %s on another machine, or under another name, and is not given to kubelet", id, stored.NodeName)}
-	case id == "" && nodeID != nil && provider.Plausible(*nodeID) == nil:
+	case refusal != nil:
+		resolved.Check = check.Fail(check.NodeIDInvalid, "Node %s has a %v", r.NodeName, refusal)
+	case id == "" && nodeID != nil && *nodeID != "":
 		resolved.Record = record.Record{ProviderID: *nodeID, Source: sourceNode, NodeName: r.NodeName, Machine: machine}
 		resolved.Check = r.describe(resolved.Record)
 	case nodeID != nil && *nodeID == "" && (id != "" || r.wantsID()):

@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"nodegate/internal/check"
 	"nodegate/internal/register/provider"
 	"nodegate/internal/register/record"
@@ -24,6 +26,45 @@ func commit(t *testing.T, c Resolver, store record.Store) string {
 	return r.ProviderID
 }
 
+func nodeWith(id string) *corev1.Node { return &corev1.Node{Spec: corev1.NodeSpec{ProviderID: id}} }
+
+func TestNodeThatAnotherMachineKeepsAliveIsAConflict(t *testing.T) {
+	c := resolver(t, "a")
+	fixture.Write(t, c.Root, "/proc/sys/kernel/random/boot_id", "ours\n")
+	own := c.Resolve(t.Context(), record.Disk(t.TempDir()))
+	for _, id := range []string{own.Record.ProviderID, "byoh://n/x7k2p9", ""} {
+		for _, boot := range []string{"ours", "theirs"} {
+			for _, ready := range []corev1.ConditionStatus{"True", "False", "Unknown"} {
+				existing := nodeWith(id)
+				existing.Status.NodeInfo.BootID, existing.Status.Conditions = boot, []corev1.NodeCondition{{Type: corev1.NodeReady, Status: ready}}
+				if got := c.Against(own, existing).Check; got.Blocks() != (boot == "theirs" && ready != "Unknown") {
+					t.Errorf("with the ID %q, the boot ID %s and Ready=%s: %s", id, boot, ready, got)
+				}
+			}
+		}
+	}
+}
+
+func TestOperatorsID(t *testing.T) {
+	for id, ok := range map[string]bool{
+		"azure:///subscriptions/1/resourceGroups/edge(prod)/providers/Microsoft.Compute/virtualMachines/n": true,
+		"ibm://account///cluster/worker": true, "ocid1.instance.oc1.phx.abc": true, "hcloud://12": true, "acme://a%2Fb?rack=1&slot=2": true,
+		"openstack://region_one/9f": true, "acme://user@site,7": true, "k3s://none": true, "byoh://n/x": true,
+		"proxmox://CI_MISSING_JINJA_VAR/instance_id": false, "aws:///{{ zone }}/i-1": false, "acme://{name}": false, "acme://%H": false,
+		"acme://%!s(MISSING)": false, "acme://<nil>": false, "acme://None": false, "acme://__ID__": false, "acme://@ID@": false,
+		"acme://`hostname`": false, "acme://CHANGEME": false, "'acme://7'": false, "acme://7\r": false, "byoh://w9/abc123": false,
+	} {
+		c := resolver(t, "a")
+		if audited := c.Audit(record.Disk(t.TempDir()), &id).Check; audited.OK != ok {
+			t.Errorf("on the Node, %q: %s", id, audited)
+		}
+		c.GivenID = id
+		if got := c.Resolve(t.Context(), record.Disk(t.TempDir())).Check; got.OK != ok || (!ok && got.Reason != check.IDMalformed) {
+			t.Errorf("%q: %s", id, got)
+		}
+	}
+}
+
 func TestExistingNode(t *testing.T) {
 	c := resolver(t, "a")
 	own := c.Resolve(t.Context(), record.Disk(t.TempDir()))
@@ -35,7 +76,7 @@ func TestExistingNode(t *testing.T) {
 		ours: {check.OK, ours}, "": {check.NodeHasNoID, ours}, "byoh://n/x7k2p9": {check.IDAdopted, "byoh://n/x7k2p9"},
 		"byoh://nn/x7k2p9": {check.IDConflict, ours}, "byoh://n/a b": {check.IDConflict, ours}, "aws:///z/i-1": {check.IDConflict, ours},
 	} {
-		got := c.Against(own, nodeID)
+		got := c.Against(own, nodeWith(nodeID))
 		if got.Check.Reason != want.reason || got.Record.ProviderID != want.id || got.Check.OK == (want.reason == check.IDConflict) {
 			t.Errorf("against %q: %+v", nodeID, got)
 		}
@@ -59,11 +100,11 @@ func TestCopyNeverTakesTheOriginalsID(t *testing.T) {
 		original, clone, store := resolver(t, "a"), resolver(t, "b"), record.Disk(t.TempDir())
 		original.Settings, clone.Settings = settings, settings
 		id := commit(t, original, store)
-		if got := clone.Recorded(store); got != "" {
+		if got, known := clone.Recorded(store); got != "" || !known {
 			t.Errorf("%s: the joined copy's kubelet is given %s", settings.Name, got)
 		}
 		for range 2 { // before a reset, and after
-			if resolved := clone.Against(clone.Resolve(t.Context(), store), id); resolved.Check.OK || resolved.Record.ProviderID == id {
+			if resolved := clone.Against(clone.Resolve(t.Context(), store), nodeWith(id)); resolved.Check.OK || resolved.Record.ProviderID == id {
 				t.Errorf("%s: %+v", settings.Name, resolved)
 			}
 			_ = store.Retire()

@@ -1,7 +1,6 @@
 package kubeadm
 
 import (
-	"regexp"
 	"strings"
 )
 
@@ -65,21 +64,6 @@ var envEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "`", "\\`", `$`, `\$`
 
 // envLine is an assignment that systemd reads back as exactly that value.
 func envLine(name, value string) string { return name + `="` + envEscaper.Replace(value) + "\"\n" }
-
-var bracedVariable = regexp.MustCompile(`\$\{\w+\}`)
-
-// expand gives the arguments that systemd makes of a command line.
-func expand(command []string, env map[string]string) []string {
-	var args []string
-	for _, word := range command {
-		if name, whole := strings.CutPrefix(word, "$"); whole && !strings.HasPrefix(name, "{") {
-			args = append(args, splitWords(env[name])...)
-			continue
-		}
-		args = append(args, bracedVariable.ReplaceAllStringFunc(word, func(v string) string { return env[v[2:len(v)-1]] }))
-	}
-	return args
-}
 
 func splitWords(text string) []string {
 	var words []string

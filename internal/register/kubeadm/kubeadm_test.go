@@ -2,13 +2,11 @@ package kubeadm
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
 	"testing"
 
-	"nodegate/internal/check"
 	"nodegate/internal/config"
 	"nodegate/internal/gate"
 	"nodegate/internal/register"
@@ -48,7 +46,7 @@ func apiserver(etcd string) string {
 
 func platform(t *testing.T, tree files) *PreStart {
 	unit := stockUnit
-	unit.PreCommands = []string{"nodegate wait"}
+	unit.PreCommands = [][]string{{"nodegate wait"}}
 	return &PreStart{Platform: Platform{
 		Root: fixture.Tree(t, tree), Systemd: fakeSystemd{unit: unit},
 		Hostname: func() (string, error) { return "Node-1 ", nil },
@@ -77,6 +75,7 @@ func TestSituations(t *testing.T) {
 		"first control plane":          {files{defaultKubeconfig: local, adminKubeconfig: kubeconfig("vip", ""), manifest: apiserver("https://e:2379")}, gate.FirstControlPlane, "vip", false},
 		"joined, without rotation":     {files{defaultKubeconfig: local, "/var/lib/kubelet/pods/x": ""}, gate.Joined, "self", false},
 		"joined, all else broken":      {files{certificate: "-> /var/lib/kubelet/pki/real.pem", "/var/lib/kubelet/pki/real.pem": "", defaultKubeconfig: "", defaultBootstrap: bootstrap}, gate.Joined, "", true},
+		"in the middle of a rotation":  {files{"/var/lib/kubelet/pki/kubelet-client-updated.pem": "", defaultKubeconfig: rotating, defaultBootstrap: bootstrap}, gate.Joined, "vip", true},
 		"a reset left the certificate": {files{certificate: "", defaultBootstrap: bootstrap}, gate.WorkerJoin, "vip", false},
 		"init, ahead of its manifests": {files{defaultKubeconfig: local, apiserverCertificate: ""}, gate.FirstControlPlane, "self", false},
 		"stacked, on its own address":  {files{defaultBootstrap: local, adminKubeconfig: kubeconfig("vip", ""), manifest: apiserver("https://self:2379"), etcdPeerCertificate: ""}, gate.ControlPlaneJoin, "vip", false},
@@ -96,7 +95,7 @@ func TestKubeletsOwnOrderOfSettings(t *testing.T) {
 		{flagsFile, `KUBELET_KUBEADM_ARGS="--config-dir /etc/k.d"`, "a://file"},
 		{"/etc/k.d/sub/10.conf", "providerID: a://drop-in", "a://drop-in"},
 		{"/etc/default/kubelet", "KUBELET_EXTRA_ARGS=--provider-id=a://x --provider-id a://flag", "a://flag"},
-		{EnvFile, "KUBELET_EXTRA_ARGS=--provider-id=a://the-agents-own", "a://flag"},
+		{oneStartFile, "KUBELET_EXTRA_ARGS=--provider-id=a://the-agents-own", "a://flag"},
 	} {
 		if tree[step.file] = step.content; observe(t, platform(t, tree)).GivenID != step.want {
 			t.Errorf("with %s, the ID is not %s", step.file, step.want)
@@ -112,54 +111,13 @@ func TestProxyIsKubelets(t *testing.T) {
 	}
 }
 
-func start(t *testing.T, p *PreStart, args register.KubeletArgs) (map[string]string, error) {
-	h := observe(t, p)
-	err := errors.Join(p.Prepare(t.Context(), h, args), p.Start(t.Context(), h, args))
-	content, _ := p.Root.Read(EnvFile)
-	return parseEnvFile(string(content)), err
-}
-
-func TestFlagsGoWhereTheyReachKubelet(t *testing.T) {
-	args := register.KubeletArgs{ProviderID: "a://b"}
-	p := platform(t, files{defaultBootstrap: bootstrap, flagsFile: `KUBELET_KUBEADM_ARGS="--a='\$x \"y\"'"`})
-	if env, err := start(t, p, args); !maps.Equal(env, files{"KUBELET_KUBEADM_ARGS": `--a='$x "y"' --provider-id=a://b`}) {
-		t.Error(env, err)
-	}
-
-	unit := p.Systemd.(fakeSystemd).unit
-	unit.EnvFiles = []string{EnvFile, flagsFile} // a later drop-in reads kubeadm's file again
-	p.Systemd = fakeSystemd{unit: unit}
-	if env, err := start(t, p, args); !maps.Equal(env, files{"KUBELET_EXTRA_ARGS": "--provider-id=a://b"}) {
-		t.Error(env, err)
-	}
-
-	unit.Command = []string{"kubelet", "--kubeconfig=" + defaultKubeconfig}
-	p.Systemd = fakeSystemd{unit: unit}
-	if _, err := start(t, p, args); !errors.Is(err, errNoCarrier) || observe(t, p).Kubelet.Reason != check.KubeletUnitUnsupported {
-		t.Error("an ID that cannot reach kubelet was not refused:", err)
-	}
-	byoh := config.Default()
-	byoh.ProviderID.Name = "byoh"
-	if observe(t, p).Kubelet.Blocks() || !p.Observe(t.Context(), byoh).Kubelet.Blocks() {
-		t.Error("such a unit is a fault exactly where there is an ID to add")
-	}
-}
-
-func TestNeverUnregisteredWithoutADaemonToEndIt(t *testing.T) {
-	p := platform(t, files{defaultKubeconfig: bootstrap, manifest: apiserver("x")})
-	p.Systemd = fakeSystemd{startErr: errors.New("masked")}
-	if env, err := start(t, p, register.KubeletArgs{Unregistered: true}); len(env) > 0 || err != nil {
-		t.Fatal(env, err)
-	}
-}
-
 func TestEnvFileSyntax(t *testing.T) {
 	got := parseEnvFile("# A=no\n; B=no\n  C = a b  \r\nD='x\\ny'\nE=\"a\\\"\\n\nb\" \nF=a\\\n b\nG=a\"b\"\nH=\nnoise\nI=\"a\" 'b'")
 	want := files{"C": "a b", "D": `x\ny`, "E": "a\"\\n\nb", "F": "a b", "G": `a"b"`, "H": "", "I": "ab"}
 	if !maps.Equal(got, want) {
 		t.Fatalf("%q", got)
 	}
-	args := expand([]string{"k", "$A", "--x=${A}", "$UNSET"}, files{"A": `--a "b c"`})
+	args := command{words: []string{"k", "$A", "--x=${A}", "$UNSET"}}.expand(files{"A": `--a "b c"`}, "")
 	if !slices.Equal(args, []string{"k", "--a", "b c", `--x=--a "b c"`}) {
 		t.Fatalf("%q", args)
 	}
@@ -169,7 +127,7 @@ func FuzzEnvFile(f *testing.F) {
 	f.Add("A=\"x\\\n")
 	f.Add("--a='$x `y`' \\")
 	f.Fuzz(func(t *testing.T, text string) {
-		flagValue(expand([]string{"$A", "${A}"}, parseEnvFile(text)), "a")
+		flagValue(command{[]string{"$A", "${A}"}, []string{text}}.expand(parseEnvFile(text), ""), "a")
 		if got := parseEnvFile(envLine("A", text)); len(got) != 1 || got["A"] != text {
 			t.Fatalf("%q reads back as %q", text, got)
 		}
@@ -184,18 +142,4 @@ func FuzzKubeconfig(f *testing.F) {
 			t.Fatalf("a join would go unheld: %+v", h)
 		}
 	})
-}
-
-func TestEditDuringAHoldOutranksTheWaitersEnvironment(t *testing.T) {
-	p := platform(t, files{defaultBootstrap: bootstrap, "/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--provider-id=a://parsed"})
-	p.UnitEnv = []string{"KUBELET_EXTRA_ARGS=--provider-id=a://systemds"}
-	if id := observe(t, p).GivenID; id != "a://systemds" {
-		t.Fatalf("at first, the ID is %q", id)
-	}
-	for content, want := range map[string]string{"KUBELET_EXTRA_ARGS=--provider-id=a://edited": "a://edited", "": ""} {
-		fixture.Write(t, p.Root, "/etc/default/kubelet", content)
-		if id := observe(t, p).GivenID; id != want {
-			t.Errorf("after an edit to %q, the ID is %q", content, id)
-		}
-	}
 }

@@ -6,92 +6,115 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
+	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"sigs.k8s.io/yaml"
 )
 
-// carriers are the variables that can take the agent's flags. kubeadm's own comes first:
-// the operator's then stays untouched, and whatever it holds still has the last word.
-var carriers = []string{"KUBELET_KUBEADM_ARGS", "KUBELET_EXTRA_ARGS"}
-
 // stockUnit is the Kubernetes packages' unit, which stands in when systemd cannot be asked.
 var stockUnit = Unit{
 	Command: []string{"kubelet", "$KUBELET_KUBECONFIG_ARGS", "$KUBELET_CONFIG_ARGS", "$KUBELET_KUBEADM_ARGS", "$KUBELET_EXTRA_ARGS"},
 	Environment: []string{
 		"KUBELET_KUBECONFIG_ARGS=--bootstrap-kubeconfig=" + defaultBootstrap + " --kubeconfig=" + defaultKubeconfig,
-		"KUBELET_CONFIG_ARGS=--config=/var/lib/kubelet/config.yaml",
+		"KUBELET_CONFIG_ARGS=--config=" + kubeadmConfig,
 	},
-	EnvFiles: []string{flagsFile, "/etc/default/kubelet", "/etc/sysconfig/kubelet", EnvFile},
+	EnvFiles: []string{flagsFile, "/etc/default/kubelet", "/etc/sysconfig/kubelet", idFile, oneStartFile},
 }
 
 // kubelet is how kubelet would be started without the agent.
 type kubelet struct {
-	env  map[string]string
-	args []string
-	// carrier is empty if no variable of the agent's would reach the command line.
-	carrier string
-	// ungated says that systemd would start kubelet without asking the agent.
-	ungated bool
+	command command
+	env     map[string]string
+	args    []string
+	// envFiles are in the order in which they are read. setBy names the last of them that sets each variable.
+	envFiles []string
+	setBy    map[string]string
+	// config is the content of kubeadm's config file, if kubelet reads that one.
+	config string
+	// handedID is the ID that the agent has handed to kubelet.
+	handedID string
+
+	// guessed says that systemd could not be asked, and ungated that it would start kubelet without asking the agent.
+	guessed, ungated bool
+	// laterStepSetsID says that an ExecStartPre after the agent's has to do with the providerID.
+	laterStepSetsID bool
 }
+
+var mentionsID = regexp.MustCompile(`(?i)provider[-_]?id`)
 
 func (p *Platform) readKubelet(ctx context.Context) kubelet {
 	if unit, err := p.Systemd.Kubelet(ctx); err == nil {
 		p.unit = unit
 	}
 	unit := p.unit
-	known := len(unit.Command) > 0
-	if !known {
+	k := kubelet{guessed: len(unit.Command) == 0, handedID: p.handedID()}
+	if k.guessed {
 		unit = stockUnit
 	}
-	k := kubelet{env: map[string]string{}, ungated: known && !strings.Contains(strings.Join(unit.PreCommands, " "), "nodegate")}
-	assign(k.env, unit.Environment)
-	overridden := map[string]string{} // by files that systemd reads after the agent's
-	for _, file := range unit.EnvFiles {
-		if file == EnvFile {
-			clear(overridden)
-			continue
-		}
-		content, _ := p.Root.Read(file) // they are optional, and kubeadm may not have written its own yet
-		values := parseEnvFile(string(content))
-		maps.Copy(k.env, values)
-		maps.Copy(overridden, values)
-	}
-	p.applyUnitEnv(k.env)
-	k.args = expand(unit.Command, k.env)
+	k.command = readCommand(p.Root, unit.Command)
+	p.readEnv(&k, unit)
 
-	command := strings.Join(unit.Command, " ")
-	for _, name := range slices.Backward(carriers) {
-		if _, lost := overridden[name]; strings.Contains(command, name) && (!lost || k.ungated) {
-			k.carrier = name
-		}
+	gate := slices.IndexFunc(unit.PreCommands, func(words []string) bool { return strings.Contains(strings.Join(words, " "), "nodegate wait") })
+	k.ungated = !k.guessed && gate < 0
+	var unset string
+	for _, step := range unit.PreCommands[gate+1:] {
+		unset = computed // the step may write an environment file
+		k.laterStepSetsID = k.laterStepSetsID || mentionsID.MatchString(readCommand(p.Root, step).text())
+	}
+	k.args = k.command.expand(k.env, unset)
+	if k.flag("config", "") == kubeadmConfig {
+		content, _ := p.Root.Read(kubeadmConfig) // kubeadm may not have written it yet
+		k.config = withoutIDSetting(string(content))
 	}
 	return k
 }
 
-// applyUnitEnv prefers systemd's own reading of a variable, which is exact, until the variable is edited during a hold.
-func (p *Platform) applyUnitEnv(env map[string]string) {
-	if p.firstEnv == nil {
-		p.firstEnv = maps.Clone(env)
+func (p *Platform) readEnv(k *kubelet, unit Unit) {
+	k.env, k.setBy = map[string]string{}, map[string]string{}
+	for _, assignment := range unit.Environment {
+		name, value, _ := strings.Cut(assignment, "=")
+		k.env[name] = value
 	}
-	for _, assignment := range p.UnitEnv {
-		if name, value, _ := strings.Cut(assignment, "="); env[name] == p.firstEnv[name] {
-			env[name] = value
+	for _, pattern := range slices.Concat(unit.EnvFiles, k.command.sourced()) {
+		k.envFiles = append(k.envFiles, pattern)
+		if pattern == idFile || pattern == oneStartFile {
+			continue
+		}
+		files, _ := fs.Glob(os.DirFS(string(p.Root)), strings.TrimPrefix(filepath.Clean(pattern), "/"))
+		for _, file := range files {
+			content, _ := p.Root.Read("/" + file) // systemd reports one that it needs and cannot read
+			text := string(content)
+			if pattern == flagsFile {
+				text = withoutIDFlag(text, k.handedID)
+			}
+			for name, value := range parseEnvFile(text) {
+				k.env[name], k.setBy[name] = value, pattern
+			}
 		}
 	}
 }
 
-func assign(env map[string]string, assignments []string) {
-	for _, assignment := range assignments {
-		name, value, _ := strings.Cut(assignment, "=")
-		env[name] = value
+// flag is fallback if kubelet is not given that flag, or if its value cannot be known yet.
+func (k kubelet) flag(name, fallback string) string {
+	if k.computes(name) {
+		return fallback
 	}
+	return cmp.Or(flagValue(k.args, name), fallback)
 }
 
-func (k kubelet) flag(name, fallback string) string { return cmp.Or(flagValue(k.args, name), fallback) }
+func (k kubelet) computes(flag string) bool {
+	return strings.Contains(flagValue(k.args, flag), computed)
+}
+
+// computesID reports whether the operator's own steps give kubelet an ID that cannot be known yet.
+func (k kubelet) computesID() bool {
+	inScript := flagValue(k.args, "provider-id") == "" && mentionsID.MatchString(strings.Join(k.command.scripts, "\n"))
+	return k.laterStepSetsID || k.computes("provider-id") || inScript
+}
 
 // settings are the fields of KubeletConfiguration that the agent reads.
 type settings struct {
@@ -116,11 +139,14 @@ func (p *Platform) readSettings(k kubelet) (settings, error) {
 	var faults []error
 	for _, file := range files {
 		// A kubelet whose config is missing or unreadable does not start, and kubeadm restarts it once it is written.
-		if content, err := p.Root.Read(file); err == nil && yaml.Unmarshal(content, &s) != nil {
+		if content, err := p.Root.Read(file); err == nil && yaml.Unmarshal([]byte(withoutIDSetting(string(content))), &s) != nil {
 			faults = append(faults, fmt.Errorf("%s does not parse", file))
 		}
 	}
 	s.ProviderID = k.flag("provider-id", s.ProviderID)
+	if k.computesID() {
+		s.ProviderID = "" // it may be a placeholder that is yet to be filled in
+	}
 	s.StaticPodPath = k.flag("pod-manifest-path", s.StaticPodPath)
 	s.Runtime = strings.TrimPrefix(k.flag("container-runtime-endpoint", s.Runtime), "unix://")
 	return s, errors.Join(faults...)

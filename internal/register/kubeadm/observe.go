@@ -7,7 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
+	"time"
 
 	"sigs.k8s.io/yaml"
 
@@ -24,14 +26,13 @@ import (
 const (
 	StateDir = "/var/lib/nodegate"
 	RunDir   = "/run/nodegate"
-	// EnvFile carries the agent's flags to kubelet. The drop-in removes it before each start, so they never pile up.
-	EnvFile = RunDir + "/kubelet.env"
 )
 
 const (
 	defaultKubeconfig = "/etc/kubernetes/kubelet.conf"
 	defaultBootstrap  = "/etc/kubernetes/bootstrap-kubelet.conf"
 	adminKubeconfig   = "/etc/kubernetes/admin.conf"
+	kubeadmConfig     = "/var/lib/kubelet/config.yaml"
 	flagsFile         = "/var/lib/kubelet/kubeadm-flags.env"
 	// These two are written before kubelet's kubeconfig: the first on any control plane, the second only with stacked etcd.
 	apiserverCertificate = "/etc/kubernetes/pki/apiserver.crt"
@@ -43,14 +44,11 @@ type Platform struct {
 	Root     hostfs.Root
 	Systemd  Systemd
 	Hostname func() (string, error)
-	// UnitEnv is this process's environment, if systemd has given it kubelet's.
-	UnitEnv []string
 
 	// kubelet is the latest reading, which Start and Abort act on.
 	kubelet kubelet
-	// unit is systemd's latest answer, and firstEnv is kubelet's environment as first read.
-	unit     Unit
-	firstEnv map[string]string
+	// unit is systemd's latest answer.
+	unit Unit
 }
 
 // Observe implements register.Platform.
@@ -64,11 +62,12 @@ func (p *Platform) Observe(ctx context.Context, c config.Config) register.Host {
 	manifest := filepath.Join(s.StaticPodPath, "kube-apiserver.yaml")
 	controlPlane := p.Root.Exists(manifest)
 
+	name := strings.ToLower(strings.TrimSpace(k.flag("hostname-override", hostname)))
 	h := register.Host{
-		NodeName: strings.ToLower(strings.TrimSpace(k.flag("hostname-override", hostname))),
+		NodeName: name,
 		GivenID:  s.ProviderID, ExternalCloud: k.flag("cloud-provider", "") == "external",
 		Runtime: s.Runtime, CanPatchNode: true,
-		Watch: []string{kubeconfig, bootstrap, certificate, manifest, flagsFile, EnvFile},
+		Watch: []string{kubeconfig, bootstrap, certificate, manifest, flagsFile, oneStartFile},
 	}
 	own, err := kube.Load(p.Root, kubeconfig, k.env)
 	// Without rotation, kubeadm init's certificate stays in the kubeconfig. The host has then joined once kubelet has run.
@@ -76,14 +75,8 @@ func (p *Platform) Observe(ctx context.Context, c config.Config) register.Host {
 	// A reset that could not empty kubelet's directory leaves the certificate behind, but never the kubeconfig.
 	rejoining := p.Root.Exists(bootstrap) && !p.Root.Exists(kubeconfig)
 	switch {
-	case (p.Root.Exists(certificate) && !rejoining) || (err == nil && hasRun):
-		h.Situation, h.Cluster = gate.Joined, own
-		h.Unregistered = p.startedUnregistered()
-		h.OwnsKubeletStart = h.Unregistered
-		h.CanPatchNode = err != nil || own.Cert != "" || own.Token != ""
-		if h.CanPatchNode && err == nil {
-			h.API = own
-		}
+	case (p.hasCertificate(certificate) && !rejoining) || (err == nil && hasRun):
+		p.observeJoined(&h, own, certificate, err == nil)
 	case p.Root.Exists(bootstrap):
 		h.Situation, h.Join = gate.WorkerJoin, p.joinOf(bootstrap)
 		if controlPlane {
@@ -106,11 +99,55 @@ func (p *Platform) Observe(ctx context.Context, c config.Config) register.Host {
 	if err != nil && h.Situation.Joining() {
 		h.Cluster = kube.Endpoint{}
 	}
-	h.Kubelet = k.check(h, h.Resolver(p.Root, c.ProviderID).NeedsID(), errors.Join(err, settingsErr))
+	h.Kubelet = k.check(h, name, errors.Join(err, settingsErr))
+	if why := p.whyNoID(k); why != "" && h.Situation != gate.Unconfigured && h.Resolver(p.Root, c.ProviderID).NeedsID() {
+		h.Kubelet = check.NewSet(h.Kubelet, check.Warn(check.KubeletUnitUnsupported, "the agent gives no providerID to a new Node here: %s", why))[0]
+		h.CannotSetID = true
+	}
 	if h.Situation == gate.Unconfigured {
 		h.Cluster = register.PreJoinEndpoint(c.APIServer, k.env)
 	}
 	return h
+}
+
+// hasCertificate is true all through a rotation, in which kubelet makes the new link, removes the old one, and renames the new.
+func (p *Platform) hasCertificate(current string) bool {
+	updated := filepath.Join(filepath.Dir(current), "kubelet-client-updated.pem")
+	return slices.ContainsFunc([]string{current, updated, current}, p.Root.Exists)
+}
+
+// observeJoined takes the Node's name from kubelet's certificate, because the host's own name can change under kubelet.
+func (p *Platform) observeJoined(h *register.Host, own kube.Endpoint, rotatedFile string, loaded bool) {
+	h.Situation, h.Unregistered = gate.Joined, p.startedUnregistered()
+	h.OwnsKubeletStart = h.Unregistered
+	// An old kubeadm left its first certificate in the kubeconfig. kubelet has long since rotated it.
+	rotated, _ := p.Root.Read(rotatedFile)
+	if leaf := own.Leaf(); len(rotated) > 0 && leaf != nil && time.Now().After(leaf.NotAfter) {
+		own.Cert, own.Key = string(rotated), string(rotated)
+	}
+	h.Cluster, h.CanPatchNode = own, !loaded || own.HasCredential()
+	if h.CanPatchNode && loaded {
+		h.API = own
+	}
+	if leaf := cmp.Or(own.Leaf(), kube.Endpoint{Cert: string(rotated)}.Leaf()); leaf != nil {
+		if name, isNode := strings.CutPrefix(leaf.Subject.CommonName, "system:node:"); isNode && name != h.NodeName {
+			h.NodeName = name
+			h.RenamedMachineID, _ = p.Root.Line("/etc/machine-id")
+		}
+	}
+}
+
+// whyNoID is empty if the agent can give a new Node its ID.
+func (p *Platform) whyNoID(k kubelet) string {
+	switch where, _ := p.placeFor(k, ""); {
+	case k.computesID():
+		return "kubelet's unit works out a providerID of its own when it starts"
+	case k.computes("hostname-override"):
+		return "kubelet's unit works out the Node's name when it starts"
+	case where == nowhere && !k.ungated:
+		return errNoPlace.Error()
+	}
+	return ""
 }
 
 // joinOf changes when kubeadm writes kubelet's files anew, and only then.
@@ -124,16 +161,14 @@ func (p *Platform) joinOf(kubeconfig string) string {
 	return strings.Join(stamps, "-")
 }
 
-func (k kubelet) check(h register.Host, needsID bool, err error) check.Check {
+func (k kubelet) check(h register.Host, hostName string, err error) check.Check {
 	switch {
 	case err != nil:
 		return check.Fail(check.KubeconfigUnreadable, "%v", err)
+	case h.NodeName != hostName && !k.computes("hostname-override"):
+		return check.Fail(check.HostNameChanged, "the host name has changed from %s to %s, and kubelet's certificate is for Node %[1]s", h.NodeName, hostName)
 	case k.ungated:
 		return check.Warn(check.GateNotInstalled, "kubelet's unit does not run `nodegate wait`, so no join is held")
-	case k.carrier == "" && needsID && h.Situation != gate.Joined:
-		return check.Fail(check.KubeletUnitUnsupported, "%v", errNoCarrier)
-	case k.carrier == "":
-		return check.Warn(check.KubeletUnitUnsupported, "%v", errNoCarrier)
 	case h.Situation == gate.Unconfigured:
 		return check.Pass(check.Kubelet, "kubeadm has written nothing yet")
 	}

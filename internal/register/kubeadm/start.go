@@ -3,7 +3,6 @@ package kubeadm
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 
 	"nodegate/internal/config"
@@ -13,8 +12,6 @@ import (
 )
 
 const noRegistration = "--register-node=false"
-
-var errNoCarrier = errors.New("no flag can be added to kubelet: its unit uses neither $" + strings.Join(carriers, " nor $") + ", or a later drop-in sets them")
 
 // Prepare implements register.Platform.
 func (p *Platform) Prepare(context.Context, register.Host, register.KubeletArgs) error { return nil }
@@ -49,32 +46,49 @@ func (p *PreStart) Prepare(ctx context.Context, h register.Host, args register.K
 	return nil
 }
 
-// Start implements register.Platform, by writing kubelet's flags.
+// Start implements register.Platform, by handing kubelet its flags.
 func (p *PreStart) Start(_ context.Context, h register.Host, args register.KubeletArgs) error {
-	var flags string
-	if args.ProviderID != "" {
-		flags += " --provider-id=" + args.ProviderID
+	k := p.kubelet
+	if err := errors.Join(p.remove(oneStartFile), p.remove(holdDropIn)); err != nil || (k.guessed && !h.Situation.Joining()) {
+		return err // what an earlier start has handed over is better than a guess
 	}
+	id := k.idFor(args)
+	where, err := p.handOver(k, id)
 	// Without the daemon, nothing would end an unregistered run.
-	if args.Unregistered && h.Situation == gate.FirstControlPlane && !p.noDaemon {
+	unregistered := args.Unregistered && h.Situation == gate.FirstControlPlane && !p.noDaemon
+	variable := k.oneStartVariable()
+	if variable == "" || (err == nil && where != inOneStartFile && !unregistered) || errors.Is(err, errNoPlace) {
+		return err
+	}
+	// This also covers a disk that is full or read-only.
+	flags := k.env[variable]
+	if id != "" {
+		flags = idFlag(id) + " " + flags
+	}
+	if unregistered {
 		flags += " " + noRegistration
 	}
-	switch k := p.kubelet; {
-	case flags == "":
-		return nil
-	case k.carrier == "":
-		return errNoCarrier
-	default:
-		line := envLine(k.carrier, strings.TrimSpace(k.env[k.carrier]+flags))
-		if err := hostfs.Replace(p.Root.Path(EnvFile), []byte(line), 0o600); err != nil {
-			return fmt.Errorf("writing kubelet's flags: %w", err)
-		}
-		return nil
-	}
+	return hostfs.Replace(p.Root.Path(oneStartFile), []byte(envLine(variable, strings.TrimSpace(flags))), 0o600)
 }
 
+func (k kubelet) idFor(args register.KubeletArgs) string {
+	if args.KeepID {
+		return k.handedID
+	}
+	return args.ProviderID
+}
+
+// HandOver makes an ID last, for a kubelet that is running already.
+func (p *Platform) HandOver(args register.KubeletArgs) error {
+	_, err := p.handOver(p.kubelet, p.kubelet.idFor(args))
+	return err
+}
+
+// StartStandby starts the unit that ends a scheduling hold if the daemon cannot.
+func (p *Platform) StartStandby(ctx context.Context) error { return p.Systemd.Start(ctx, standbyUnit) }
+
 func (p *Platform) startedUnregistered() bool {
-	content, _ := p.Root.Read(EnvFile)
+	content, _ := p.Root.Read(oneStartFile)
 	// Only the agent's own flag counts, which follows the rest. Restarting would not remove an operator's.
-	return strings.HasSuffix(string(content), noRegistration+"\"\n") && !strings.HasSuffix(p.kubelet.env[p.kubelet.carrier], noRegistration)
+	return strings.HasSuffix(string(content), noRegistration+"\"\n") && !strings.HasSuffix(p.kubelet.env[p.kubelet.oneStartVariable()], noRegistration)
 }

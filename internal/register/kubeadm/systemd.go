@@ -14,11 +14,13 @@ import (
 const (
 	kubeletUnit = "kubelet.service"
 	daemonUnit  = "nodegate.service"
+	standbyUnit = "nodegate-standby.service"
 )
 
 // Unit is how systemd starts kubelet. Command is empty if kubelet is not installed.
 type Unit struct {
-	Command, PreCommands []string
+	Command     []string
+	PreCommands [][]string
 	// Environment is the manager's and then the unit's, as NAME=value.
 	Environment []string
 	EnvFiles    []string
@@ -36,7 +38,7 @@ type Systemd interface {
 type DBus struct{}
 
 const (
-	queryTimeout = time.Second
+	queryTimeout = 5 * time.Second
 	jobTimeout   = 10 * time.Second
 )
 
@@ -76,7 +78,7 @@ func (DBus) Kubelet(ctx context.Context) (Unit, error) {
 		unit.Command = append(unit.Command, c.Args...)
 	}
 	for _, c := range pre {
-		unit.PreCommands = append(unit.PreCommands, c.Args...)
+		unit.PreCommands = append(unit.PreCommands, c.Args)
 	}
 	for _, file := range files {
 		unit.EnvFiles = append(unit.EnvFiles, file.Path)

@@ -24,8 +24,10 @@ import (
 // WatchLag is how long the watch is given to bring the version of the Node that a write has made.
 const WatchLag = time.Second
 
+// RequestTimeout is the same as kubelet's, so a link that does for kubelet does for the agent.
+const RequestTimeout = 10 * time.Second
+
 const (
-	requestTimeout = 3 * time.Second
 	// Only a ping shows that a watch's connection has died. A hold needs to know soon; at rest, kubelet's own interval will do.
 	holdPing, idlePing = 5 * time.Second, 30 * time.Second
 	// maxReply is above etcd's limit for one object. A watch that has carried this much is opened again.
@@ -48,11 +50,11 @@ func NewClient(ctx context.Context, target Target, dial kube.DialFunc) (*Client,
 		return nil, err
 	}
 	transport.ForceAttemptHTTP2 = true
-	transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: idlePing, PingTimeout: requestTimeout}
+	transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: idlePing, PingTimeout: RequestTimeout}
 	if target.HoldActive {
 		transport.HTTP2.SendPingTimeout = holdPing
 	}
-	transport.TLSHandshakeTimeout, transport.ResponseHeaderTimeout = requestTimeout, requestTimeout
+	transport.TLSHandshakeTimeout, transport.ResponseHeaderTimeout = RequestTimeout, RequestTimeout
 	transport.IdleConnTimeout = 30 * time.Second
 	context.AfterFunc(ctx, transport.CloseIdleConnections)
 
@@ -61,8 +63,8 @@ func NewClient(ctx context.Context, target Target, dial kube.DialFunc) (*Client,
 	scheme.AddKnownTypes(corev1.SchemeGroupVersion, &corev1.Node{}, &corev1.NodeList{}, &corev1.Event{})
 	metav1.AddToGroupVersion(scheme, corev1.SchemeGroupVersion)
 	client, err := rest.RESTClientFor(&rest.Config{
-		Host: endpoint.URL, APIPath: "/api", BearerToken: endpoint.Token, UserAgent: "nodegate",
-		Transport: capped{transport}, QPS: -1, WarningHandler: rest.NoWarnings{},
+		Host: endpoint.URL, APIPath: "/api", UserAgent: "nodegate",
+		Transport: roundTripper{transport, endpoint}, QPS: -1, WarningHandler: rest.NoWarnings{},
 		ContentConfig: rest.ContentConfig{
 			GroupVersion:         &corev1.SchemeGroupVersion,
 			NegotiatedSerializer: serializer.NewCodecFactory(scheme).WithoutConversion(),
@@ -76,7 +78,7 @@ func (c *Client) request(verb string) *rest.Request { return c.rest.Verb(verb).M
 
 // Get returns nil if there is no such Node.
 func (c *Client) Get(ctx context.Context) (*corev1.Node, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
 	defer cancel()
 	node := &corev1.Node{}
 	err := c.request(http.MethodGet).Resource("nodes").Name(c.Name).Do(ctx).Into(node)
@@ -106,10 +108,21 @@ func (c *Client) Explain(err error) check.Check {
 // Denied reports whether asking again soon is pointless.
 func Denied(err error) bool { return apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) }
 
-type capped struct{ http.RoundTripper }
+// roundTripper adds the credential to each request, and caps each reply.
+type roundTripper struct {
+	transport http.RoundTripper
+	endpoint  kube.Endpoint
+}
 
-func (c capped) RoundTrip(req *http.Request) (*http.Response, error) {
-	resp, err := c.RoundTripper.RoundTrip(req)
+func (r roundTripper) RoundTrip(req *http.Request) (*http.Response, error) {
+	req = req.Clone(req.Context())
+	if err := r.endpoint.Authorize(req); err != nil {
+		return nil, err
+	}
+	resp, err := r.transport.RoundTrip(req)
+	if err == nil && resp.StatusCode == http.StatusUnauthorized {
+		r.endpoint.Refused()
+	}
 	if err == nil {
 		resp.Body = struct {
 			io.Reader

@@ -82,3 +82,8 @@ func Changes(node *corev1.Node, action gate.ConditionAction, checks []check.Chec
 	}
 	return changes
 }
+
+// LiftCommand is how an administrator takes the hold off a Node.
+func LiftCommand(name string) string {
+	return "kubectl patch node " + name + ` --subresource=status -p '{"status":{"conditions":[{"type":"NetworkUnavailable","$patch":"delete"}]}}'`
+}

@@ -40,7 +40,7 @@ func (c *Client) Post(ctx context.Context, uid types.UID, e Event) error {
 	if e.Warning {
 		event.Type = corev1.EventTypeWarning
 	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
 	defer cancel()
 	err := c.request(http.MethodPost).Namespace(metav1.NamespaceDefault).Resource("events").Body(event).Do(ctx).Error()
 	if apierrors.IsAlreadyExists(err) {

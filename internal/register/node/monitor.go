@@ -15,6 +15,8 @@ import (
 type Target struct {
 	Endpoint kube.Endpoint
 	Name     string
+	// MachineID, if set, has to be the Node's. A clone with a name of its own must not write its original's Node.
+	MachineID string
 	// HoldActive makes the client notice a dead connection, and retry, sooner.
 	HoldActive bool
 }
@@ -74,6 +76,8 @@ func (m *Monitor) record(s *State, client *Client, node *corev1.Node, err error)
 		s.Check = client.Explain(err)
 	case node == nil:
 		s.Check = check.Fail(check.NodeMissing, "there is no Node %s", client.Name)
+	case client.MachineID != "" && client.MachineID != node.Status.NodeInfo.MachineID:
+		s.Node, s.Check = nil, check.Fail(check.NodeMissing, "Node %s belongs to another machine, of which this disk is a copy", client.Name)
 	default:
 		if find(node, corev1.NodeNetworkUnavailable).Reason == HoldReason {
 			client.holdSeenBy.Store(nil)

@@ -77,7 +77,7 @@ func (c *Client) listAndWatch(ctx context.Context, length time.Duration, report 
 }
 
 func (c *Client) list(ctx context.Context) (*corev1.NodeList, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
 	defer cancel()
 	list := &corev1.NodeList{}
 	return list, c.byName().Do(ctx).Into(list)

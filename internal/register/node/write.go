@@ -31,7 +31,7 @@ type statusPatch[C any] struct {
 func (c *Client) Write(ctx context.Context, seen *corev1.Node, conditions []corev1.NodeCondition) error {
 	hold := slices.IndexFunc(conditions, func(c corev1.NodeCondition) bool { return c.Reason == HoldReason })
 	if hold >= 0 {
-		latest := new(time.Now().Add(requestTimeout + WatchLag))
+		latest := new(time.Now().Add(RequestTimeout + WatchLag))
 		c.holdSeenBy.Store(latest)
 		defer func() { c.holdSeenBy.CompareAndSwap(latest, new(time.Now().Add(WatchLag))) }()
 	}
@@ -67,7 +67,7 @@ func send[C any](ctx context.Context, c *Client, kind types.PatchType, patch sta
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
 	defer cancel()
 	return c.request(http.MethodPatch).SetHeader("Content-Type", string(kind)).Param("fieldManager", "nodegate").
 		Resource("nodes").Name(c.Name).SubResource("status").Body(body).Do(ctx).Error()

@@ -9,9 +9,12 @@ import (
 const maxLength = 512
 
 var (
-	placeholder = regexp.MustCompile(`PROVIDER_ID|\{\{|\}\}|\$[{(A-Za-z_]|<.*>|ds\.meta_data`)
-	// Anything else would be escaped by Bottlerocket's template, or mean something to YAML or systemd.
-	unsafeCharacter = regexp.MustCompile(`[^A-Za-z0-9._:/+~-]`)
+	// What shells, systemd, Jinja, cloud-init, Go templates and sed leave behind when a value is missing.
+	placeholder = regexp.MustCompile(`PROVIDER_?ID|CHANGE_?ME|REPLACE_?ME|CI_MISSING_JINJA_VAR|[{}` + "`" + `]|\$[(A-Za-z_]|<.*>|ds\.meta_data|` +
+		`%[!G-Zg-z]|__[A-Z][A-Z_]*__|@[A-Z][A-Z_]*@|/(None|null|undefined)$`)
+	unprintable = regexp.MustCompile(`[^!-~]|["'\\]`)
+	// Anything else would be escaped by Bottlerocket's template.
+	unsafeCharacter = regexp.MustCompile(`[^A-Za-z0-9._:/+~()@,%-]`)
 	// Firmware without a UUID reports all zeros or all ones, or this pattern.
 	blankPart = regexp.MustCompile(`(?i)/((s\.)?i-0+|[0-]{32,}|[f-]{32,}|0\.0\.0\.0|03000200-0400-0500-0006-000700080009)(/|$)`)
 )
@@ -32,8 +35,8 @@ func Plausible(id string) error {
 		return fmt.Errorf("%w: it has more than one line", ErrMalformed)
 	case placeholder.MatchString(id):
 		fault = "holds a placeholder that was never filled in"
-	case unsafeCharacter.MatchString(id):
-		fault = fmt.Sprintf("holds %q; only letters, digits and . _ : / + ~ - are allowed", unsafeCharacter.FindString(id))
+	case unprintable.MatchString(id):
+		fault = fmt.Sprintf("holds %q", unprintable.FindString(id))
 	case strings.HasSuffix(id, "/") || strings.HasSuffix(id, ":") || gap:
 		fault = "has an empty part"
 	case blankPart.MatchString(id):
@@ -42,4 +45,15 @@ func Plausible(id string) error {
 		return nil
 	}
 	return fmt.Errorf("%w: %q %s", ErrMalformed, id, fault)
+}
+
+// Acceptable says why a Node of that name must not have an ID that the agent did not make.
+func Acceptable(id, nodeName string) error {
+	if err := Plausible(id); err != nil {
+		return err
+	}
+	if strings.HasPrefix(id, "byoh://") && !strings.HasPrefix(id, "byoh://"+nodeName+"/") {
+		return fmt.Errorf("%w: %q does not name this Node, %s, so BYOH refuses it", ErrMalformed, id, nodeName)
+	}
+	return nil
 }

@@ -174,10 +174,7 @@ func (s Settings) Check(id, nodeName string) error {
 	if err := s.checkForm(id); err != nil {
 		return err
 	}
-	if s.Name == BYOH && !strings.HasPrefix(id, "byoh://"+nodeName+"/") {
-		return fmt.Errorf("%w: %q does not name this Node, %s", ErrMalformed, id, nodeName)
-	}
-	return nil
+	return Acceptable(id, nodeName)
 }
 
 // Adopts reports whether an existing Node's ID may stand in for this host's own.
@@ -189,6 +186,9 @@ func (s Settings) Adopts(id, nodeName string) bool {
 func (s Settings) checkForm(id string) error {
 	if err := Plausible(id); err != nil {
 		return err
+	}
+	if unsafe := unsafeCharacter.FindString(id); unsafe != "" {
+		return fmt.Errorf("%w: %q holds %q; only letters, digits and . _ : / + ~ - ( ) @ , %% are allowed", ErrMalformed, id, unsafe)
 	}
 	if d := definitions[s.Name]; !regexp.MustCompile(`^(` + d.pattern + `)$`).MatchString(id) {
 		return fmt.Errorf("%w: %q is not of the form %s", ErrMalformed, id, d.form)

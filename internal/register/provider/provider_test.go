@@ -122,11 +122,11 @@ func TestBYOHSuffixDiffersBetweenClones(t *testing.T) {
 	}
 }
 
-func FuzzPlausible(f *testing.F) {
+func FuzzProvidersID(f *testing.F) {
 	f.Add("byoh://node/abc")
 	f.Add("a://b=c")
 	f.Fuzz(func(t *testing.T, id string) {
-		if Plausible(id) == nil && (html.EscapeString(id) != id || strings.ContainsAny(id, " \t\n\\$%#=`")) {
+		if (Settings{Name: "static"}).Check(id, "node") == nil && (html.EscapeString(id) != id || strings.ContainsAny(id, " \t\n\\$#=`")) {
 			t.Fatalf("%q would not reach kubelet as it is", id)
 		}
 	})

@@ -1,0 +1,110 @@
+package health
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"nodegate/internal/clock"
+)
+
+// longestProbe is kubelet's own limit for a request. A link that is slower than this would not do for kubelet either.
+const longestProbe = 10 * time.Second
+
+// recentProbes is how many probes the link's speed is taken from.
+const recentProbes = 16
+
+// timeoutError is the cause with which a probe is given up.
+type timeoutError time.Duration
+
+func (e timeoutError) Error() string {
+	return fmt.Sprint("did not answer within ", time.Duration(e).Round(10*time.Millisecond))
+}
+
+// timeouts tells a slow or lossy link from a hang. A slow link delays every probe alike, so the time allowed grows with
+// that of the fastest recent probe. Loss delays one probe while later ones get through, so such a probe may take up to
+// longestProbe. In a hang nothing gets through.
+type timeouts struct {
+	base  time.Duration
+	probe probeFunc
+
+	mu        sync.Mutex
+	durations []time.Duration
+	// lastPassBegan is when the latest probe to pass began, and lastFailure when one last failed.
+	lastPassBegan, lastFailure time.Time
+	// stopMeasuring is set while the link is being measured.
+	stopMeasuring context.CancelFunc
+}
+
+// run is the probe with its timeout.
+func (t *timeouts) run(ctx context.Context) Sample {
+	began := time.Now()
+	limited, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	go func() {
+		for left := t.allowed(); left > 0; left = t.allowed() - time.Since(began) {
+			if !clock.Sleep(limited, left) {
+				return
+			}
+		}
+		if !t.overtaken(began) {
+			cancel(timeoutError(t.allowed()))
+		}
+	}()
+	s := t.probe(limited)
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch timedOut := limited.Err() != nil; {
+	case s.Result.OK && !timedOut:
+		t.notePass(began)
+	case !s.Result.OK:
+		t.lastFailure = time.Now()
+		if timedOut && t.stopMeasuring == nil && t.base < longestProbe {
+			ctx, t.stopMeasuring = context.WithCancel(ctx)
+			go t.measure(ctx)
+		}
+	}
+	return s
+}
+
+func (t *timeouts) allowed() time.Duration {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.durations) == 0 {
+		return t.base
+	}
+	return min(t.base+2*slices.Min(t.durations), longestProbe)
+}
+
+// overtaken is false for a probe from before the latest failure. Waiting for that one would only delay the next window.
+func (t *timeouts) overtaken(began time.Time) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.lastPassBegan.After(began) && began.After(t.lastFailure)
+}
+
+func (t *timeouts) notePass(began time.Time) {
+	t.durations = append(t.durations[max(0, len(t.durations)+1-recentProbes):], time.Since(began))
+	if began.After(t.lastPassBegan) {
+		t.lastPassBegan = began
+	}
+	if t.stopMeasuring != nil {
+		t.stopMeasuring()
+	}
+}
+
+// measure finds out whether a link on which probes time out is only slow. Its probe has all the time, and is no evidence.
+func (t *timeouts) measure(ctx context.Context) {
+	began := time.Now()
+	passed := t.probe(ctx).Result.OK
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if passed && ctx.Err() == nil {
+		t.durations = []time.Duration{time.Since(began)}
+	}
+	t.stopMeasuring()
+	t.stopMeasuring = nil
+}

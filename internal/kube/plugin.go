@@ -1,0 +1,146 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clientauth "k8s.io/client-go/pkg/apis/clientauthentication/v1"
+	clientcmd "k8s.io/client-go/tools/clientcmd/api/v1"
+)
+
+// client-go's own runner of exec plugins has no timeout, and would use this process's environment in place of kubelet's.
+
+const (
+	pluginTimeout = 30 * time.Second
+	// pluginPause is the least time between two runs of a plugin that fails, or whose credential is refused.
+	pluginPause = 5 * time.Second
+)
+
+// ErrPlugin means that the agent could not get a credential from kubelet's exec plugin. kubelet itself may be able to.
+var ErrPlugin = errors.New("kubelet's credential plugin fails here")
+
+// pluginCommand is an Endpoint's Plugin, which holds it as JSON in order to stay comparable.
+type pluginCommand struct{ Args, Env []string }
+
+func describePlugin(config *clientcmd.ExecConfig, e Endpoint, dir string, env map[string]string) (string, error) {
+	program := config.Command
+	if strings.Contains(program, "/") && !filepath.IsAbs(program) {
+		program = filepath.Join(dir, program)
+	}
+	request := clientauth.ExecCredential{TypeMeta: metav1.TypeMeta{APIVersion: config.APIVersion, Kind: "ExecCredential"}}
+	if config.ProvideClusterInfo {
+		request.Spec.Cluster = &clientauth.Cluster{
+			Server: e.URL, TLSServerName: e.ServerName, InsecureSkipTLSVerify: e.Insecure, CertificateAuthorityData: []byte(e.CA), ProxyURL: e.Proxy,
+		}
+	}
+	info, err := json.Marshal(request)
+	if err != nil {
+		return "", err
+	}
+	command := pluginCommand{Args: append([]string{program}, config.Args...)}
+	for name, value := range env {
+		command.Env = append(command.Env, name+"="+value)
+	}
+	slices.Sort(command.Env)
+	for _, variable := range config.Env {
+		command.Env = append(command.Env, variable.Name+"="+variable.Value)
+	}
+	command.Env = append(command.Env, "KUBERNETES_EXEC_INFO="+string(info))
+	text, err := json.Marshal(command)
+	return string(text), err
+}
+
+// pluginRun is one run of a plugin. Its results may be read once done is closed.
+type pluginRun struct {
+	plugin string
+	began  time.Time
+	done   chan struct{}
+	status clientauth.ExecCredentialStatus
+	err    error
+}
+
+// plugins has the latest run, which every client in the process shares, since a plugin can take seconds.
+var plugins struct {
+	sync.Mutex
+	latest  *pluginRun
+	refused bool
+}
+
+func (r *pluginRun) finished() bool {
+	select {
+	case <-r.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// pluginCredential runs the plugin if there is no good credential. A run outlasts a caller that gives up.
+func (e Endpoint) pluginCredential(ctx context.Context) (clientauth.ExecCredentialStatus, error) {
+	plugins.Lock()
+	run := plugins.latest
+	if run == nil || run.plugin != e.Plugin || (run.finished() && run.spent(plugins.refused)) {
+		run = &pluginRun{plugin: e.Plugin, began: time.Now(), done: make(chan struct{})}
+		plugins.latest, plugins.refused = run, false
+		go run.run()
+	}
+	plugins.Unlock()
+	select {
+	case <-run.done:
+		return run.status, run.err
+	case <-ctx.Done():
+		return clientauth.ExecCredentialStatus{}, context.Cause(ctx)
+	}
+}
+
+func (r *pluginRun) spent(refused bool) bool {
+	expiry := r.status.ExpirationTimestamp
+	return (expiry != nil && time.Until(expiry.Time) < time.Second) || ((refused || r.err != nil) && time.Since(r.began) > pluginPause)
+}
+
+// run quotes nothing that the plugin prints, since any of it may be secret.
+func (r *pluginRun) run() {
+	defer close(r.done)
+	var command pluginCommand
+	_ = json.Unmarshal([]byte(r.plugin), &command) // describePlugin wrote it
+	ctx, cancel := context.WithTimeout(context.Background(), pluginTimeout)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, "/usr/bin/env", command.Args...) // env searches kubelet's PATH
+	cmd.Env, cmd.Dir, cmd.WaitDelay = command.Env, "/", time.Second
+	out, err := cmd.Output()
+	var reply clientauth.ExecCredential
+	switch {
+	case err != nil:
+		r.err = fmt.Errorf("%w: %s: %w", ErrPlugin, command.Args[0], err)
+	case json.Unmarshal(out, &reply) != nil || reply.Status == nil:
+		r.err = fmt.Errorf("%w: %s printed no ExecCredential", ErrPlugin, command.Args[0])
+	default:
+		r.status = *reply.Status
+	}
+}
+
+// Refused tells the plugin, if there is one, that its credential has met a 401.
+func (e Endpoint) Refused() {
+	plugins.Lock()
+	defer plugins.Unlock()
+	plugins.refused = plugins.refused || (plugins.latest != nil && plugins.latest.plugin == e.Plugin)
+}
+
+// pluginToken is the latest token, for redacting.
+func pluginToken() string {
+	plugins.Lock()
+	defer plugins.Unlock()
+	if plugins.latest == nil || !plugins.latest.finished() {
+		return ""
+	}
+	return plugins.latest.status.Token
+}

@@ -1,0 +1,167 @@
+package kubeadm
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"nodegate/internal/hostfs"
+)
+
+// This file hands the providerID to kubelet. The ID is written once, into a file that `kubeadm reset` removes,
+// so that kubelet has it whether or not the agent can run, and no copy of the operator's settings can go stale.
+
+const (
+	// idFile says which ID the agent has handed over. kubeadm's flags cannot say so: `kubeadm upgrade` parses
+	// that file itself, accepts no comment in it, and sorts the flags.
+	idFile = "/var/lib/kubelet/nodegate.env"
+	// oneStartFile overrides a variable for one run of kubelet. The drop-in removes it when kubelet stops.
+	oneStartFile = RunDir + "/kubelet.env"
+
+	idVariable    = "NODEGATE_PROVIDER_ID"
+	kubeadmArgs   = "KUBELET_KUBEADM_ARGS"
+	idSettingNote = " # added by nodegate\n"
+)
+
+// place is a way for the ID to reach kubelet.
+type place int
+
+// The places, best first.
+const (
+	nowhere place = iota
+	// inKubeadmFlags is ahead of kubeadm's own flags, so that any later --provider-id wins.
+	inKubeadmFlags
+	// inSpareVariable sets, in idFile, a variable that the unit reads and nothing else sets.
+	inSpareVariable
+	// inKubeadmConfig is for a unit that has its flags written out.
+	inKubeadmConfig
+	// inOneStartFile needs the agent at each start.
+	inOneStartFile
+)
+
+// spareVariables are the agent's own, for an operator to add to a custom unit, and two that Kubespray's unit
+// still reads from the days of flags that kubelet no longer has.
+var spareVariables = []string{"NODEGATE_KUBELET_ARGS", "KUBE_LOGTOSTDERR", "KUBELET_API_SERVER"}
+
+var (
+	errNoPlace = errors.New("kubelet's unit reads neither $" + kubeadmArgs + " nor " + kubeadmConfig)
+
+	flagsStart = regexp.MustCompile(`(?m)^` + kubeadmArgs + `="`)
+	idSetting  = regexp.MustCompile(`(?m)^providerID: .*` + idSettingNote)
+	// Text can be added to kubeadm's config only while it is one YAML document in block style.
+	blockYAML     = regexp.MustCompile(`(?m)^kind: `)
+	notExtensible = regexp.MustCompile(`(?m)^providerID:|\n---|\n\.\.\.`)
+)
+
+// placeFor also returns the variable, for the places that need one.
+func (p *Platform) placeFor(k kubelet, id string) (place, string) {
+	unsafe := " \t\"'\\$`"
+	if len(k.command.scripts) > 0 {
+		unsafe += "()&;|<>*?[]#"
+	}
+	asFlag := !strings.ContainsAny(id, unsafe)
+	flags, _ := p.Root.Read(flagsFile) // setBy is empty if it cannot be read
+	spare := slices.IndexFunc(spareVariables, func(name string) bool { return k.env[name] == "" && k.canSet(name, idFile) })
+	switch {
+	case asFlag && k.command.uses(kubeadmArgs) && k.setBy[kubeadmArgs] == flagsFile && len(flagsStart.FindAll(flags, 2)) == 1:
+		return inKubeadmFlags, ""
+	case asFlag && spare >= 0:
+		return inSpareVariable, spareVariables[spare]
+	case blockYAML.MatchString(k.config) && !notExtensible.MatchString(k.config):
+		return inKubeadmConfig, ""
+	case asFlag && k.oneStartVariable() != "":
+		return inOneStartFile, k.oneStartVariable()
+	}
+	return nowhere, ""
+}
+
+// canSet reports whether a value that the agent's file gives a variable would reach kubelet's command line.
+func (k kubelet) canSet(name, file string) bool {
+	return k.command.uses(name) && slices.Index(k.envFiles, file) > slices.Index(k.envFiles, k.setBy[name])
+}
+
+// oneStartVariable is empty if no flag can be added for one start.
+func (k kubelet) oneStartVariable() string {
+	for _, name := range append([]string{kubeadmArgs, "KUBELET_EXTRA_ARGS"}, spareVariables...) {
+		if k.canSet(name, oneStartFile) {
+			return name
+		}
+	}
+	return ""
+}
+
+func idFlag(id string) string { return "--provider-id=" + id }
+
+func (p *Platform) handedID() string {
+	content, _ := p.Root.Read(idFile) // it is absent until the first handover
+	return parseEnvFile(string(content))[idVariable]
+}
+
+func withoutIDFlag(flags, id string) string {
+	if id == "" {
+		return flags
+	}
+	return regexp.MustCompile(regexp.QuoteMeta(idFlag(id))+`(?: |("))`).ReplaceAllString(flags, "$1")
+}
+
+func withoutIDSetting(config string) string { return idSetting.ReplaceAllString(config, "") }
+
+// handOver leaves the ID in its place and in no other; or in none, if it is empty. It writes only what has to change.
+func (p *Platform) handOver(k kubelet, id string) (place, error) {
+	where, variable := p.placeFor(k, id)
+	if id == "" {
+		where = nowhere
+	} else if where == nowhere {
+		return where, errNoPlace
+	}
+	// The old flag goes first and the new one last, so that idFile accounts for the agent's flag after any crash.
+	if k.handedID != "" && (k.handedID != id || where != inKubeadmFlags) {
+		if err := hostfs.Edit(p.Root.Path(flagsFile), func(flags string) string { return withoutIDFlag(flags, k.handedID) }); err != nil {
+			return where, err
+		}
+	}
+	if err := p.writeIDFile(id, where, variable); err != nil {
+		return where, err
+	}
+	err := hostfs.Edit(p.Root.Path(kubeadmConfig), func(config string) string {
+		if config = withoutIDSetting(config); where == inKubeadmConfig {
+			config = strings.TrimSuffix(config, "\n") + "\nproviderID: " + strconv.Quote(id) + idSettingNote
+		}
+		return config
+	})
+	if where != inKubeadmFlags {
+		return where, err
+	}
+	return where, hostfs.Edit(p.Root.Path(flagsFile), func(flags string) string {
+		if withoutIDFlag(flags, id) != flags {
+			return flags
+		}
+		return flagsStart.ReplaceAllLiteralString(flags, kubeadmArgs+`="`+idFlag(id)+" ")
+	})
+}
+
+func (p *Platform) writeIDFile(id string, where place, variable string) error {
+	if id == "" {
+		return p.remove(idFile)
+	}
+	content := "# The providerID that nodegate has given kubelet. `kubeadm reset` removes it. See nodegate(8).\n" + envLine(idVariable, id)
+	if where == inSpareVariable {
+		content += envLine(variable, idFlag(id))
+	}
+	if old, _ := p.Root.Read(idFile); string(old) == content {
+		return nil
+	}
+	return hostfs.Replace(p.Root.Path(idFile), []byte(content), 0o644)
+}
+
+// remove does not fail for a file that is absent, even on a read-only disk.
+func (p *Platform) remove(file string) error {
+	if _, err := p.Root.Stat(file); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return os.Remove(p.Root.Path(file))
+}

@@ -1,0 +1,146 @@
+package kubeadm
+
+import (
+	"errors"
+	"os"
+	"strings"
+	"testing"
+
+	"nodegate/internal/check"
+	"nodegate/internal/config"
+	"nodegate/internal/register"
+	"nodegate/test/fixture"
+)
+
+const (
+	stockFlags  = `KUBELET_KUBEADM_ARGS="--a='\$x \"y\"'"` + "\n"
+	stockConfig = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n"
+)
+
+func joining(t *testing.T, more files, change func(*Unit)) *PreStart {
+	p := platform(t, files{defaultBootstrap: bootstrap, flagsFile: stockFlags, kubeadmConfig: stockConfig})
+	for name, content := range more {
+		fixture.Write(t, p.Root, name, content)
+	}
+	unit := p.Systemd.(fakeSystemd).unit
+	if change != nil {
+		change(&unit)
+	}
+	p.Systemd = fakeSystemd{unit: unit}
+	return p
+}
+
+func execStart(words ...string) func(*Unit) { return func(u *Unit) { u.Command = words } }
+
+func laterStep(words ...string) func(*Unit) {
+	return func(u *Unit) { u.PreCommands = append(u.PreCommands, words) }
+}
+
+func start(t *testing.T, p *PreStart, args register.KubeletArgs) {
+	t.Helper()
+	h := observe(t, p)
+	if err := errors.Join(p.Prepare(t.Context(), h, args), p.Start(t.Context(), h, args)); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func read(p *PreStart, file string) string {
+	content, _ := p.Root.Read(file)
+	return string(content)
+}
+
+func TestIDGoesWhereItReachesKubelet(t *testing.T) {
+	const flag = "--provider-id=a://b"
+	for name, c := range map[string]struct {
+		files      files
+		change     func(*Unit)
+		file, want string
+	}{
+		"stock":             {nil, nil, flagsFile, `KUBELET_KUBEADM_ARGS="` + flag + ` --a=`},
+		"no flags":          {files{flagsFile: `KUBELET_KUBEADM_ARGS=""`}, nil, flagsFile, flag},
+		"shell":             {nil, execStart("sh", "-ec", "exec kubelet $$KUBELET_KUBEADM_ARGS"), flagsFile, flag},
+		"script":            {files{"/run.sh": "#!/bin/sh\n. " + flagsFile + "\nkubelet ${KUBELET_KUBEADM_ARGS}"}, func(u *Unit) { u.Command, u.EnvFiles = []string{"/run.sh"}, nil }, flagsFile, flag},
+		"Kubespray":         {nil, execStart("kubelet", "$KUBE_LOGTOSTDERR", "$KUBELET_ARGS"), idFile, `KUBE_LOGTOSTDERR="` + flag},
+		"written out":       {nil, execStart("kubelet", "--config", kubeadmConfig), kubeadmConfig, stockConfig + `providerID: "a://b"`},
+		"flags overridden":  {files{"/etc/default/kubelet": "KUBELET_KUBEADM_ARGS=--v=2"}, nil, kubeadmConfig, "providerID"},
+		"extra flags alone": {files{"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--v=2"}, execStart("kubelet", "$KUBELET_EXTRA_ARGS"), oneStartFile, flag + " --v=2"},
+	} {
+		p := joining(t, c.files, c.change)
+		flags, before := read(p, flagsFile), observe(t, p)
+		for _, args := range []register.KubeletArgs{{ProviderID: "a://old"}, {ProviderID: "a://b"}, {ProviderID: "a://b"}, {KeepID: true}} {
+			start(t, p, args)
+		}
+		all := read(p, flagsFile) + read(p, kubeadmConfig) + read(p, oneStartFile)
+		if after := observe(t, p); !strings.Contains(read(p, c.file), c.want) || strings.Count(all, "a://") > 1 || after.GivenID != "" || after.Join != before.Join {
+			t.Errorf("%s: %+v\n%s", name, after, all)
+		}
+
+		start(t, p, register.KubeletArgs{})
+		if read(p, flagsFile) != flags || read(p, kubeadmConfig) != stockConfig || p.Root.Exists(idFile) || p.Root.Exists(oneStartFile) {
+			t.Errorf("%s: taking the ID away left\n%s%s", name, read(p, flagsFile), read(p, kubeadmConfig))
+		}
+	}
+}
+
+func TestFlagIsStillTheAgentsAfterKubeadmSortsIt(t *testing.T) {
+	p := joining(t, nil, nil)
+	start(t, p, register.KubeletArgs{ProviderID: "a://b"})
+	fixture.Write(t, p.Root, flagsFile, `KUBELET_KUBEADM_ARGS="--a --provider-id=a://b"`)
+	if start(t, p, register.KubeletArgs{ProviderID: "a://b"}); strings.Count(read(p, flagsFile), "a://b") != 1 || observe(t, p).GivenID != "" {
+		t.Fatal(read(p, flagsFile))
+	}
+}
+
+func TestLinkedFlagsFileStaysALink(t *testing.T) {
+	p := platform(t, files{defaultBootstrap: bootstrap, flagsFile: "-> real", "/var/lib/kubelet/real": stockFlags})
+	start(t, p, register.KubeletArgs{ProviderID: "a://b"})
+	if target, _ := os.Readlink(string(p.Root) + flagsFile); target != "real" || !strings.Contains(read(p, flagsFile), "a://b") {
+		t.Fatal(target, read(p, flagsFile))
+	}
+}
+
+func TestOperatorsIDIsSeenOrLeftAlone(t *testing.T) {
+	byoh := config.Default()
+	byoh.ProviderID.Name = "byoh"
+	const unknown = "?"
+	for name, c := range map[string]struct {
+		files  files
+		change func(*Unit)
+		want   string
+	}{
+		"in sh -c":            {nil, execStart("/bin/bash", "-c", "exec kubelet --provider-id=a://x $KUBELET_KUBEADM_ARGS"), "a://x"},
+		"in a variable of it": {files{"/etc/default/kubelet": "E=--provider-id=a://x"}, execStart("sh", "-c", "kubelet $KUBELET_KUBEADM_ARGS $E; exit"), "a://x"},
+		"in a script":         {files{"/w": "#!/bin/sh\n# --provider-id=a://no\nkubelet \\\n --provider-id \"a://x\" \"$@\""}, execStart("/w", "$KUBELET_KUBEADM_ARGS"), "a://x"},
+		"in a globbed file":   {files{"/etc/k.d/a.env": "KUBELET_EXTRA_ARGS=--provider-id=a://x"}, func(u *Unit) { u.EnvFiles = []string{flagsFile, "/etc/k.d/*.env"} }, "a://x"},
+		"a placeholder":       {files{"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--provider-id=a://$ID"}, nil, "a://$ID"},
+		"from a command":      {nil, execStart("sh", "-c", "kubelet --provider-id=a://$$(cat /id) $KUBELET_KUBEADM_ARGS"), unknown},
+		"from a script's own": {files{"/w": "#!/bin/sh\nA=--provider-id=a://x\nkubelet $A $KUBELET_KUBEADM_ARGS"}, execStart("/w"), unknown},
+		"from a later step":   {files{"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--provider-id=PROVIDER_ID"}, laterStep("sed", "-i", "s/PROVIDER_ID/a/"), unknown},
+		"from a later file":   {nil, func(u *Unit) { laterStep("gen")(u); u.Command = []string{"kubelet", "--provider-id=a:///${ZONE}/1"} }, unknown},
+		"a computed name":     {nil, execStart("sh", "-c", "kubelet --hostname-override=`hostname -f` $KUBELET_KUBEADM_ARGS"), unknown},
+		"no place for any":    {nil, execStart("kubelet", "--config=/etc/own.yaml"), unknown},
+		"an unrelated step":   {nil, laterStep("/bin/swapoff", "-a"), ""},
+		"a config in JSON":    {files{kubeadmConfig: `{"kind": "KubeletConfiguration"}`}, execStart("kubelet", "--config="+kubeadmConfig), unknown},
+	} {
+		h := joining(t, c.files, c.change).Observe(t.Context(), byoh)
+		got := h.GivenID
+		if h.CannotSetID && h.Kubelet.Reason == check.KubeletUnitUnsupported {
+			got += unknown
+		}
+		if got != c.want || h.Kubelet.Blocks() {
+			t.Errorf("%s: got %q, want %q; %s", name, got, c.want, h.Kubelet)
+		}
+	}
+}
+
+func TestUnregisteredRunIsForOneStart(t *testing.T) {
+	p := platform(t, files{defaultKubeconfig: bootstrap, manifest: apiserver("x"), flagsFile: stockFlags})
+	start(t, p, register.KubeletArgs{ProviderID: "a://b", Unregistered: true})
+	if !p.startedUnregistered() || strings.Contains(read(p, flagsFile), noRegistration) || !strings.Contains(read(p, oneStartFile), "a://b") {
+		t.Fatal(read(p, flagsFile), read(p, oneStartFile))
+	}
+	p.Systemd = fakeSystemd{unit: p.unit, startErr: errors.New("masked")}
+	if start(t, p, register.KubeletArgs{Unregistered: true}); p.startedUnregistered() {
+		t.Fatal("kubelet runs unregistered, with no daemon to end that")
+	}
+}

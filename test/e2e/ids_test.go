@@ -1,0 +1,71 @@
+package e2e
+
+import (
+	"testing"
+	"time"
+
+	"nodegate/test/lab"
+)
+
+// These scenarios of TestUntidyHosts are about which IDs are accepted.
+
+func liveTwinIsHeld(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	w.InstallAgent(tinyWindow)
+	c.Join(w)
+	c.AwaitCondition(w.Name, "Ready", no)
+	boot := c.Node(w.Name).Status.NodeInfo.BootID
+
+	twin := c.Boot(w.Name)
+	twin.InstallAgent(tinyWindow)
+	join := c.StartJoin(twin, lab.JoinOptions{})
+	lab.Prevents(t, 12*time.Second, "two kubelets share one Node", func() bool { return c.Node(w.Name).Status.NodeInfo.BootID != boot })
+	contains(t, "the reason", twin.AwaitReason("IDConflict").Message, "another machine", c.Node(w.Name).Spec.ProviderID)
+
+	// Once the first machine is known to be gone, its Node is a leftover like any other.
+	w.PowerOff()
+	c.Must("PATCH", "/api/v1/nodes/"+w.Name+"/status", `{status: {conditions: [{type: Ready, status: Unknown}]}}`)
+	join.Succeeds()
+	kubeletHasID(t, twin, c.Node(w.Name).Spec.ProviderID)
+}
+
+func unrenderedTemplateIsHeld(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	w.InstallAgent(tinyWindow)
+	w.Write("/etc/default/kubelet", "KUBELET_EXTRA_ARGS=--provider-id=proxmox://CI_MISSING_JINJA_VAR/instance_id\n")
+	c.StartJoin(w, lab.JoinOptions{})
+	c.StaysUnregistered(w.Name, 8*time.Second)
+	contains(t, "the reason", w.AwaitReason("IDMalformed").Message, "CI_MISSING_JINJA_VAR")
+}
+
+func anotherNodesIDIsReported(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	const wrong = "byoh://w9/abc123"
+	c.Join(w)
+	c.FirstEvent(w.Name)
+	c.Must("PATCH", "/api/v1/nodes/"+w.Name, `{spec: {providerID: "`+wrong+`"}}`)
+	noBetterAlone(t, c.Node(w.Name).Spec.ProviderID == wrong, "the Node has an ID that BYOH refuses, and nothing says so")
+	w.InstallCNI()
+	w.InstallAgent()
+	c.AwaitCondition(w.Name, "NodegateProviderIDValid", no)
+	s, code := w.Doctor()
+	equal(t, "doctor's exit code", code, 1)
+	contains(t, "doctor's first check", s.Checks[0].Message, wrong)
+}
+
+func unusualIDIsAccepted(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	const id = "azure:///subscriptions/1234/resourceGroups/edge(prod)/providers/Microsoft.Compute/virtualMachines/w1"
+	joinsWithID(t, c, w, layout{files: map[string]string{"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--provider-id=" + id + "\n"}},
+		id, "providerID: {provider: none}")
+}
+
+func lostProviderIsReported(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	w.InstallAgent()
+	withAgent(func() {
+		for _, config := range []string{"", tinyWindow} {
+			w.Write(lab.ConfigPath, config)
+			contains(t, "validate", w.Run("nodegate validate"), "no providerID will be set")
+			contains(t, "doctor", w.Run("nodegate doctor"), "warn", "no providerID will be set")
+		}
+	})
+	c.Join(w)
+	equal(t, "the Node's ID", c.FirstEvent(w.Name).Object.Spec.ProviderID, "")
+	worksAlone(t)
+}

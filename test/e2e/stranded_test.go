@@ -1,0 +1,78 @@
+package e2e
+
+import (
+	"regexp"
+	"testing"
+
+	"nodegate/test/lab"
+)
+
+// These scenarios of TestUntidyHosts are about holds that could be left with nothing to end them.
+
+// joinHeld ends with a scheduling hold on. Its control shows that the pod is bound without one.
+func joinHeld(t *testing.T, c *lab.Cluster, w *lab.Host, config ...string) {
+	t.Helper()
+	w.InstallAgent(append(config, tinyWindow)...)
+	w.LeaveCNIConfig()
+	c.CreatePod(w.Name)
+	c.Join(w)
+	if lab.WithoutAgent {
+		c.AwaitPodBound(w.Name)
+		worksAlone(t)
+	}
+	c.AwaitSchedulingHold(w.Name)
+}
+
+const shortDeadline = "hold: {timeout: 15s}"
+
+func holdEndsWithTheDaemonDisabled(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	joinHeld(t, c, w, shortDeadline)
+	w.Run("systemctl disable --now nodegate")
+	c.AwaitPodBound(w.Name)
+	lab.Eventually(t, "nothing of the agent runs", func() bool { return !w.OK("pgrep -x nodegate") })
+	contains(t, "the standby's journal", w.Journal("nodegate-standby"), "released by its deadline")
+}
+
+func holdEndsWithTheDaemonMaskedOverAReboot(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	joinHeld(t, c, w)
+	stopDaemon(w)
+	w.Reboot()
+	c.PodStaysUnbound(w.Name)
+	w.InstallCNI()
+	c.AwaitPodRunning(w.Name)
+}
+
+func holdEndsOnARenamedHost(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	joinHeld(t, c, w, shortDeadline)
+	w.Run("hostname another-name; systemctl restart nodegate")
+	c.AwaitPodBound(w.Name)
+	contains(t, "the reason", w.AwaitReason("HostNameChanged").Message, "from renamed-held to another-name")
+}
+
+func releaseAndRemovalWorkOnAFullDisk(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	w.Run("mkdir /var/lib/nodegate; mount -t tmpfs -o size=256k tmpfs /var/lib/nodegate")
+	joinHeld(t, c, w)
+	w.Run("cat /dev/zero >/var/lib/nodegate/filler || true")
+	contains(t, "release", w.Run("nodegate release"), "Released the scheduling hold")
+	w.AwaitReason("StateUnavailable")
+	w.Run("systemctl restart nodegate")
+	c.AwaitPodBound(w.Name)
+	w.Run("dpkg --remove nodegate")
+	equal(t, unavailable, c.Condition(w.Name, unavailable).Status, no)
+}
+
+func releaseWorksWithTheDaemonFrozen(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	joinHeld(t, c, w)
+	w.Run("pkill -STOP -x nodegate")
+	contains(t, "release", w.Run("nodegate release"), "Released the scheduling hold")
+	equal(t, unavailable, c.Condition(w.Name, unavailable).Status, no)
+}
+
+func deadlineSaysHowToEndTheHold(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	joinHeld(t, c, w, shortDeadline)
+	w.Break(lab.Refuse)
+	command := regexp.MustCompile(`kubectl patch .*`).FindString(w.AwaitReason("HoldNotLifted").Message)
+	contains(t, "the journal", w.Journal("nodegate"), command)
+	c.First.Run("KUBECONFIG=/etc/kubernetes/admin.conf " + command)
+	equal(t, unavailable, c.Condition(w.Name, unavailable).Status, "")
+}

@@ -1,0 +1,61 @@
+package e2e
+
+import (
+	"testing"
+	"time"
+
+	"nodegate/test/lab"
+)
+
+// TestUntidyHosts has the hosts on which the agent could do harm. Most of its controls show that the host works alone.
+func TestUntidyHosts(t *testing.T) {
+	runScenarios(t, newCluster(t), map[string]scenario{
+		"slow-600ms":     joinsOverASlowLink(600*time.Millisecond, 0),
+		"slow-lossy":     joinsOverASlowLink(300*time.Millisecond, 0.05),
+		"slow-400ms":     joinsOverASlowLink(400*time.Millisecond, 0.02),
+		"slow-hang":      hangsOnASlowLinkRestartTheWindow,
+		"shell-id":       operatorsIDInAShellCommand,
+		"computed-id":    operatorsIDIsComputedAtTheStart,
+		"later-id":       laterStepAddsAnID,
+		"later-label":    laterStepAddsALabel,
+		"ungated":        ungatedHostNeverReusesAnID,
+		"hung-step":      operatorsTimeoutStillApplies,
+		"reloaded":       holdOutlastsTheStartTimeout,
+		"no-place":       unitThatTakesNoIDStillJoins,
+		"kubeadm-up":     kubeadmUpgradeKeepsTheID,
+		"disabled":       holdEndsWithTheDaemonDisabled,
+		"masked":         holdEndsWithTheDaemonMaskedOverAReboot,
+		"renamed-held":   holdEndsOnARenamedHost,
+		"full-disk":      releaseAndRemovalWorkOnAFullDisk,
+		"frozen":         releaseWorksWithTheDaemonFrozen,
+		"deadline-alone": deadlineSaysHowToEndTheHold,
+		"home-cni":       cniUnderHomeIsSeen,
+		"home-kubelet":   kubeletUnderHomeIsSeen,
+		"exec-plugin":    execPluginIsUsed(true),
+		"exec-fails":     execPluginIsUsed(false),
+		"readyz-403":     forbiddenReadyzIsNoFault,
+		"twin":           liveTwinIsHeld,
+		"jinja":          unrenderedTemplateIsHeld,
+		"w1":             anotherNodesIDIsReported,
+		"azure":          unusualIDIsAccepted,
+		"no-provider":    lostProviderIsReported,
+	})
+}
+
+// worksAlone ends the control of a scenario whose outcome is the same without the agent.
+func worksAlone(t *testing.T) {
+	if lab.WithoutAgent {
+		t.Skip("control: the host works alone, so the agent has to do no worse")
+	}
+}
+
+// passedItsChecks rules out a release by the deadline.
+func passedItsChecks(t *testing.T, w *lab.Host) lab.Entry {
+	t.Helper()
+	var hold lab.Entry
+	lab.Eventually(t, "the hold has passed its checks", func() bool {
+		hold = w.Status().Latest("RegistrationHoldPassed")
+		return hold.Reason != ""
+	})
+	return hold
+}

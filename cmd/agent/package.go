@@ -21,7 +21,9 @@ func (w *wiring) standbyCommand() *cobra.Command {
 			if err := errors.Join(err, needRoot("end a hold")); err != nil {
 				return err
 			}
-			agent.Standby(cmd.Context(), o)
+			if agent.Standby(cmd.Context(), o); cmd.Context().Err() != nil {
+				return exit(exitPending) // unless systemd has stopped it, it is started again
+			}
 			return nil
 		},
 	}

@@ -125,7 +125,7 @@ func nodeTarget(h register.Host, holdActive bool) node.Target {
 	if h.Situation != gate.Joined || h.API.URL == "" {
 		return node.Target{}
 	}
-	return node.Target{Endpoint: h.API, Name: h.NodeName, MachineID: h.RenamedMachineID, HoldActive: holdActive}
+	return node.Target{Endpoint: h.API, Name: h.NodeName, Machine: h.Renamed, HoldActive: holdActive}
 }
 
 func nodeCheck(h register.Host, n node.State) check.Check {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os/exec"
 	"path/filepath"
@@ -78,7 +79,7 @@ func (r *runner) ExecPlugin(ctx context.Context, path string, stdin []byte, env 
 	case json.Unmarshal(stdout.content, &reported) == nil && reported.Msg != "":
 		return nil, &reported
 	}
-	return nil, fmt.Errorf("%w %.200s", err, stderr.content)
+	return nil, fmt.Errorf("%w %s", err, stderr.excerpt())
 }
 
 // The last is what a filtered system call looks like.
@@ -88,7 +89,25 @@ var permissionFailure = regexp.MustCompile(`(?i)permission denied|operation not 
 // an error says nothing about a pod. It goes by the text, because a plugin's own errors have nothing else.
 func notPermitted(err error) bool { return err != nil && permissionFailure.MatchString(err.Error()) }
 
+var loaderFailure = regexp.MustCompile(`shared libraries|GLIBC|Exec format error`)
+
+// chose reports whether a plugin ran and then chose to fail. It may lack only the runtime's environment, or a file to log to.
+func chose(err error) bool {
+	_, reported := errors.AsType[*types.Error](err)
+	exit, exited := errors.AsType[*exec.ExitError](err)
+	return reported || (exited && exit.Exited() && !loaderFailure.MatchString(err.Error()))
+}
+
 type cappedBuffer struct{ content []byte }
+
+// excerpt has both ends, since Go prints the cause of a crash first, and Python last.
+func (b *cappedBuffer) excerpt() string {
+	const end = 120
+	if len(b.content) <= 2*end {
+		return string(b.content)
+	}
+	return fmt.Sprintf("%s ... %s", b.content[:end], b.content[len(b.content)-end:])
+}
 
 func (b *cappedBuffer) Write(p []byte) (int, error) {
 	b.content = append(b.content, p[:min(len(p), maxPluginOutput-len(b.content))]...)

@@ -63,8 +63,9 @@ func parse(root hostfs.Root, file string) (*libcni.NetworkConfigList, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Since CNI 1.1, more plugins may stand in a directory named after the network.
-	if !list.LoadOnlyInlinedPlugins {
+	// Since CNI 1.1, plugins may stand in a directory named after the network. Older runtimes ignore it, so it counts
+	// only where they could not load the config at all.
+	if len(list.Plugins) == 0 && !list.LoadOnlyInlinedPlugins {
 		more, err := libcni.NetworkPluginConfsFromFiles(root.Path(filepath.Dir(file)), list.Name)
 		if err != nil {
 			return nil, err

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -36,12 +37,15 @@ func settingsOf(plugin *libcni.PluginConfig) pluginSettings {
 	return s
 }
 
+// callsIPAM lists the plugins that are known to run ipam.type as a program. Others, such as Azure's, serve it themselves.
+var callsIPAM = []string{"bridge", "ptp", "macvlan", "ipvlan", "vlan", "host-device", "tap", "dummy", "calico"}
+
 // binaries lists the plugin and those that it calls.
 func (s pluginSettings) binaries() []string {
 	switch {
 	case s.Type == "flannel":
 		return []string{s.Type, cmp.Or(s.Delegate.Type, "bridge"), cmp.Or(s.IPAM.Type, "host-local")}
-	case s.IPAM.Type != "":
+	case s.IPAM.Type != "" && slices.Contains(callsIPAM, s.Type):
 		return []string{s.Type, s.IPAM.Type}
 	}
 	return []string{s.Type}

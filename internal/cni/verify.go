@@ -192,7 +192,7 @@ func (v *Verifier) loaded(ctx context.Context, runtime Runtime, file string, lis
 			if fault := v.checkBinaries(ctx, runtime.Name, "0.3.1", network.Plugins, dirs); fault.Applies() {
 				return fault
 			}
-		case network.Name == want.Name && slices.Equal(network.Plugins, want.Plugins):
+		case network.Name == want.Name && slices.Equal(network.Plugins[:min(len(network.Plugins), len(want.Plugins))], want.Plugins):
 			return check.Check{}
 		default:
 			return check.Fail(check.CNINotLoaded, "%s still uses the network %q, and has not loaded %s", runtime.Name, network.Name, file)
@@ -221,7 +221,8 @@ func (v *Verifier) checkBinaries(ctx context.Context, user, version string, name
 		known, now := v.versions[path], stamp(v.Root, path)
 		if known.stamp != now {
 			info, err := invoke.GetVersionInfo(ctx, path, v.runner)
-			if file, statErr := v.Root.Stat(path); statErr == nil && file.Mode()&0o111 != 0 && v.excuses(err) {
+			if file, statErr := v.Root.Stat(path); statErr == nil && file.Mode()&0o111 != 0 && (notPermitted(err) || chose(err)) {
+				v.unchecked = fmt.Errorf("%s: %w", path, err)
 				continue
 			} else if err != nil {
 				return check.Fail(check.CNIPluginBroken, "%s, which %s needs, does not run: %v", path, user, err)

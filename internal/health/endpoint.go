@@ -85,7 +85,8 @@ func (p *Prober) Probe(ctx context.Context) Sample {
 	if err == nil {
 		good, err = p.readyz(limited, fresh)
 	}
-	if err == nil && kept != nil {
+	onKept := err == nil && kept != nil
+	if onKept {
 		err = p.probeKept(limited, kept)
 	}
 	if fresh != nil && (err != nil || !p.keep(ctx, fresh)) {
@@ -94,7 +95,7 @@ func (p *Prober) Probe(ctx context.Context) Sample {
 	if err != nil {
 		// The run is over anyway, and a late reset of this connection would only end the next one too.
 		p.drop(kept)
-		return Sample{Result: p.explain(limited, err, peer)}
+		return Sample{Result: p.explain(limited, err, peer), OnKept: onKept}
 	}
 	route, change := p.paths.observe(peer)
 	return Sample{Result: good.result, Change: change, ServerIdentity: good.identity, Route: route}
@@ -172,6 +173,8 @@ func (p *Prober) readyz(ctx context.Context, conn *http.ClientConn) (answer, err
 		return answer{check.Warn(check.CredentialUnavailable, "%s answers, but %v", e.URL, noCredential), identity + " denied"}, nil
 	case e.HasCredential() && code == http.StatusForbidden:
 		return answer{check.Warn(check.Forbidden, "%s answers, but kubelet's credential may not ask whether it is ready (403)", e.URL), identity + " denied"}, nil
+	case e.HasCredential() && code == http.StatusNotFound && e.CA != "":
+		return answer{check.Warn(check.BadResponse, "%s answers with the cluster's certificate, but does not serve /readyz (404)", e.URL), identity + " denied"}, nil
 	case code == http.StatusUnauthorized:
 		e.Refused()
 	}

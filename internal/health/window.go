@@ -10,6 +10,8 @@ import (
 type Sample struct {
 	Start, End time.Duration
 	Result     check.Check
+	// OnKept says that a new connection worked, and that the one kept open failed.
+	OnKept bool
 	// Change is set when the probe passed, but something had changed since the one before.
 	Change check.Check
 	// Listing says whether etcd's configured endpoints match its members.
@@ -47,8 +49,9 @@ func (w Window) Add(s Sample, rule Rule) (next Window, restart check.Check) {
 	next.Latest, next.Last, next.LastResponse = s.Result, s.Start, max(w.LastResponse, s.End)
 	if !s.Result.OK {
 		next.Cause, next.Changed = s.Result, false
-		// A timeout is only noticed late. Probes that began after it, and were answered, are still evidence.
-		if s.Result.Reason != check.Timeout {
+		// A timeout is only noticed late, so probes that began after it, and were answered, are still evidence.
+		// They are not if the kept connection hung all that time, because they could not try it.
+		if s.Result.Reason != check.Timeout || (s.OnKept && s.End-s.Start >= longestProbe) {
 			next.First = max(w.First, s.End)
 		}
 		if w.Latest.OK {

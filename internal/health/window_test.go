@@ -20,6 +20,13 @@ func TestWindowStartsWhenTheFaultIsKnownToHaveEnded(t *testing.T) {
 	}
 }
 
+func TestTimeInWhichTheKeptConnectionHungDoesNotCount(t *testing.T) {
+	w, _ := Window{}.Add(Sample{End: longestProbe, OnKept: true, Result: check.Fail(check.Timeout, "")}, gating)
+	if w, _ = w.Add(Sample{Start: time.Second, End: time.Second, Result: check.Pass(check.Endpoint, "")}, gating); w.First != longestProbe {
+		t.Errorf("the run starts at %s", w.First)
+	}
+}
+
 func TestEvidenceAboutAnotherServerDoesNotCount(t *testing.T) {
 	var w Window
 	for second := range 20 {

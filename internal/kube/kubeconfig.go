@@ -38,10 +38,7 @@ func Load(root hostfs.Root, path string, env map[string]string) (Endpoint, error
 		if inline != "" || name == "" || err != nil {
 			return inline
 		}
-		if !filepath.IsAbs(name) {
-			name = filepath.Join(filepath.Dir(path), name)
-		}
-		content, err = root.Read(name)
+		content, err = root.Read(beside(path, name))
 		return string(content)
 	}
 	e := Endpoint{
@@ -55,6 +52,9 @@ func Load(root hostfs.Root, path string, env map[string]string) (Endpoint, error
 	withCredential := e
 	withCredential.Cert = inlineOrFile(string(user.ClientCertificateData), user.ClientCertificate)
 	withCredential.Key = inlineOrFile(string(user.ClientKeyData), user.ClientKey)
+	if user.TokenFile != "" && root.Exists(beside(path, user.TokenFile)) {
+		user.Token = "" // as in client-go, the file comes first
+	}
 	withCredential.Token = strings.TrimSpace(inlineOrFile(user.Token, user.TokenFile))
 	if user.Username != "" {
 		withCredential.BasicAuth = base64.StdEncoding.EncodeToString([]byte(user.Username + ":" + user.Password))
@@ -69,6 +69,14 @@ func Load(root hostfs.Root, path string, env map[string]string) (Endpoint, error
 		return e, fmt.Errorf("%s: %w", path, err)
 	}
 	return withCredential, nil
+}
+
+// beside resolves a file name that a kubeconfig holds.
+func beside(kubeconfig, name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(filepath.Dir(kubeconfig), name)
 }
 
 func current(config clientcmd.Config) (cluster clientcmd.Cluster, user clientcmd.AuthInfo) {

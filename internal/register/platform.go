@@ -11,6 +11,7 @@ import (
 	"nodegate/internal/hostfs"
 	"nodegate/internal/kube"
 	"nodegate/internal/register/identity"
+	"nodegate/internal/register/node"
 	"nodegate/internal/register/provider"
 )
 
@@ -51,8 +52,8 @@ type Host struct {
 
 	// NodeName is empty while kubelet's settings cannot be read.
 	NodeName string
-	// RenamedMachineID is the machine ID, if the host's name is no longer the Node's. It tells a renamed host from a clone.
-	RenamedMachineID string
+	// Renamed is set if the host's name is no longer the Node's. It tells a renamed host from a clone.
+	Renamed node.Machine
 	// CannotSetID is as in identity.Resolver.
 	CannotSetID bool
 	// GivenID is a providerID that kubelet has without the agent.

@@ -42,9 +42,33 @@ func holdEndsWithTheDaemonMaskedOverAReboot(t *testing.T, c *lab.Cluster, w *lab
 	c.AwaitPodRunning(w.Name)
 }
 
+// holdEndsDespite disables the daemon during a hold, and then runs a script.
+func holdEndsDespite(script string, reboot bool) scenario {
+	return func(t *testing.T, c *lab.Cluster, w *lab.Host) {
+		joinHeld(t, c, w, shortDeadline)
+		lab.Eventually(t, "the standby runs", func() bool { return w.OK("systemctl is-active nodegate-standby") })
+		w.Run("systemctl disable --now nodegate; " + script)
+		if reboot {
+			w.Reboot()
+		}
+		c.AwaitPodBound(w.Name)
+	}
+}
+
+func holdOfAnEarlierJoinEndsWithTheDaemonMasked(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	joinHeld(t, c, w)
+	w.Reset()
+	// kubeadm refuses the name of a Ready Node. The node controller does this within a minute.
+	c.Must("PATCH", "/api/v1/nodes/"+w.Name+"/status", `{status: {conditions: [{type: Ready, status: Unknown}]}}`)
+	stopDaemon(w)
+	w.InstallCNI()
+	c.Join(w)
+	c.AwaitPodRunning(w.Name)
+}
+
 func holdEndsOnARenamedHost(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	joinHeld(t, c, w, shortDeadline)
-	w.Run("hostname another-name; systemctl restart nodegate")
+	w.Run("hostname another-name; echo 0123456789abcdef0123456789abcdef >/etc/machine-id; systemctl restart nodegate")
 	c.AwaitPodBound(w.Name)
 	contains(t, "the reason", w.AwaitReason("HostNameChanged").Message, "from renamed-held to another-name")
 }

@@ -62,19 +62,21 @@ func execPluginIsUsed(worksForAgent bool) scenario {
 	}
 }
 
-func forbiddenReadyzIsNoFault(t *testing.T, c *lab.Cluster, w *lab.Host) {
-	front := c.Front(func(rw http.ResponseWriter, r *http.Request, apiserver http.Handler) {
-		if r.URL.Path == "/readyz" {
-			http.Error(rw, "Forbidden", http.StatusForbidden)
-			return
-		}
-		apiserver.ServeHTTP(rw, r)
-	})
-	w.InstallAgent(tinyWindow)
-	c.StartJoin(w, lab.JoinOptions{AtKubeletStart: func() { w.BootstrapThrough(front) }}).Succeeds()
-	worksAlone(t)
-	passedItsChecks(t, w)
-	equal(t, "whether Forbidden is only a warning", w.AwaitReason("Forbidden").OK, true)
+func hiddenReadyzIsNoFault(code int, reason string) scenario {
+	return func(t *testing.T, c *lab.Cluster, w *lab.Host) {
+		front := c.Front(func(rw http.ResponseWriter, r *http.Request, apiserver http.Handler) {
+			if r.URL.Path == "/readyz" {
+				http.Error(rw, http.StatusText(code), code)
+				return
+			}
+			apiserver.ServeHTTP(rw, r)
+		})
+		w.InstallAgent(tinyWindow)
+		c.StartJoin(w, lab.JoinOptions{AtKubeletStart: func() { w.BootstrapThrough(front) }}).Succeeds()
+		worksAlone(t)
+		passedItsChecks(t, w)
+		equal(t, "whether "+reason+" is only a warning", w.AwaitReason(reason).OK, true)
+	}
 }
 
 // TestEtcdOverGRPC has an etcd whose client URL serves no HTTP, and that the apiserver lists in three spellings.

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"net/http"
 	"testing"
 	"time"
 
@@ -25,6 +26,11 @@ func TestUntidyHosts(t *testing.T) {
 		"kubeadm-up":     kubeadmUpgradeKeepsTheID,
 		"disabled":       holdEndsWithTheDaemonDisabled,
 		"masked":         holdEndsWithTheDaemonMaskedOverAReboot,
+		"standby-killed": holdEndsDespite("kill $(systemctl show -P MainPID nodegate-standby)", false),
+		"state-wiped":    holdEndsDespite("rm /var/lib/nodegate/*", false),
+		"state-torn":     holdEndsDespite("pkill -STOP -x nodegate; : >/var/lib/nodegate/state.json", true),
+		"reset-masked":   holdOfAnEarlierJoinEndsWithTheDaemonMasked,
+		"bootstraps":     liveNodeBootstrapsAgain,
 		"renamed-held":   holdEndsOnARenamedHost,
 		"full-disk":      releaseAndRemovalWorkOnAFullDisk,
 		"frozen":         releaseWorksWithTheDaemonFrozen,
@@ -33,7 +39,8 @@ func TestUntidyHosts(t *testing.T) {
 		"home-kubelet":   kubeletUnderHomeIsSeen,
 		"exec-plugin":    execPluginIsUsed(true),
 		"exec-fails":     execPluginIsUsed(false),
-		"readyz-403":     forbiddenReadyzIsNoFault,
+		"readyz-403":     hiddenReadyzIsNoFault(http.StatusForbidden, "Forbidden"),
+		"readyz-404":     hiddenReadyzIsNoFault(http.StatusNotFound, "BadResponse"),
 		"twin":           liveTwinIsHeld,
 		"jinja":          unrenderedTemplateIsHeld,
 		"w1":             anotherNodesIDIsReported,

@@ -51,6 +51,8 @@ type Resolution struct {
 	Recorded bool
 	// copiedID is an ID that this disk holds for another machine.
 	copiedID string
+	// standingID is the one that this host's Node was found to have, if the host has not been reset since.
+	standingID string
 }
 
 // wantsID is false for BYOH under a cloud controller, which may delete a Node whose ID it cannot find.
@@ -96,6 +98,9 @@ func (r Resolver) Resolve(ctx context.Context, store record.Store) Resolution {
 	if old := cmp.Or(stored, store.Previous()); old.Machine.Differs(machine) {
 		resolved.copiedID = old.ProviderID
 	}
+	if stored.For(r.NodeName, machine) && stored.Source == sourceNode {
+		resolved.standingID = stored.ProviderID
+	}
 	id, source := r.GivenID, sourceKubelet
 	if id != "" {
 		err = provider.Acceptable(id, r.NodeName)
@@ -139,7 +144,7 @@ func (r Resolver) Against(resolved Resolution, existing *corev1.Node) Resolution
 	case ours == "" || nodeID == ours:
 	case nodeID == "":
 		resolved.Check = check.Warn(check.NodeHasNoID, "Node %s exists without a providerID, and kubelet will not fill in %s", r.NodeName, ours)
-	case !resolved.Recorded && nodeID != resolved.copiedID && r.Settings.Adopts(nodeID, r.NodeName):
+	case !resolved.Recorded && nodeID != resolved.copiedID && (nodeID == resolved.standingID || r.Settings.Adopts(nodeID, r.NodeName)):
 		resolved.Record.ProviderID, resolved.Record.Source = nodeID, sourceNode
 		resolved.Check = check.Warn(check.IDAdopted, "Node %s exists with %s, which is recorded in place of %s", r.NodeName, nodeID, ours)
 	default:

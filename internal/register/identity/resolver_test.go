@@ -53,6 +53,9 @@ func TestOperatorsID(t *testing.T) {
 		"proxmox://CI_MISSING_JINJA_VAR/instance_id": false, "aws:///{{ zone }}/i-1": false, "acme://{name}": false, "acme://%H": false,
 		"acme://%!s(MISSING)": false, "acme://<nil>": false, "acme://None": false, "acme://__ID__": false, "acme://@ID@": false,
 		"acme://`hostname`": false, "acme://CHANGEME": false, "'acme://7'": false, "acme://7\r": false, "byoh://w9/abc123": false,
+		"aws:///None/i-0123456789abcdef0": false, "hcloud://nil": false, "acme://(null)": false, "null": false, "acme://%d": false, "acme://$1": false,
+		"acme://[[id]]": false, "--v=2": false, "aws:///us-east-1a/i-": false, "BYOH://n/x": false, "byoh:/n/x": false,
+		"hyperv://{4C8E6A3C-1111-2222-3333-444455556666}": true, "azure:///subscriptions/1/resourceGroups/münchen/vm": true, "redfish://[fd00::1]/1": true,
 	} {
 		c := resolver(t, "a")
 		if audited := c.Audit(record.Disk(t.TempDir()), &id).Check; audited.OK != ok {

@@ -28,10 +28,14 @@ var (
 	comment        = regexp.MustCompile(`(?m)(^|\s)#.*$`)
 	sourcedFile    = regexp.MustCompile(`(?m)(?:^|[;&])\s*(?:\.|source)\s+["']?(/[^\s;"']+)`)
 	bracedVariable = regexp.MustCompile(`\$\{\w+\}`)
-	shellSyntax    = strings.NewReplacer("$(", computed, "`", computed, ";", " ", "\\\n", "")
+	shellSyntax    = strings.NewReplacer("$(", computed, "`", computed, ") ", computed+" ", ")\n", computed+"\n", ";", " ", "\\\n", "")
+	// A shell evaluates these in a file that it sources, and in a variable that systemd has put into its code.
+	substitution = strings.NewReplacer("$", computed, "`", computed)
+	export       = regexp.MustCompile(`(?m)^\s*export\s+`)
+	systemdPath  = []string{"/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin"}
 )
 
-// readCommand finds the code of `sh -c`, and of any wrapper script that the command names.
+// readCommand finds the code of `sh -c`, and of any script that the command names or gives to run-parts.
 func readCommand(root hostfs.Root, words []string) (c command) {
 	named := slices.Clone(words)
 	for i, word := range words {
@@ -42,7 +46,7 @@ func readCommand(root hostfs.Root, words []string) (c command) {
 			c.words = append(c.words, word)
 		}
 	}
-	for _, file := range named {
+	for _, file := range scriptFiles(root, named) {
 		if info, err := root.Stat(file); err != nil || !filepath.IsAbs(file) || !info.Mode().IsRegular() || info.Size() > maxScript {
 			continue
 		}
@@ -53,11 +57,30 @@ func readCommand(root hostfs.Root, words []string) (c command) {
 	return c
 }
 
+func scriptFiles(root hostfs.Root, words []string) (files []string) {
+	for i, word := range words {
+		files = append(files, word)
+		if i == 0 && !filepath.IsAbs(word) {
+			for _, dir := range systemdPath {
+				files = append(files, filepath.Join(dir, word))
+			}
+		} else if filepath.Base(words[0]) == "run-parts" {
+			entries, _ := os.ReadDir(root.Path(word)) // most words are no directory
+			for _, entry := range entries {
+				files = append(files, filepath.Join(word, entry.Name()))
+			}
+		}
+	}
+	return files
+}
+
 func (c command) text() string { return strings.Join(slices.Concat(c.words, c.scripts), "\n") }
 
-// uses reports whether the command reads a variable.
+// uses reports whether the command splits a variable into arguments. systemd's ${NAME} and a shell's "$NAME" make only one.
 func (c command) uses(name string) bool {
-	return regexp.MustCompile(`\$\{?` + name + `\b`).MatchString(c.text())
+	variable, code := `\$\{?`+name+`\b\}?`, strings.Join(c.scripts, "\n")
+	return slices.Contains(c.words, "$"+name) ||
+		(regexp.MustCompile(variable).MatchString(code) && !regexp.MustCompile(`\s"`+variable+`"`).MatchString(code))
 }
 
 // sourced lists the files that the scripts read variables from.
@@ -77,7 +100,8 @@ func (c command) expand(env map[string]string, unset string) (args []string) {
 		return otherwise
 	}
 	for _, script := range c.scripts { // a wrapper usually puts its own arguments last
-		args = append(args, splitWords(os.Expand(shellSyntax.Replace(script), func(name string) string { return lookUp(name, computed) }))...)
+		code := os.Expand(shellSyntax.Replace(script), func(name string) string { return substitution.Replace(lookUp(name, computed)) })
+		args = append(args, splitWords(code)...)
 	}
 	for _, word := range c.words {
 		if name, whole := strings.CutPrefix(word, "$"); whole && !strings.HasPrefix(name, "{") {

@@ -43,8 +43,8 @@ const (
 	inOneStartFile
 )
 
-// spareVariables are the agent's own, for an operator to add to a custom unit, and two that Kubespray's unit
-// still reads from the days of flags that kubelet no longer has.
+// spareVariables are the agent's own, which comes before any other place if an operator has added it to the unit,
+// and two that Kubespray's unit still reads from the days of flags that kubelet no longer has.
 var spareVariables = []string{"NODEGATE_KUBELET_ARGS", "KUBE_LOGTOSTDERR", "KUBELET_API_SERVER"}
 
 var (
@@ -67,13 +67,13 @@ func (p *Platform) placeFor(k kubelet, id string) (place, string) {
 	flags, _ := p.Root.Read(flagsFile) // setBy is empty if it cannot be read
 	spare := slices.IndexFunc(spareVariables, func(name string) bool { return k.env[name] == "" && k.canSet(name, idFile) })
 	switch {
-	case asFlag && k.command.uses(kubeadmArgs) && k.setBy[kubeadmArgs] == flagsFile && len(flagsStart.FindAll(flags, 2)) == 1:
+	case asFlag && spare != 0 && k.command.uses(kubeadmArgs) && k.setBy[kubeadmArgs] == flagsFile && len(flagsStart.FindAll(flags, 2)) == 1:
 		return inKubeadmFlags, ""
 	case asFlag && spare >= 0:
 		return inSpareVariable, spareVariables[spare]
 	case blockYAML.MatchString(k.config) && !notExtensible.MatchString(k.config):
 		return inKubeadmConfig, ""
-	case asFlag && k.oneStartVariable() != "":
+	case asFlag && k.oneStartVariable() != "" && k.laterSteps == "": // such a step may change the variable that is copied
 		return inOneStartFile, k.oneStartVariable()
 	}
 	return nowhere, ""

@@ -5,6 +5,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"nodegate/internal/check"
 	"nodegate/internal/config"
@@ -62,6 +63,9 @@ func TestIDGoesWhereItReachesKubelet(t *testing.T) {
 		"script":            {files{"/run.sh": "#!/bin/sh\n. " + flagsFile + "\nkubelet ${KUBELET_KUBEADM_ARGS}"}, func(u *Unit) { u.Command, u.EnvFiles = []string{"/run.sh"}, nil }, flagsFile, flag},
 		"Kubespray":         {nil, execStart("kubelet", "$KUBE_LOGTOSTDERR", "$KUBELET_ARGS"), idFile, `KUBE_LOGTOSTDERR="` + flag},
 		"written out":       {nil, execStart("kubelet", "--config", kubeadmConfig), kubeadmConfig, stockConfig + `providerID: "a://b"`},
+		"one argument":      {nil, execStart("kubelet", "--config", kubeadmConfig, "${KUBELET_KUBEADM_ARGS}"), kubeadmConfig, "providerID"},
+		"quoted":            {nil, execStart("sh", "-c", `kubelet $KUBELET_CONFIG_ARGS "$KUBELET_KUBEADM_ARGS"`), kubeadmConfig, "providerID"},
+		"its own variable":  {nil, execStart("kubelet", "$KUBELET_KUBEADM_ARGS", "$NODEGATE_KUBELET_ARGS"), idFile, `NODEGATE_KUBELET_ARGS="` + flag},
 		"flags overridden":  {files{"/etc/default/kubelet": "KUBELET_KUBEADM_ARGS=--v=2"}, nil, kubeadmConfig, "providerID"},
 		"extra flags alone": {files{"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--v=2"}, execStart("kubelet", "$KUBELET_EXTRA_ARGS"), oneStartFile, flag + " --v=2"},
 	} {
@@ -118,6 +122,16 @@ func TestOperatorsIDIsSeenOrLeftAlone(t *testing.T) {
 		"from a later step":   {files{"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--provider-id=PROVIDER_ID"}, laterStep("sed", "-i", "s/PROVIDER_ID/a/"), unknown},
 		"from a later file":   {nil, func(u *Unit) { laterStep("gen")(u); u.Command = []string{"kubelet", "--provider-id=a:///${ZONE}/1"} }, unknown},
 		"a computed name":     {nil, execStart("sh", "-c", "kubelet --hostname-override=`hostname -f` $KUBELET_KUBEADM_ARGS"), unknown},
+		"exported":            {files{"/o": "export O='--provider-id=a://x'"}, execStart("sh", "-c", ". /o; kubelet $O $KUBELET_KUBEADM_ARGS"), "a://x"},
+		"sourced, computed":   {files{"/o": `O="--provider-id=a://$(hostname)"`}, execStart("sh", "-c", ". /o; kubelet $O $KUBELET_KUBEADM_ARGS"), unknown},
+		"a name in an array":  {files{"/w": "#!/bin/bash\nA=(--v=2 --hostname-override=n)\nkubelet $KUBELET_KUBEADM_ARGS ${A[@]}"}, execStart("/w"), unknown},
+		"a name in a script":  {files{"/w": "#!/bin/sh\nA=--hostname-override=n\nkubelet $A $KUBELET_KUBEADM_ARGS"}, execStart("/w"), unknown},
+		"a later name":        {nil, laterStep("sed", "-i", "s/--v/--hostname-override=n &/", flagsFile), unknown},
+		"from run-parts":      {files{"/pre.d/10": "#!/bin/sh\necho providerID: a://x"}, laterStep("/bin/run-parts", "/pre.d"), unknown},
+		"a script on PATH":    {files{"/usr/local/bin/w": "#!/bin/sh\nkubelet --provider-id=a://x $@"}, execStart("w", "$KUBELET_KUBEADM_ARGS"), "a://x"},
+		"an empty flag":       {files{"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--provider-id="}, nil, unknown},
+		"a misspelt key":      {files{kubeadmConfig: stockConfig + "providerId: a://x"}, nil, ""},
+		"a copy would age":    {nil, func(u *Unit) { laterStep("gen")(u); u.Command = []string{"kubelet", "$KUBELET_EXTRA_ARGS"} }, unknown},
 		"no place for any":    {nil, execStart("kubelet", "--config=/etc/own.yaml"), unknown},
 		"an unrelated step":   {nil, laterStep("/bin/swapoff", "-a"), ""},
 		"a config in JSON":    {files{kubeadmConfig: `{"kind": "KubeletConfiguration"}`}, execStart("kubelet", "--config="+kubeadmConfig), unknown},
@@ -130,6 +144,21 @@ func TestOperatorsIDIsSeenOrLeftAlone(t *testing.T) {
 		if got != c.want || h.Kubelet.Blocks() {
 			t.Errorf("%s: got %q, want %q; %s", name, got, c.want, h.Kubelet)
 		}
+	}
+}
+
+func TestRecordedIDGivesWayToOneThatTheUnitWorksOut(t *testing.T) {
+	p := joining(t, nil, execStart("sh", "-c", "kubelet --provider-id=a://$$(cat /rack) $KUBELET_KUBEADM_ARGS"))
+	if start(t, p, register.KubeletArgs{ProviderID: "a://recorded"}); read(p, flagsFile) != stockFlags {
+		t.Fatal(read(p, flagsFile))
+	}
+}
+
+func TestStepThatEditsTheFlagsBeginsNoNewJoin(t *testing.T) {
+	p := joining(t, nil, laterStep("sed", "-i", "s/--old//", flagsFile))
+	before := observe(t, p).Join
+	if err := os.Chtimes(p.Root.Path(flagsFile), time.Time{}, time.Now().Add(time.Hour)); err != nil || observe(t, p).Join != before {
+		t.Fatal("the deadline would start again", err)
 	}
 }
 

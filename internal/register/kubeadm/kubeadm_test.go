@@ -111,6 +111,32 @@ func TestProxyIsKubelets(t *testing.T) {
 	}
 }
 
+func TestUnsetProxyIsNotUsed(t *testing.T) {
+	p := joining(t, nil, func(u *Unit) { u.Environment, u.Unset = []string{"HTTPS_PROXY=proxy"}, []string{"HTTPS_PROXY"} })
+	if got := observe(t, p).Cluster.Proxy; got != "" {
+		t.Fatal(got)
+	}
+}
+
+func TestTokenFileComesBeforeTheToken(t *testing.T) {
+	for file, want := range map[string]string{"token": "new", "absent": "old"} {
+		p := platform(t, files{defaultBootstrap: kubeconfig("vip", "token: old, tokenFile: "+file), "/etc/kubernetes/token": "new\n"})
+		if got := observe(t, p).Cluster.Token; got != want {
+			t.Errorf("with %s, the token is %q", file, got)
+		}
+	}
+}
+
+func TestEtcdIsReadAsTheAPIServersContainerSeesIt(t *testing.T) {
+	etcd := observe(t, platform(t, files{defaultBootstrap: bootstrap, adminKubeconfig: kubeconfig("vip", ""), "/srv/etcd/ca.crt": "CA", manifest: `spec:
+  containers: [{command: [kube-apiserver, --etcd-servers=$(ETCD), --etcd-cafile=/certs/etcd/ca.crt], env: [{name: ETCD, value: "https://e:2379"}],
+    volumeMounts: [{name: b, mountPath: /certs/etcd}, {name: a, mountPath: /certs}]}]
+  volumes: [{name: a, hostPath: {path: /other}}, {name: b, hostPath: {path: /srv/etcd}}]`})).Etcd
+	if etcd.Servers != "https://e:2379" || etcd.Credential.CA != "CA" {
+		t.Fatalf("%+v", etcd)
+	}
+}
+
 func TestEnvFileSyntax(t *testing.T) {
 	got := parseEnvFile("# A=no\n; B=no\n  C = a b  \r\nD='x\\ny'\nE=\"a\\\"\\n\nb\" \nF=a\\\n b\nG=a\"b\"\nH=\nnoise\nI=\"a\" 'b'")
 	want := files{"C": "a b", "D": `x\ny`, "E": "a\"\\n\nb", "F": "a b", "G": `a"b"`, "H": "", "I": "ab"}

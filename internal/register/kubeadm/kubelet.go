@@ -6,12 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
 )
 
@@ -40,11 +42,14 @@ type kubelet struct {
 
 	// guessed says that systemd could not be asked, and ungated that it would start kubelet without asking the agent.
 	guessed, ungated bool
-	// laterStepSetsID says that an ExecStartPre after the agent's has to do with the providerID.
-	laterStepSetsID bool
+	// steps is the code of the operator's ExecStartPre lines, and laterSteps that of those after the agent's.
+	steps, laterSteps string
 }
 
-var mentionsID = regexp.MustCompile(`(?i)provider[-_]?id`)
+var (
+	mentionsID   = regexp.MustCompile(`(?i)provider[-_]?id`)
+	mentionsName = regexp.MustCompile(`hostname[-_]override`)
+)
 
 func (p *Platform) readKubelet(ctx context.Context) kubelet {
 	if unit, err := p.Systemd.Kubelet(ctx); err == nil {
@@ -61,9 +66,14 @@ func (p *Platform) readKubelet(ctx context.Context) kubelet {
 	gate := slices.IndexFunc(unit.PreCommands, func(words []string) bool { return strings.Contains(strings.Join(words, " "), "nodegate wait") })
 	k.ungated = !k.guessed && gate < 0
 	var unset string
-	for _, step := range unit.PreCommands[gate+1:] {
-		unset = computed // the step may write an environment file
-		k.laterStepSetsID = k.laterStepSetsID || mentionsID.MatchString(readCommand(p.Root, step).text())
+	for i, step := range unit.PreCommands {
+		if i == gate {
+			continue
+		}
+		code := readCommand(p.Root, step).text() + "\n"
+		if k.steps += code; i > gate {
+			k.laterSteps, unset = k.laterSteps+code, computed // the step may write an environment file
+		}
 	}
 	k.args = k.command.expand(k.env, unset)
 	if k.flag("config", "") == kubeadmConfig {
@@ -79,7 +89,7 @@ func (p *Platform) readEnv(k *kubelet, unit Unit) {
 		name, value, _ := strings.Cut(assignment, "=")
 		k.env[name] = value
 	}
-	for _, pattern := range slices.Concat(unit.EnvFiles, k.command.sourced()) {
+	for i, pattern := range slices.Concat(unit.EnvFiles, k.command.sourced()) {
 		k.envFiles = append(k.envFiles, pattern)
 		if pattern == idFile || pattern == oneStartFile {
 			continue
@@ -91,11 +101,17 @@ func (p *Platform) readEnv(k *kubelet, unit Unit) {
 			if pattern == flagsFile {
 				text = withoutIDFlag(text, k.handedID)
 			}
+			if i >= len(unit.EnvFiles) {
+				text = export.ReplaceAllString(text, "")
+			}
 			for name, value := range parseEnvFile(text) {
 				k.env[name], k.setBy[name] = value, pattern
 			}
 		}
 	}
+	maps.DeleteFunc(k.env, func(name, value string) bool {
+		return slices.Contains(unit.Unset, name) || slices.Contains(unit.Unset, name+"="+value)
+	})
 }
 
 // flag is fallback if kubelet is not given that flag, or if its value cannot be known yet.
@@ -110,17 +126,30 @@ func (k kubelet) computes(flag string) bool {
 	return strings.Contains(flagValue(k.args, flag), computed)
 }
 
-// computesID reports whether the operator's own steps give kubelet an ID that cannot be known yet.
-func (k kubelet) computesID() bool {
-	inScript := flagValue(k.args, "provider-id") == "" && mentionsID.MatchString(strings.Join(k.command.scripts, "\n"))
-	return k.laterStepSetsID || k.computes("provider-id") || inScript
+// worksOut reports whether the operator's own code gives a flag a value that cannot be known yet.
+func (k kubelet) worksOut(flag string, mentions *regexp.Regexp) bool {
+	inScript := flagValue(k.args, flag) == "" && mentions.MatchString(strings.Join(k.command.scripts, "\n"))
+	return inScript || k.computes(flag) || mentions.MatchString(k.laterSteps)
 }
+
+func (k kubelet) computesID() bool { return k.worksOut("provider-id", mentionsID) }
+
+func (k kubelet) computesName() bool { return k.worksOut("hostname-override", mentionsName) }
 
 // settings are the fields of KubeletConfiguration that the agent reads.
 type settings struct {
 	ProviderID    string `json:"providerID"`
 	Runtime       string `json:"containerRuntimeEndpoint"`
 	StaticPodPath string `json:"staticPodPath"`
+}
+
+// merge matches keys by their case, as kubelet does.
+func (s *settings) merge(config string) error {
+	content, err := yaml.YAMLToJSON([]byte(config))
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(content, s)
 }
 
 // readSettings applies kubelet's order: the config file, its drop-ins, then flags.
@@ -139,7 +168,7 @@ func (p *Platform) readSettings(k kubelet) (settings, error) {
 	var faults []error
 	for _, file := range files {
 		// A kubelet whose config is missing or unreadable does not start, and kubeadm restarts it once it is written.
-		if content, err := p.Root.Read(file); err == nil && yaml.Unmarshal([]byte(withoutIDSetting(string(content))), &s) != nil {
+		if content, err := p.Root.Read(file); err == nil && s.merge(withoutIDSetting(string(content))) != nil {
 			faults = append(faults, fmt.Errorf("%s does not parse", file))
 		}
 	}

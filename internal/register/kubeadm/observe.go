@@ -11,12 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"sigs.k8s.io/yaml"
-
 	"nodegate/internal/check"
 	"nodegate/internal/config"
 	"nodegate/internal/gate"
-	"nodegate/internal/health"
 	"nodegate/internal/hostfs"
 	"nodegate/internal/kube"
 	"nodegate/internal/register"
@@ -132,7 +129,8 @@ func (p *Platform) observeJoined(h *register.Host, own kube.Endpoint, rotatedFil
 	if leaf := cmp.Or(own.Leaf(), kube.Endpoint{Cert: string(rotated)}.Leaf()); leaf != nil {
 		if name, isNode := strings.CutPrefix(leaf.Subject.CommonName, "system:node:"); isNode && name != h.NodeName {
 			h.NodeName = name
-			h.RenamedMachineID, _ = p.Root.Line("/etc/machine-id")
+			h.Renamed.MachineID, _ = p.Root.Line("/etc/machine-id")
+			h.Renamed.BootID, _ = p.Root.Line("/proc/sys/kernel/random/boot_id")
 		}
 	}
 }
@@ -142,7 +140,9 @@ func (p *Platform) whyNoID(k kubelet) string {
 	switch where, _ := p.placeFor(k, ""); {
 	case k.computesID():
 		return "kubelet's unit works out a providerID of its own when it starts"
-	case k.computes("hostname-override"):
+	case slices.Contains(k.args, idFlag("")):
+		return "kubelet is given an empty --provider-id, which would override it"
+	case k.computesName():
 		return "kubelet's unit works out the Node's name when it starts"
 	case where == nowhere && !k.ungated:
 		return errNoPlace.Error()
@@ -154,7 +154,8 @@ func (p *Platform) whyNoID(k kubelet) string {
 func (p *Platform) joinOf(kubeconfig string) string {
 	var stamps []string
 	for _, file := range []string{kubeconfig, flagsFile} {
-		if info, err := p.Root.Stat(file); err == nil {
+		editedAtEachStart := file == flagsFile && strings.Contains(p.kubelet.steps, filepath.Base(flagsFile))
+		if info, err := p.Root.Stat(file); err == nil && !editedAtEachStart {
 			stamps = append(stamps, fmt.Sprintf("%x", info.ModTime().UnixNano()))
 		}
 	}
@@ -165,7 +166,7 @@ func (k kubelet) check(h register.Host, hostName string, err error) check.Check 
 	switch {
 	case err != nil:
 		return check.Fail(check.KubeconfigUnreadable, "%v", err)
-	case h.NodeName != hostName && !k.computes("hostname-override"):
+	case h.NodeName != hostName && !k.computesName():
 		return check.Fail(check.HostNameChanged, "the host name has changed from %s to %s, and kubelet's certificate is for Node %[1]s", h.NodeName, hostName)
 	case k.ungated:
 		return check.Warn(check.GateNotInstalled, "kubelet's unit does not run `nodegate wait`, so no join is held")
@@ -173,61 +174,4 @@ func (k kubelet) check(h register.Host, hostName string, err error) check.Check 
 		return check.Pass(check.Kubelet, "kubeadm has written nothing yet")
 	}
 	return check.Pass(check.Kubelet, "its settings for Node %s are readable", h.NodeName)
-}
-
-// observeControlPlane finds the cluster's endpoint and etcd. kubelet's own kubeconfig
-// may name this host's apiserver, which cannot start while kubelet is held.
-func (p *Platform) observeControlPlane(h *register.Host, manifest string) error {
-	local := h.Cluster.URL
-	admin, adminErr := kube.Load(p.Root, adminKubeconfig, p.kubelet.env)
-	if admin.URL != "" { // only its address is used, never its credential
-		h.Cluster.URL, h.Cluster.Proxy, h.Cluster.ServerName, adminErr = admin.URL, admin.Proxy, admin.ServerName, nil
-	}
-	if h.Situation != gate.ControlPlaneJoin {
-		adminErr = nil // some operators remove it once the host has joined
-	}
-
-	args, err := p.apiserverArgs(manifest)
-	servers := flagValue(args, "etcd-servers")
-	if stacked := isLoopback(servers) || p.Root.Exists(etcdPeerCertificate); stacked || err != nil {
-		h.AddsEtcdMember = stacked && h.Situation == gate.ControlPlaneJoin && local != h.Cluster.URL
-		return cmp.Or(adminErr, err)
-	}
-	read := func(flag string) string {
-		var content []byte
-		if file := flagValue(args, flag); file != "" && err == nil {
-			content, err = p.Root.Read(file)
-		}
-		return string(content)
-	}
-	h.Etcd = health.EtcdTarget{
-		Servers:    servers,
-		Credential: kube.Endpoint{CA: read("etcd-cafile"), Cert: read("etcd-certfile"), Key: read("etcd-keyfile")},
-	}
-	return cmp.Or(adminErr, err)
-}
-
-func (p *Platform) apiserverArgs(manifest string) ([]string, error) {
-	content, err := p.Root.Read(manifest)
-	if err != nil {
-		return nil, err
-	}
-	var pod struct {
-		Spec struct {
-			Containers []struct{ Command, Args []string }
-		}
-	}
-	if yaml.Unmarshal(content, &pod) != nil || len(pod.Spec.Containers) == 0 {
-		return nil, fmt.Errorf("%s does not parse", manifest)
-	}
-	var args []string
-	for _, container := range pod.Spec.Containers {
-		args = append(append(args, container.Command...), container.Args...)
-	}
-	return args, nil
-}
-
-// isLoopback recognises stacked etcd, which is a static pod of the kubelet that is being held.
-func isLoopback(servers string) bool {
-	return strings.Contains(servers, "//127.0.0.1:") || strings.Contains(servers, "//[::1]:") || strings.Contains(servers, "//localhost:")
 }

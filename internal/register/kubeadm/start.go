@@ -38,10 +38,13 @@ func (p *PreStart) Observe(ctx context.Context, c config.Config) register.Host {
 	return h
 }
 
-// Prepare implements register.Platform. What follows a join is the daemon's job, but one that cannot start does not stop the join.
+// Prepare implements register.Platform. What follows a join is the daemon's job, or else the standby's.
+// If neither can start, the join goes on without them.
 func (p *PreStart) Prepare(ctx context.Context, h register.Host, args register.KubeletArgs) error {
 	if h.Situation.Joining() && !args.Uninstalling && !p.noDaemon {
-		p.noDaemon = p.Systemd.Start(ctx, daemonUnit) != nil
+		if p.noDaemon = p.Systemd.Start(ctx, daemonUnit) != nil; p.noDaemon {
+			_ = p.StartStandby(ctx)
+		}
 	}
 	return nil
 }
@@ -72,7 +75,10 @@ func (p *PreStart) Start(_ context.Context, h register.Host, args register.Kubel
 }
 
 func (k kubelet) idFor(args register.KubeletArgs) string {
-	if args.KeepID {
+	switch {
+	case k.computesID():
+		return "" // the agent's flag could override the operator's
+	case args.KeepID:
 		return k.handedID
 	}
 	return args.ProviderID

@@ -24,6 +24,8 @@ type Unit struct {
 	// Environment is the manager's and then the unit's, as NAME=value.
 	Environment []string
 	EnvFiles    []string
+	// Unset has names, or whole assignments.
+	Unset []string
 }
 
 // Systemd is what the platform needs of the service manager.
@@ -68,8 +70,9 @@ func (DBus) Kubelet(ctx context.Context) (Unit, error) {
 	pre, preErr := property[[]command](ctx, conn, "ExecStartPre")
 	files, filesErr := property[[]envFile](ctx, conn, "EnvironmentFiles")
 	own, ownErr := property[[]string](ctx, conn, "Environment")
+	unset, unsetErr := property[[]string](ctx, conn, "UnsetEnvironment")
 
-	var unit Unit
+	unit := Unit{Unset: unset}
 	if inherited, err := conn.GetManagerProperty("Environment"); err == nil {
 		_ = json.Unmarshal([]byte(inherited), &unit.Environment) // a list of strings is printed as JSON would be
 	}
@@ -83,7 +86,7 @@ func (DBus) Kubelet(ctx context.Context) (Unit, error) {
 	for _, file := range files {
 		unit.EnvFiles = append(unit.EnvFiles, file.Path)
 	}
-	return unit, errors.Join(startErr, preErr, filesErr, ownErr)
+	return unit, errors.Join(startErr, preErr, filesErr, ownErr, unsetErr)
 }
 
 func property[T any](ctx context.Context, conn *systemd.Conn, name string) (value T, err error) {

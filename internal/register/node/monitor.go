@@ -15,10 +15,17 @@ import (
 type Target struct {
 	Endpoint kube.Endpoint
 	Name     string
-	// MachineID, if set, has to be the Node's. A clone with a name of its own must not write its original's Node.
-	MachineID string
+	// Machine, if set, has to be the Node's. A clone with a name of its own must not write its original's Node.
+	Machine Machine
 	// HoldActive makes the client notice a dead connection, and retry, sooner.
 	HoldActive bool
+}
+
+// Machine is how kubelet identifies its host. Either part shows that a Node is this host's.
+type Machine struct{ MachineID, BootID string }
+
+func (m Machine) mayOwn(node *corev1.Node) bool {
+	return m == Machine{} || m.MachineID == node.Status.NodeInfo.MachineID || m.BootID == node.Status.NodeInfo.BootID
 }
 
 // State is the Node as last seen.
@@ -76,7 +83,7 @@ func (m *Monitor) record(s *State, client *Client, node *corev1.Node, err error)
 		s.Check = client.Explain(err)
 	case node == nil:
 		s.Check = check.Fail(check.NodeMissing, "there is no Node %s", client.Name)
-	case client.MachineID != "" && client.MachineID != node.Status.NodeInfo.MachineID:
+	case !client.Machine.mayOwn(node):
 		s.Node, s.Check = nil, check.Fail(check.NodeMissing, "Node %s belongs to another machine, of which this disk is a copy", client.Name)
 	default:
 		if find(node, corev1.NodeNetworkUnavailable).Reason == HoldReason {

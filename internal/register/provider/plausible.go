@@ -10,13 +10,15 @@ const maxLength = 512
 
 var (
 	// What shells, systemd, Jinja, cloud-init, Go templates and sed leave behind when a value is missing.
-	placeholder = regexp.MustCompile(`PROVIDER_?ID|CHANGE_?ME|REPLACE_?ME|CI_MISSING_JINJA_VAR|[{}` + "`" + `]|\$[(A-Za-z_]|<.*>|ds\.meta_data|` +
-		`%[!G-Zg-z]|__[A-Z][A-Z_]*__|@[A-Z][A-Z_]*@|/(None|null|undefined)$`)
-	unprintable = regexp.MustCompile(`[^!-~]|["'\\]`)
+	placeholder = regexp.MustCompile(`PROVIDER_?ID|CHANGE_?ME|REPLACE_?ME|(?i:CI_MISSING_JINJA_VAR)|[{}` + "`" + `]|\[\[|\$[(\w]|<.*>|ds\.meta_data|` +
+		`%[!G-Zg-z]|%[a-f]($|/)|__[A-Z][A-Z_]*__|@[A-Z][A-Z_]*@|(^|/)\(?(None|null|NULL|nil|undefined)\)?($|/)`)
+	// Windows writes a UUID in braces.
+	bracedUUID  = regexp.MustCompile(`\{[[:xdigit:]-]{36}\}`)
+	unprintable = regexp.MustCompile(`[^!-~\pL]|["'\\]`)
 	// Anything else would be escaped by Bottlerocket's template.
 	unsafeCharacter = regexp.MustCompile(`[^A-Za-z0-9._:/+~()@,%-]`)
 	// Firmware without a UUID reports all zeros or all ones, or this pattern.
-	blankPart = regexp.MustCompile(`(?i)/((s\.)?i-0+|[0-]{32,}|[f-]{32,}|0\.0\.0\.0|03000200-0400-0500-0006-000700080009)(/|$)`)
+	blankPart = regexp.MustCompile(`(?i)/((s\.)?i-0*|[0-]{32,}|[f-]{32,}|0\.0\.0\.0|03000200-0400-0500-0006-000700080009)(/|$)`)
 )
 
 // Plausible says why id cannot be any provider's. A Node keeps its ID for life, so doubt counts against it.
@@ -33,7 +35,9 @@ func Plausible(id string) error {
 	case strings.ContainsAny(id, "\r\n"):
 		// Not quoted: this is some other file, which may be a secret one.
 		return fmt.Errorf("%w: it has more than one line", ErrMalformed)
-	case placeholder.MatchString(id):
+	case strings.HasPrefix(id, "-"):
+		fault = "is the next flag, so the value is missing"
+	case placeholder.MatchString(bracedUUID.ReplaceAllString(id, "")):
 		fault = "holds a placeholder that was never filled in"
 	case unprintable.MatchString(id):
 		fault = fmt.Sprintf("holds %q", unprintable.FindString(id))
@@ -52,7 +56,7 @@ func Acceptable(id, nodeName string) error {
 	if err := Plausible(id); err != nil {
 		return err
 	}
-	if strings.HasPrefix(id, "byoh://") && !strings.HasPrefix(id, "byoh://"+nodeName+"/") {
+	if strings.HasPrefix(strings.ToLower(id), "byoh:") && !strings.HasPrefix(id, "byoh://"+nodeName+"/") {
 		return fmt.Errorf("%w: %q does not name this Node, %s, so BYOH refuses it", ErrMalformed, id, nodeName)
 	}
 	return nil

@@ -93,8 +93,12 @@ func (m *Monitor) run(ctx context.Context, server Server, rule Rule, trigger wor
 	extra := time.AfterFunc(clock.Never, trigger.Send)
 	defer extra.Stop()
 
-	probes := &timeouts{base: rule.probeTimeout(), probe: server.newProbe(ctx, m.network, trigger)}
-	sample(ctx, m.clock, probes.run, rule.pace(), trigger, func(s Sample) {
+	network := m.network
+	if rule.Measures() {
+		network = network.rememberingAddresses()
+	}
+	probes := &timeouts{base: rule.probeTimeout(), probe: server.newProbe(ctx, network, trigger)}
+	sample(ctx, m.clock, probes, rule.pace(), trigger, func(s Sample) {
 		m.worker.Update(ctx, func(e *evidence) {
 			m.record(e, s)
 			if at := e.window.First + e.rule.StableFor; rule.Mode == GatingJoin && s.Result.OK && at != fullAt && e.window.Last < at {

@@ -18,16 +18,18 @@ const maxInFlight = 128
 //
 // A probe that hangs does not delay the next, so the end of a fault is seen within one interval.
 // Results are still reported in the order in which their probes began, so none overtakes a hang.
-func sample(ctx context.Context, now clock.Clock, probe probeFunc, pace pace, trigger <-chan struct{}, report func(Sample)) {
+func sample(ctx context.Context, now clock.Clock, probes *timeouts, pace pace, trigger <-chan struct{}, report func(Sample)) {
 	var inFlight []chan Sample
 	outage, denied := pace.outageBackoff(), pace.deniedBackoff()
 	timer := time.NewTimer(0)
 	defer timer.Stop()
+	var putOff time.Duration
 	launch := func() {
-		timer.Reset(pace.interval)
 		if len(inFlight) < maxInFlight {
-			inFlight = append(inFlight, startProbe(ctx, now, probe))
+			inFlight = append(inFlight, startProbe(ctx, now, probes.run, putOff))
 		}
+		putOff = max(0, probes.spacing()-pace.interval)
+		timer.Reset(pace.interval + putOff)
 	}
 	for {
 		var oldest chan Sample
@@ -59,12 +61,12 @@ func sample(ctx context.Context, now clock.Clock, probe probeFunc, pace pace, tr
 	}
 }
 
-func startProbe(ctx context.Context, now clock.Clock, probe probeFunc) chan Sample {
+func startProbe(ctx context.Context, now clock.Clock, probe probeFunc, putOff time.Duration) chan Sample {
 	result := make(chan Sample, 1)
 	start := now().Up
 	go func() {
 		s := probe(ctx)
-		s.Start, s.End = start, now().Up
+		s.Start, s.End, s.PutOff = start, now().Up, putOff
 		result <- s
 	}()
 	return result

@@ -79,6 +79,17 @@ func (t *timeouts) allowed() time.Duration {
 	return min(t.base+2*slices.Min(t.durations), longestProbe)
 }
 
+// spacing is the least time between probes, so that they cannot fill a narrow link by themselves. They still overlap.
+func (t *timeouts) spacing() time.Duration {
+	const latest = 3 // loss delays one probe, and a queue delays them all
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.durations) == 0 {
+		return 0
+	}
+	return slices.Min(t.durations[max(0, len(t.durations)-latest):]) / 2
+}
+
 // overtaken is false for a probe from before the latest failure. Waiting for that one would only delay the next window.
 func (t *timeouts) overtaken(began time.Time) bool {
 	t.mu.Lock()

@@ -10,6 +10,8 @@ import (
 type Sample struct {
 	Start, End time.Duration
 	Result     check.Check
+	// PutOff is how much later than usual the probe was meant to start, because the link is slow. That is no gap.
+	PutOff time.Duration
 	// OnKept says that a new connection worked, and that the one kept open failed.
 	OnKept bool
 	// Change is set when the probe passed, but something had changed since the one before.
@@ -80,7 +82,7 @@ func (w Window) changeAt(s Sample, rule Rule) check.Check {
 		return check.Fail(check.PathChanged, "another server or CA answers now")
 	case s.Route.Peer == w.Route.Peer && s.Route.Path != w.Route.Path:
 		return check.Fail(check.PathChanged, "the path to %s has changed", s.Route.Peer)
-	case gap > rule.maxGap():
+	case gap > rule.maxGap()+s.PutOff:
 		return check.Fail(check.SamplingGap, "nothing was sampled for %s", gap.Round(100*time.Millisecond))
 	}
 	return check.Check{}

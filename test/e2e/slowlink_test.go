@@ -9,11 +9,11 @@ import (
 
 // These scenarios of TestUntidyHosts have the default config. `make bench` times them.
 
-func joinsOverASlowLink(roundTrip time.Duration, loss float64) scenario {
+func joinsOverASlowLink(link lab.Link) scenario {
 	return func(t *testing.T, c *lab.Cluster, w *lab.Host) {
 		w.InstallAgent()
 		w.InstallCNI()
-		w.SlowLink(roundTrip, loss)
+		w.SlowLink(link)
 		c.Join(w)
 		c.AwaitCondition(w.Name, "Ready", yes)
 		worksAlone(t)
@@ -24,9 +24,23 @@ func joinsOverASlowLink(roundTrip time.Duration, loss float64) scenario {
 	}
 }
 
+// joinsByASlowName has a dead first name server, and a dead first address.
+func joinsByASlowName(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	const dead = "10.77.0.249"
+	c.ServeDNS(dead, lab.VIP)
+	w.InstallAgent()
+	c.StartJoin(w, lab.JoinOptions{AtKubeletStart: func() {
+		w.Run("ip neigh replace " + dead + " lladdr 02:00:00:00:02:49 dev eth0; echo 127.0.0.1 localhost " + w.Name + " >/etc/hosts")
+		w.Write("/etc/resolv.conf", "options timeout:3\nnameserver "+dead+"\nnameserver "+lab.Gateway+"\n")
+		useServer(w, lab.VIPName)
+	}}).Succeeds()
+	worksAlone(t)
+	t.Log(passedItsChecks(t, w))
+}
+
 func hangsOnASlowLinkRestartTheWindow(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.InstallAgent()
-	w.SlowLink(600*time.Millisecond, 0)
+	w.SlowLink(lab.Link{RoundTrip: 600 * time.Millisecond})
 	join := c.StartJoin(w, lab.JoinOptions{AtKubeletStart: func() {}})
 	time.Sleep(8 * time.Second)
 	w.Flap(10*time.Second, 0, lab.Hang)

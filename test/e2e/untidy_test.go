@@ -11,9 +11,11 @@ import (
 // TestUntidyHosts has the hosts on which the agent could do harm. Most of its controls show that the host works alone.
 func TestUntidyHosts(t *testing.T) {
 	runScenarios(t, newCluster(t), map[string]scenario{
-		"slow-600ms":     joinsOverASlowLink(600*time.Millisecond, 0),
-		"slow-lossy":     joinsOverASlowLink(300*time.Millisecond, 0.05),
-		"slow-400ms":     joinsOverASlowLink(400*time.Millisecond, 0.02),
+		"slow-600ms":     joinsOverASlowLink(lab.Link{RoundTrip: 600 * time.Millisecond}),
+		"slow-lossy":     joinsOverASlowLink(lab.Link{RoundTrip: 300 * time.Millisecond, Loss: 0.05}),
+		"slow-400ms":     joinsOverASlowLink(lab.Link{RoundTrip: 400 * time.Millisecond, Loss: 0.02}),
+		"slow-narrow":    joinsOverASlowLink(lab.Link{RoundTrip: 100 * time.Millisecond, BitsPerSecond: 64_000}),
+		"slow-name":      joinsByASlowName,
 		"slow-hang":      hangsOnASlowLinkRestartTheWindow,
 		"shell-id":       operatorsIDInAShellCommand,
 		"computed-id":    operatorsIDIsComputedAtTheStart,

@@ -8,17 +8,27 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// SlowLink puts a delay line between the host and the switch. loss is the share of packets that each direction loses.
+// Link is the quality of a host's link. Loss and BitsPerSecond are for each direction.
+type Link struct {
+	RoundTrip     time.Duration
+	Loss          float64
+	BitsPerSecond int // no limit if 0
+}
+
+// queueBytes is the buffer in front of a link whose rate is limited.
+const queueBytes = 64 << 10
+
+// SlowLink puts a delay line between the host and the switch.
 // Not every kernel has netem, so this process carries the frames between two taps.
-func (h *Host) SlowLink(roundTrip time.Duration, loss float64) {
+func (h *Host) SlowLink(link Link) {
 	t, sw := h.T, h.lab.Switch
 	t.Helper()
 	near, far, bridge := h.port+"n", h.port+"f", h.port+"b"
 	a, b := sw.tap(t, near), sw.tap(t, far)
 	sw.ip(t, "link add "+bridge+" type bridge", "link set "+bridge+" up", "link set "+h.port+" master "+bridge,
 		"link set "+near+" master "+bridge+" up", "link set "+far+" master br0 up")
-	go delay(a, b, roundTrip/2, loss)
-	go delay(b, a, roundTrip/2, loss)
+	go link.carry(a, b)
+	go link.carry(b, a)
 }
 
 // tap makes a device that lasts until the test ends.
@@ -41,7 +51,14 @@ func (n *Netns) tap(t T, name string) (file *os.File) {
 	return file
 }
 
-func delay(from, to *os.File, by time.Duration, loss float64) {
+func (l Link) timeToSend(bytes int) time.Duration {
+	if l.BitsPerSecond == 0 {
+		return 0
+	}
+	return time.Duration(8*bytes) * time.Second / time.Duration(l.BitsPerSecond)
+}
+
+func (l Link) carry(from, to *os.File) {
 	type frame struct {
 		data []byte
 		due  time.Time
@@ -54,14 +71,16 @@ func delay(from, to *os.File, by time.Duration, loss float64) {
 			_, _ = to.Write(f.data) // a frame that cannot be written is lost
 		}
 	}()
+	var busyUntil time.Time
 	for {
 		data := make([]byte, 2048)
 		n, err := from.Read(data)
 		if err != nil {
 			return
 		}
-		if rand.Float64() >= loss {
-			line <- frame{data[:n], time.Now().Add(by)}
+		if queued := max(0, time.Until(busyUntil)); rand.Float64() >= l.Loss && queued <= l.timeToSend(queueBytes) {
+			busyUntil = time.Now().Add(queued + l.timeToSend(n))
+			line <- frame{data[:n], busyUntil.Add(l.RoundTrip / 2)}
 		}
 	}
 }

@@ -28,7 +28,8 @@ case "${1:-}" in
 --uninstall)
   if live && [ -x /usr/bin/nodegate ]; then
     systemctl disable --now nodegate.service || true
-    systemctl stop nodegate-standby.service || true
+    # The standby refuses a plain stop.
+    systemd-run --quiet -p Conflicts=nodegate-standby.service -p After=nodegate-standby.service true || true
     /usr/bin/nodegate release --uninstall || true
   fi
   find . -type f ! -path $config | sort -r | while read -r file; do rm -f "$dest/$file"; done

@@ -148,7 +148,7 @@ func (m *monitors) retargetIdentity(ctx context.Context, r reading) {
 	case r.configCheck.Blocks():
 		target = identity.Target{}
 	case target.Joining && h.Situation != gate.FirstControlPlane:
-		target.Cluster = h.Cluster
+		target.Cluster, target.ProbeInterval = h.Cluster, r.config.APIServer.ProbeInterval
 	}
 	m.identity.SetTarget(ctx, target)
 	m.audited = auditKey{}

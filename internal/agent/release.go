@@ -58,7 +58,7 @@ func Release(ctx context.Context, o Options, outcome gate.Outcome) (string, erro
 		return "", fmt.Errorf("the cluster is out of reach, so the Node may still be NetworkUnavailable. A running daemon clears it when it can; or run:\n  %s",
 			node.LiftCommand(s.NodeName))
 	case unstored != nil:
-		return "", fmt.Errorf("the release could not be stored, so the hold may return unless you run `systemctl stop nodegate nodegate-standby`: %w", unstored)
+		return "", fmt.Errorf("the release could not be stored, so the hold may return until its deadline: %w", unstored)
 	case !over(s):
 		return "", fmt.Errorf("the release is on record, and applies when kubelet next starts (`systemctl restart kubelet`); for now: %s", s.Summary)
 	case !held:

@@ -27,7 +27,7 @@ var cniCheck = Definition{
 		CNIPluginMissing:      {remedy: "Remove that config if it is a leftover, or install the plugin."},
 		CNIPluginBroken:       {remedy: "Reinstall that plugin, for this architecture."},
 		CNIVersionUnsupported: {remedy: "Upgrade the plugin, or lower cniVersion in that config."},
-		CNIDaemonNotReady:     {remedy: "Check the CNI's pod on this node. If that CNI is no longer used, remove its config."},
+		CNIDaemonNotReady:     {remedy: "Check the CNI's pod on this node. If it is a service of the host, set cni.source: host. If it is no longer used, remove its config."},
 		CNIStatusFailing:      {remedy: "Check the CNI's pod on this node; the message is the plugin's own."},
 		CNIHealthFailing:      {remedy: "Check the service behind cni.healthURL."},
 		CNINotLoaded:          {remedy: "Restart the runtime (`systemctl restart containerd`). If it lasts, its log says why it does not load the config."},

@@ -14,6 +14,6 @@ var runtimeCheck = Definition{
 	explains: func(_, effect Check) bool { return effect.Name == CNI && effect.Reason == NotChecked },
 	reasons: map[Reason]reasonDefinition{
 		RuntimeUnavailable: {remedy: "Start the container runtime (`systemctl start containerd`), and check that its CRI plugin is enabled."},
-		RuntimeNotVisible:  {remedy: "To check the runtime and CNI, let root open the runtime's socket. On Bottlerocket, set superpowered = true on the host container."},
+		RuntimeNotVisible:  {remedy: "To check the runtime and CNI, name the runtime's socket plainly in kubelet's flags, and let root open it. On Bottlerocket, set superpowered = true on the host container."},
 	},
 }

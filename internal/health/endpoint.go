@@ -173,8 +173,8 @@ func (p *Prober) readyz(ctx context.Context, conn *http.ClientConn) (answer, err
 		return answer{check.Warn(check.CredentialUnavailable, "%s answers, but %v", e.URL, noCredential), identity + " denied"}, nil
 	case e.HasCredential() && code == http.StatusForbidden:
 		return answer{check.Warn(check.Forbidden, "%s answers, but kubelet's credential may not ask whether it is ready (403)", e.URL), identity + " denied"}, nil
-	case e.HasCredential() && code == http.StatusNotFound && e.CA != "":
-		return answer{check.Warn(check.BadResponse, "%s answers with the cluster's certificate, but does not serve /readyz (404)", e.URL), identity + " denied"}, nil
+	case e.HasCredential() && (code == http.StatusNotFound || code == http.StatusOK) && e.CA != "":
+		return answer{check.Warn(check.BadResponse, "%s has the cluster's certificate, but does not pass /readyz on to an apiserver (%d)", e.URL, code), identity + " denied"}, nil
 	case code == http.StatusUnauthorized:
 		e.Refused()
 	}

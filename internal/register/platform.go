@@ -54,8 +54,8 @@ type Host struct {
 	NodeName string
 	// Renamed is set if the host's name is no longer the Node's. It tells a renamed host from a clone.
 	Renamed node.Machine
-	// CannotSetID is as in identity.Resolver.
-	CannotSetID bool
+	// CannotSetID and HasRun are as in identity.Resolver.
+	CannotSetID, HasRun bool
 	// GivenID is a providerID that kubelet has without the agent.
 	GivenID       string
 	ExternalCloud bool
@@ -87,7 +87,7 @@ type Host struct {
 // Resolver describes the host for the providerID rules.
 func (h Host) Resolver(root hostfs.Root, settings provider.Settings) identity.Resolver {
 	return identity.Resolver{
-		Root: root, Settings: settings, NodeName: h.NodeName, Join: h.Join,
+		Root: root, Settings: settings, NodeName: h.NodeName, Join: h.Join, HasRun: h.HasRun,
 		GivenID: h.GivenID, CannotSetID: h.CannotSetID, ExternalCloud: h.ExternalCloud, VolatileMachineID: h.VolatileMachineID,
 	}
 }

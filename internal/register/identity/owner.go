@@ -18,6 +18,8 @@ type Target struct {
 	Resolver Resolver
 	// Joining says that a hold is waiting for the ID.
 	Joining bool
+	// ProbeInterval is the endpoint's. An operator who asks for fewer probes gets fewer lookups too.
+	ProbeInterval time.Duration
 	// Cluster is where to look for an older Node of the same name; zero if there is nowhere yet.
 	Cluster kube.Endpoint
 }
@@ -62,10 +64,10 @@ func (o *Owner) run(ctx context.Context, target Target) {
 		}
 		delay := time.Minute
 		if target.Joining {
-			delay = time.Second
+			delay = max(time.Second, 2*target.ProbeInterval)
 		}
 		if next.own.Record.ProviderID != "" && target.Cluster.URL != "" && !next.lookup.repeat(ctx, target, o.dial) {
-			delay = 200 * time.Millisecond
+			delay = max(200*time.Millisecond, target.ProbeInterval/2)
 		}
 		o.worker.Update(ctx, func(r *result) {
 			if r.commits == next.commits {

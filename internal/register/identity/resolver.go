@@ -30,6 +30,8 @@ type Resolver struct {
 	ExternalCloud bool
 	// CannotSetID says that no ID of the agent's would reach kubelet, or that it might displace the operator's.
 	CannotSetID bool
+	// HasRun says that kubelet has run here since the last reset.
+	HasRun bool
 	// VolatileMachineID says that the machine ID may be new at each boot, and so cannot tell a host from its copy.
 	VolatileMachineID bool
 }
@@ -144,7 +146,7 @@ func (r Resolver) Against(resolved Resolution, existing *corev1.Node) Resolution
 	case ours == "" || nodeID == ours:
 	case nodeID == "":
 		resolved.Check = check.Warn(check.NodeHasNoID, "Node %s exists without a providerID, and kubelet will not fill in %s", r.NodeName, ours)
-	case !resolved.Recorded && nodeID != resolved.copiedID && (nodeID == resolved.standingID || r.Settings.Adopts(nodeID, r.NodeName)):
+	case !resolved.Recorded && nodeID != resolved.copiedID && (nodeID == resolved.standingID || r.stillOwns(existing) || r.Settings.Adopts(nodeID, r.NodeName)):
 		resolved.Record.ProviderID, resolved.Record.Source = nodeID, sourceNode
 		resolved.Check = check.Warn(check.IDAdopted, "Node %s exists with %s, which is recorded in place of %s", r.NodeName, nodeID, ours)
 	default:
@@ -152,6 +154,12 @@ func (r Resolver) Against(resolved Resolution, existing *corev1.Node) Resolution
 			r.NodeName, nodeID, ours)
 	}
 	return resolved
+}
+
+// stillOwns is true of a host that only asks for a new certificate.
+func (r Resolver) stillOwns(existing *corev1.Node) bool {
+	ours, _ := r.Root.Line("/etc/machine-id")
+	return r.HasRun && ours != "" && ours == existing.Status.NodeInfo.MachineID && provider.Acceptable(existing.Spec.ProviderID, r.NodeName) == nil
 }
 
 // keptAliveByOther goes by the boot ID, in which even clones differ. The bootstrap credential may not read the Node's lease,

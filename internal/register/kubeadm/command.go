@@ -1,6 +1,7 @@
 package kubeadm
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -26,7 +27,8 @@ var (
 	shells         = []string{"sh", "ash", "bash", "dash"}
 	scriptOption   = regexp.MustCompile(`^-\w*c$`)
 	comment        = regexp.MustCompile(`(?m)(^|\s)#.*$`)
-	sourcedFile    = regexp.MustCompile(`(?m)(?:^|[;&])\s*(?:\.|source)\s+["']?(/[^\s;"']+)`)
+	sourcedFile    = regexp.MustCompile(`(?m)(?:^|[;&|{]|\b(?:then|else|do)\s)\s*(?:\.|source)\s+["']?(/[^\s;"']+)`)
+	assignment     = regexp.MustCompile(`(?m)(^|\s)(?:export +)?([A-Za-z_]\w*)=("[^"]*"|'[^']*'|\S*)`)
 	bracedVariable = regexp.MustCompile(`\$\{\w+\}`)
 	shellSyntax    = strings.NewReplacer("$(", computed, "`", computed, ") ", computed+" ", ")\n", computed+"\n", ";", " ", "\\\n", "")
 	// A shell evaluates these in a file that it sources, and in a variable that systemd has put into its code.
@@ -47,14 +49,20 @@ func readCommand(root hostfs.Root, words []string) (c command) {
 		}
 	}
 	for _, file := range scriptFiles(root, named) {
-		if info, err := root.Stat(file); err != nil || !filepath.IsAbs(file) || !info.Mode().IsRegular() || info.Size() > maxScript {
-			continue
-		}
-		if content, _ := root.Read(file); strings.HasPrefix(string(content), "#!") {
-			c.scripts = append(c.scripts, comment.ReplaceAllString(string(content), ""))
+		if content := smallFile(root, file); strings.HasPrefix(content, "#!") {
+			c.scripts = append(c.scripts, comment.ReplaceAllString(content, ""))
 		}
 	}
 	return c
+}
+
+// smallFile is empty if the word names anything else. Files under /proc, some of which block, have no size.
+func smallFile(root hostfs.Root, word string) string {
+	if info, err := root.Stat(word); err != nil || !filepath.IsAbs(word) || !info.Mode().IsRegular() || info.Size() == 0 || info.Size() > maxScript {
+		return ""
+	}
+	content, _ := root.Read(word)
+	return string(content)
 }
 
 func scriptFiles(root hostfs.Root, words []string) (files []string) {
@@ -91,16 +99,43 @@ func (c command) sourced() (files []string) {
 	return files
 }
 
+// shellValue is what a shell makes of $NAME or ${NAME:-default}.
+func shellValue(env map[string]string, reference string) string {
+	name, fallback, hasFallback := strings.Cut(reference, ":-")
+	switch value, set := env[name]; {
+	case hasFallback && set && value == "":
+		return substitution.Replace(fallback)
+	case set:
+		return substitution.Replace(value)
+	}
+	return computed
+}
+
+// assigned is env after the scripts' own assignments. One that may not run, such as an indented one, is computed in certain.
+func (c command) assigned(env map[string]string) (certain, likely map[string]string) {
+	certain, likely = maps.Clone(env), maps.Clone(env)
+	seen := map[string]bool{}
+	code := shellSyntax.Replace(strings.Join(c.scripts, "\n"))
+	for _, at := range assignment.FindAllStringSubmatchIndex(code, -1) {
+		name, text := code[at[4]:at[5]], code[at[6]:at[7]]
+		value := strings.Join(splitWords(os.Expand(text, func(reference string) string { return shellValue(certain, reference) })), " ")
+		if !strings.Contains(value, computed) {
+			likely[name] = value
+		}
+		startsLine := at[3] == 0 || code[at[3]-1] == '\n'
+		if !startsLine || strings.HasPrefix(text, "(") || (seen[name] && !strings.Contains(text, name)) {
+			value = computed
+		}
+		certain[name], seen[name] = value, true
+	}
+	return certain, likely
+}
+
 // expand gives the arguments that systemd, and then a shell, would make. unset replaces a ${VARIABLE} that env lacks.
 func (c command) expand(env map[string]string, unset string) (args []string) {
-	lookUp := func(name, otherwise string) string {
-		if value, set := env[name]; set {
-			return value
-		}
-		return otherwise
-	}
+	variables, _ := c.assigned(env)
 	for _, script := range c.scripts { // a wrapper usually puts its own arguments last
-		code := os.Expand(shellSyntax.Replace(script), func(name string) string { return substitution.Replace(lookUp(name, computed)) })
+		code := os.Expand(shellSyntax.Replace(script), func(reference string) string { return shellValue(variables, reference) })
 		args = append(args, splitWords(code)...)
 	}
 	for _, word := range c.words {
@@ -108,7 +143,12 @@ func (c command) expand(env map[string]string, unset string) (args []string) {
 			args = append(args, splitWords(env[name])...)
 			continue
 		}
-		args = append(args, bracedVariable.ReplaceAllStringFunc(word, func(v string) string { return lookUp(v[2:len(v)-1], unset) }))
+		args = append(args, bracedVariable.ReplaceAllStringFunc(word, func(v string) string {
+			if value, set := env[v[2:len(v)-1]]; set {
+				return value
+			}
+			return unset
+		}))
 	}
 	return args
 }

@@ -37,7 +37,8 @@ const (
 	inKubeadmFlags
 	// inSpareVariable sets, in idFile, a variable that the unit reads and nothing else sets.
 	inSpareVariable
-	// inKubeadmConfig is for a unit that has its flags written out.
+	// inKubeadmConfig is for a unit that has its flags written out. It comes first for one with shell code that the agent may
+	// have misread, because an ID that kubelet is given in any other way wins over it.
 	inKubeadmConfig
 	// inOneStartFile needs the agent at each start.
 	inOneStartFile
@@ -51,6 +52,8 @@ var (
 	errNoPlace = errors.New("kubelet's unit reads neither $" + kubeadmArgs + " nor " + kubeadmConfig)
 
 	flagsStart = regexp.MustCompile(`(?m)^` + kubeadmArgs + `="`)
+	anyIDFlag  = regexp.MustCompile(`--provider-id=[^ "]+ ?`)
+	madeID     = regexp.MustCompile(`^(byoh://[^/]+/)[0-9a-f]{16}$`)
 	idSetting  = regexp.MustCompile(`(?m)^providerID: .*` + idSettingNote)
 	// Text can be added to kubeadm's config only while it is one YAML document in block style.
 	blockYAML     = regexp.MustCompile(`(?m)^kind: `)
@@ -66,14 +69,18 @@ func (p *Platform) placeFor(k kubelet, id string) (place, string) {
 	asFlag := !strings.ContainsAny(id, unsafe)
 	flags, _ := p.Root.Read(flagsFile) // setBy is empty if it cannot be read
 	spare := slices.IndexFunc(spareVariables, func(name string) bool { return k.env[name] == "" && k.canSet(name, idFile) })
+	extensible := blockYAML.MatchString(k.config) && !notExtensible.MatchString(k.config)
+	_, configRewritten := k.laterSteps.files[kubeadmConfig]
 	switch {
+	case spare != 0 && extensible && k.wrapper.text+k.laterSteps.text != "" && !configRewritten:
+		return inKubeadmConfig, ""
 	case asFlag && spare != 0 && k.command.uses(kubeadmArgs) && k.setBy[kubeadmArgs] == flagsFile && len(flagsStart.FindAll(flags, 2)) == 1:
 		return inKubeadmFlags, ""
 	case asFlag && spare >= 0:
 		return inSpareVariable, spareVariables[spare]
-	case blockYAML.MatchString(k.config) && !notExtensible.MatchString(k.config):
+	case extensible:
 		return inKubeadmConfig, ""
-	case asFlag && k.oneStartVariable() != "" && k.laterSteps == "": // such a step may change the variable that is copied
+	case asFlag && k.oneStartVariable() != "" && k.laterSteps.text == "": // such a step may change the variable that is copied
 		return inOneStartFile, k.oneStartVariable()
 	}
 	return nowhere, ""
@@ -101,11 +108,15 @@ func (p *Platform) handedID() string {
 	return parseEnvFile(string(content))[idVariable]
 }
 
+// withoutIDFlag also takes out the flag of another node's agent, from a file that has been copied.
 func withoutIDFlag(flags, id string) string {
-	if id == "" {
-		return flags
-	}
-	return regexp.MustCompile(regexp.QuoteMeta(idFlag(id))+`(?: |("))`).ReplaceAllString(flags, "$1")
+	return anyIDFlag.ReplaceAllStringFunc(flags, func(flag string) string {
+		given := strings.TrimPrefix(strings.TrimSpace(flag), idFlag(""))
+		if made := madeID.FindStringSubmatch(given); given == id || (id != "" && made != nil && !strings.HasPrefix(id, made[1])) {
+			return ""
+		}
+		return flag
+	})
 }
 
 func withoutIDSetting(config string) string { return idSetting.ReplaceAllString(config, "") }
@@ -137,10 +148,10 @@ func (p *Platform) handOver(k kubelet, id string) (place, error) {
 		return where, err
 	}
 	return where, hostfs.Edit(p.Root.Path(flagsFile), func(flags string) string {
-		if withoutIDFlag(flags, id) != flags {
+		if strings.Contains(flags, idFlag(id)+" ") || strings.Contains(flags, idFlag(id)+`"`) {
 			return flags
 		}
-		return flagsStart.ReplaceAllLiteralString(flags, kubeadmArgs+`="`+idFlag(id)+" ")
+		return flagsStart.ReplaceAllLiteralString(withoutIDFlag(flags, id), kubeadmArgs+`="`+idFlag(id)+" ")
 	})
 }
 

@@ -61,6 +61,9 @@ func TestIDGoesWhereItReachesKubelet(t *testing.T) {
 		"no flags":          {files{flagsFile: `KUBELET_KUBEADM_ARGS=""`}, nil, flagsFile, flag},
 		"shell":             {nil, execStart("sh", "-ec", "exec kubelet $$KUBELET_KUBEADM_ARGS"), flagsFile, flag},
 		"script":            {files{"/run.sh": "#!/bin/sh\n. " + flagsFile + "\nkubelet ${KUBELET_KUBEADM_ARGS}"}, func(u *Unit) { u.Command, u.EnvFiles = []string{"/run.sh"}, nil }, flagsFile, flag},
+		"shell and config":  {nil, execStart("sh", "-c", "kubelet $KUBELET_CONFIG_ARGS $KUBELET_KUBEADM_ARGS"), kubeadmConfig, "providerID"},
+		"a later step":      {nil, laterStep("sed", "-i", "s/a/b/", flagsFile), kubeadmConfig, "providerID"},
+		"config rewritten":  {nil, laterStep("cp", "/template", kubeadmConfig), flagsFile, flag},
 		"Kubespray":         {nil, execStart("kubelet", "$KUBE_LOGTOSTDERR", "$KUBELET_ARGS"), idFile, `KUBE_LOGTOSTDERR="` + flag},
 		"written out":       {nil, execStart("kubelet", "--config", kubeadmConfig), kubeadmConfig, stockConfig + `providerID: "a://b"`},
 		"one argument":      {nil, execStart("kubelet", "--config", kubeadmConfig, "${KUBELET_KUBEADM_ARGS}"), kubeadmConfig, "providerID"},
@@ -95,6 +98,29 @@ func TestFlagIsStillTheAgentsAfterKubeadmSortsIt(t *testing.T) {
 	}
 }
 
+func TestNeighboursFlagIsReplaced(t *testing.T) {
+	const ours = "byoh://w1/0123456789abcdef"
+	p := joining(t, nil, nil)
+	start(t, p, register.KubeletArgs{ProviderID: ours})
+	fixture.Write(t, p.Root, flagsFile, `KUBELET_KUBEADM_ARGS="--provider-id=byoh://w2/fedcba9876543210 --a"`)
+	given := observe(t, p).GivenID
+	if start(t, p, register.KubeletArgs{ProviderID: ours}); given != "" || read(p, flagsFile) != `KUBELET_KUBEADM_ARGS="--provider-id=`+ours+` --a"` {
+		t.Fatal(given, read(p, flagsFile))
+	}
+}
+
+func TestWrapperSetsTheRuntimeAndTheProxy(t *testing.T) {
+	for script, want := range map[string]string{
+		"CRI=unix:/run/other.sock": "/run/other.sock",
+		"CRI=$(find-it)":           "",
+	} {
+		h := observe(t, joining(t, files{"/w": "#!/bin/sh\nexport HTTPS_PROXY=http://proxy:3128\n" + script + "\nkubelet --container-runtime-endpoint=$CRI"}, execStart("/w")))
+		if h.Runtime != want || h.NoRuntime.Warning != (want == "") || h.Cluster.Proxy != "http://proxy:3128" {
+			t.Errorf("%s: %+v, %q", script, h, h.Cluster.Proxy)
+		}
+	}
+}
+
 func TestLinkedFlagsFileStaysALink(t *testing.T) {
 	p := platform(t, files{defaultBootstrap: bootstrap, flagsFile: "-> real", "/var/lib/kubelet/real": stockFlags})
 	start(t, p, register.KubeletArgs{ProviderID: "a://b"})
@@ -112,29 +138,39 @@ func TestOperatorsIDIsSeenOrLeftAlone(t *testing.T) {
 		change func(*Unit)
 		want   string
 	}{
-		"in sh -c":            {nil, execStart("/bin/bash", "-c", "exec kubelet --provider-id=a://x $KUBELET_KUBEADM_ARGS"), "a://x"},
-		"in a variable of it": {files{"/etc/default/kubelet": "E=--provider-id=a://x"}, execStart("sh", "-c", "kubelet $KUBELET_KUBEADM_ARGS $E; exit"), "a://x"},
-		"in a script":         {files{"/w": "#!/bin/sh\n# --provider-id=a://no\nkubelet \\\n --provider-id \"a://x\" \"$@\""}, execStart("/w", "$KUBELET_KUBEADM_ARGS"), "a://x"},
-		"in a globbed file":   {files{"/etc/k.d/a.env": "KUBELET_EXTRA_ARGS=--provider-id=a://x"}, func(u *Unit) { u.EnvFiles = []string{flagsFile, "/etc/k.d/*.env"} }, "a://x"},
-		"a placeholder":       {files{"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--provider-id=a://$ID"}, nil, "a://$ID"},
-		"from a command":      {nil, execStart("sh", "-c", "kubelet --provider-id=a://$$(cat /id) $KUBELET_KUBEADM_ARGS"), unknown},
-		"from a script's own": {files{"/w": "#!/bin/sh\nA=--provider-id=a://x\nkubelet $A $KUBELET_KUBEADM_ARGS"}, execStart("/w"), unknown},
-		"from a later step":   {files{"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--provider-id=PROVIDER_ID"}, laterStep("sed", "-i", "s/PROVIDER_ID/a/"), unknown},
-		"from a later file":   {nil, func(u *Unit) { laterStep("gen")(u); u.Command = []string{"kubelet", "--provider-id=a:///${ZONE}/1"} }, unknown},
-		"a computed name":     {nil, execStart("sh", "-c", "kubelet --hostname-override=`hostname -f` $KUBELET_KUBEADM_ARGS"), unknown},
-		"exported":            {files{"/o": "export O='--provider-id=a://x'"}, execStart("sh", "-c", ". /o; kubelet $O $KUBELET_KUBEADM_ARGS"), "a://x"},
-		"sourced, computed":   {files{"/o": `O="--provider-id=a://$(hostname)"`}, execStart("sh", "-c", ". /o; kubelet $O $KUBELET_KUBEADM_ARGS"), unknown},
-		"a name in an array":  {files{"/w": "#!/bin/bash\nA=(--v=2 --hostname-override=n)\nkubelet $KUBELET_KUBEADM_ARGS ${A[@]}"}, execStart("/w"), unknown},
-		"a name in a script":  {files{"/w": "#!/bin/sh\nA=--hostname-override=n\nkubelet $A $KUBELET_KUBEADM_ARGS"}, execStart("/w"), unknown},
-		"a later name":        {nil, laterStep("sed", "-i", "s/--v/--hostname-override=n &/", flagsFile), unknown},
-		"from run-parts":      {files{"/pre.d/10": "#!/bin/sh\necho providerID: a://x"}, laterStep("/bin/run-parts", "/pre.d"), unknown},
-		"a script on PATH":    {files{"/usr/local/bin/w": "#!/bin/sh\nkubelet --provider-id=a://x $@"}, execStart("w", "$KUBELET_KUBEADM_ARGS"), "a://x"},
-		"an empty flag":       {files{"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--provider-id="}, nil, unknown},
-		"a misspelt key":      {files{kubeadmConfig: stockConfig + "providerId: a://x"}, nil, ""},
-		"a copy would age":    {nil, func(u *Unit) { laterStep("gen")(u); u.Command = []string{"kubelet", "$KUBELET_EXTRA_ARGS"} }, unknown},
-		"no place for any":    {nil, execStart("kubelet", "--config=/etc/own.yaml"), unknown},
-		"an unrelated step":   {nil, laterStep("/bin/swapoff", "-a"), ""},
-		"a config in JSON":    {files{kubeadmConfig: `{"kind": "KubeletConfiguration"}`}, execStart("kubelet", "--config="+kubeadmConfig), unknown},
+		"in sh -c":             {nil, execStart("/bin/bash", "-c", "exec kubelet --provider-id=a://x $KUBELET_KUBEADM_ARGS"), "a://x"},
+		"in a variable of it":  {files{"/etc/default/kubelet": "E=--provider-id=a://x"}, execStart("sh", "-c", "kubelet $KUBELET_KUBEADM_ARGS $E; exit"), "a://x"},
+		"in a script":          {files{"/w": "#!/bin/sh\n# --provider-id=a://no\nkubelet \\\n --provider-id \"a://x\" \"$@\""}, execStart("/w", "$KUBELET_KUBEADM_ARGS"), "a://x"},
+		"in a globbed file":    {files{"/etc/k.d/a.env": "KUBELET_EXTRA_ARGS=--provider-id=a://x"}, func(u *Unit) { u.EnvFiles = []string{flagsFile, "/etc/k.d/*.env"} }, "a://x"},
+		"a placeholder":        {files{"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--provider-id=a://$ID"}, nil, "a://$ID"},
+		"from a command":       {nil, execStart("sh", "-c", "kubelet --provider-id=a://$$(cat /id) $KUBELET_KUBEADM_ARGS"), unknown},
+		"from a script's own":  {files{"/w": "#!/bin/sh\nA=--provider-id=a://x\nkubelet $A $KUBELET_KUBEADM_ARGS"}, execStart("/w"), "a://x"},
+		"assigned in a branch": {files{"/w": "#!/bin/sh\n[ -e /x ] && I=a://x\nkubelet --provider-id=$I $KUBELET_KUBEADM_ARGS"}, execStart("/w"), unknown},
+		"assigned twice":       {files{"/w": "#!/bin/sh\nif x; then\nI=a://x\nelse\nI=a://y\nfi\nkubelet --provider-id=$I $KUBELET_KUBEADM_ARGS"}, execStart("/w"), unknown},
+		"one for each host":    {files{"/w": "#!/bin/sh\ncase $h in\na) set -- --provider-id=a://x ;;\nb) set -- --provider-id=a://y ;;\nesac\nkubelet $KUBELET_KUBEADM_ARGS $@"}, execStart("/w"), unknown},
+		"with a default":       {files{"/etc/default/kubelet": "E=--provider-id=a://x"}, execStart("sh", "-c", "kubelet $KUBELET_KUBEADM_ARGS $${E:-}"), "a://x"},
+		"by eval":              {files{"/etc/default/kubelet": "E=--provider-id=a://x"}, execStart("sh", "-c", "kubelet $KUBELET_KUBEADM_ARGS $$(printenv E)"), unknown},
+		"sourced in a branch":  {files{"/o": "O=--provider-id=a://x"}, execStart("sh", "-c", "if [ -f /o ]; then . /o; fi; kubelet $O $KUBELET_KUBEADM_ARGS"), "a://x"},
+		"in a second script":   {files{"/w": "#!/bin/sh\nexec /x $KUBELET_KUBEADM_ARGS", "/x": "#!/bin/sh\nkubelet --provider-id=a://x $@"}, execStart("/w"), unknown},
+		"for a computed name":  {nil, execStart("sh", "-c", "kubelet --hostname-override=`hostname -f` --provider-id=a://x $KUBELET_KUBEADM_ARGS"), unknown},
+		"filled in later":      {files{"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--provider-id=a://__H__"}, laterStep("sed", "-i", "s/__H__/a/", "/etc/default/kubelet"), unknown},
+		"copied in later":      {files{"/site.conf": "providerID: a://x"}, laterStep("cp", "/site.conf", "/run/kubelet.d"), unknown},
+		"from a later step":    {files{"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--provider-id=PROVIDER_ID"}, laterStep("sed", "-i", "s/PROVIDER_ID/a/"), unknown},
+		"from a later file":    {nil, func(u *Unit) { laterStep("gen")(u); u.Command = []string{"kubelet", "--provider-id=a:///${ZONE}/1"} }, unknown},
+		"a computed name":      {nil, execStart("sh", "-c", "kubelet --hostname-override=`hostname -f` $KUBELET_KUBEADM_ARGS"), unknown},
+		"exported":             {files{"/o": "export O='--provider-id=a://x'"}, execStart("sh", "-c", ". /o; kubelet $O $KUBELET_KUBEADM_ARGS"), "a://x"},
+		"sourced, computed":    {files{"/o": `O="--provider-id=a://$(hostname)"`}, execStart("sh", "-c", ". /o; kubelet $O $KUBELET_KUBEADM_ARGS"), unknown},
+		"a name in an array":   {files{"/w": "#!/bin/bash\nA=(--v=2 --hostname-override=n)\nkubelet $KUBELET_KUBEADM_ARGS ${A[@]}"}, execStart("/w"), unknown},
+		"a name in a script":   {files{"/w": "#!/bin/sh\n A=--hostname-override=n\nkubelet $A $KUBELET_KUBEADM_ARGS"}, execStart("/w"), unknown},
+		"a later name":         {nil, laterStep("sed", "-i", "s/--v/--hostname-override=n &/", flagsFile), unknown},
+		"from run-parts":       {files{"/pre.d/10": "#!/bin/sh\necho providerID: a://x"}, laterStep("/bin/run-parts", "/pre.d"), unknown},
+		"a script on PATH":     {files{"/usr/local/bin/w": "#!/bin/sh\nkubelet --provider-id=a://x $@"}, execStart("w", "$KUBELET_KUBEADM_ARGS"), "a://x"},
+		"an empty flag":        {files{"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--provider-id="}, nil, unknown},
+		"a misspelt key":       {files{kubeadmConfig: stockConfig + "providerId: a://x"}, nil, ""},
+		"a copy would age":     {nil, func(u *Unit) { laterStep("gen")(u); u.Command = []string{"kubelet", "$KUBELET_EXTRA_ARGS"} }, unknown},
+		"no place for any":     {nil, execStart("kubelet", "--config=/etc/own.yaml"), unknown},
+		"an unrelated step":    {nil, laterStep("/bin/swapoff", "-a"), ""},
+		"a config in JSON":     {files{kubeadmConfig: `{"kind": "KubeletConfiguration"}`}, execStart("kubelet", "--config="+kubeadmConfig), unknown},
 	} {
 		h := joining(t, c.files, c.change).Observe(t.Context(), byoh)
 		got := h.GivenID

@@ -9,13 +9,14 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
 )
+
+const defaultRuntime = "/run/containerd/containerd.sock"
 
 // stockUnit is the Kubernetes packages' unit, which stands in when systemd cannot be asked.
 var stockUnit = Unit{
@@ -30,8 +31,9 @@ var stockUnit = Unit{
 // kubelet is how kubelet would be started without the agent.
 type kubelet struct {
 	command command
-	env     map[string]string
-	args    []string
+	// env is systemd's, and runEnv what a wrapper makes of it.
+	env, runEnv map[string]string
+	args        []string
 	// envFiles are in the order in which they are read. setBy names the last of them that sets each variable.
 	envFiles []string
 	setBy    map[string]string
@@ -42,14 +44,10 @@ type kubelet struct {
 
 	// guessed says that systemd could not be asked, and ungated that it would start kubelet without asking the agent.
 	guessed, ungated bool
-	// steps is the code of the operator's ExecStartPre lines, and laterSteps that of those after the agent's.
-	steps, laterSteps string
+	// steps is the code of the operator's ExecStartPre lines, laterSteps that of those after the agent's, and wrapper that of ExecStart.
+	steps               string
+	laterSteps, wrapper code
 }
-
-var (
-	mentionsID   = regexp.MustCompile(`(?i)provider[-_]?id`)
-	mentionsName = regexp.MustCompile(`hostname[-_]override`)
-)
 
 func (p *Platform) readKubelet(ctx context.Context) kubelet {
 	if unit, err := p.Systemd.Kubelet(ctx); err == nil {
@@ -65,17 +63,19 @@ func (p *Platform) readKubelet(ctx context.Context) kubelet {
 
 	gate := slices.IndexFunc(unit.PreCommands, func(words []string) bool { return strings.Contains(strings.Join(words, " "), "nodegate wait") })
 	k.ungated = !k.guessed && gate < 0
-	var unset string
+	var unset, later string
 	for i, step := range unit.PreCommands {
 		if i == gate {
 			continue
 		}
-		code := readCommand(p.Root, step).text() + "\n"
-		if k.steps += code; i > gate {
-			k.laterSteps, unset = k.laterSteps+code, computed // the step may write an environment file
+		text := readCommand(p.Root, step).text() + "\n"
+		if k.steps += text; i > gate {
+			later, unset = later+text, computed // the step may write an environment file
 		}
 	}
+	k.laterSteps, k.wrapper = p.readCode(later, k.handedID), p.readCode(strings.Join(k.command.scripts, "\n"), k.handedID)
 	k.args = k.command.expand(k.env, unset)
+	_, k.runEnv = k.command.assigned(k.env)
 	if k.flag("config", "") == kubeadmConfig {
 		content, _ := p.Root.Read(kubeadmConfig) // kubeadm may not have written it yet
 		k.config = withoutIDSetting(string(content))
@@ -85,8 +85,8 @@ func (p *Platform) readKubelet(ctx context.Context) kubelet {
 
 func (p *Platform) readEnv(k *kubelet, unit Unit) {
 	k.env, k.setBy = map[string]string{}, map[string]string{}
-	for _, assignment := range unit.Environment {
-		name, value, _ := strings.Cut(assignment, "=")
+	for _, setting := range unit.Environment {
+		name, value, _ := strings.Cut(setting, "=")
 		k.env[name] = value
 	}
 	for i, pattern := range slices.Concat(unit.EnvFiles, k.command.sourced()) {
@@ -122,20 +122,6 @@ func (k kubelet) flag(name, fallback string) string {
 	return cmp.Or(flagValue(k.args, name), fallback)
 }
 
-func (k kubelet) computes(flag string) bool {
-	return strings.Contains(flagValue(k.args, flag), computed)
-}
-
-// worksOut reports whether the operator's own code gives a flag a value that cannot be known yet.
-func (k kubelet) worksOut(flag string, mentions *regexp.Regexp) bool {
-	inScript := flagValue(k.args, flag) == "" && mentions.MatchString(strings.Join(k.command.scripts, "\n"))
-	return inScript || k.computes(flag) || mentions.MatchString(k.laterSteps)
-}
-
-func (k kubelet) computesID() bool { return k.worksOut("provider-id", mentionsID) }
-
-func (k kubelet) computesName() bool { return k.worksOut("hostname-override", mentionsName) }
-
 // settings are the fields of KubeletConfiguration that the agent reads.
 type settings struct {
 	ProviderID    string `json:"providerID"`
@@ -154,7 +140,7 @@ func (s *settings) merge(config string) error {
 
 // readSettings applies kubelet's order: the config file, its drop-ins, then flags.
 func (p *Platform) readSettings(k kubelet) (settings, error) {
-	s := settings{Runtime: "/run/containerd/containerd.sock", StaticPodPath: "/etc/kubernetes/manifests"}
+	s := settings{StaticPodPath: "/etc/kubernetes/manifests"}
 	files := []string{k.flag("config", "")}
 	if dir := k.flag("config-dir", ""); dir != "" {
 		base := p.Root.Path(dir)
@@ -177,6 +163,6 @@ func (p *Platform) readSettings(k kubelet) (settings, error) {
 		s.ProviderID = "" // it may be a placeholder that is yet to be filled in
 	}
 	s.StaticPodPath = k.flag("pod-manifest-path", s.StaticPodPath)
-	s.Runtime = strings.TrimPrefix(k.flag("container-runtime-endpoint", s.Runtime), "unix://")
+	s.Runtime = filepath.Clean(strings.TrimPrefix(cmp.Or(k.flag("container-runtime-endpoint", s.Runtime), defaultRuntime), "unix:"))
 	return s, errors.Join(faults...)
 }

@@ -66,20 +66,23 @@ func (p *Platform) Observe(ctx context.Context, c config.Config) register.Host {
 		Runtime: s.Runtime, CanPatchNode: true,
 		Watch: []string{kubeconfig, bootstrap, certificate, manifest, flagsFile, oneStartFile},
 	}
-	own, err := kube.Load(p.Root, kubeconfig, k.env)
+	if k.computesRuntime() {
+		h.Runtime, h.NoRuntime = "", check.Warn(check.RuntimeNotVisible, "kubelet's unit works out the runtime's socket when it starts")
+	}
+	own, err := kube.Load(p.Root, kubeconfig, k.runEnv)
 	// Without rotation, kubeadm init's certificate stays in the kubeconfig. The host has then joined once kubelet has run.
-	hasRun := p.Root.Exists(filepath.Join(k.flag("root-dir", "/var/lib/kubelet"), "pods"))
+	h.HasRun = p.Root.Exists(filepath.Join(k.flag("root-dir", "/var/lib/kubelet"), "pods"))
 	// A reset that could not empty kubelet's directory leaves the certificate behind, but never the kubeconfig.
 	rejoining := p.Root.Exists(bootstrap) && !p.Root.Exists(kubeconfig)
 	switch {
-	case (p.hasCertificate(certificate) && !rejoining) || (err == nil && hasRun):
+	case (p.hasCertificate(certificate) && !rejoining) || (err == nil && h.HasRun):
 		p.observeJoined(&h, own, certificate, err == nil)
 	case p.Root.Exists(bootstrap):
 		h.Situation, h.Join = gate.WorkerJoin, p.joinOf(bootstrap)
 		if controlPlane {
 			h.Situation = gate.ControlPlaneJoin
 		}
-		h.Cluster, err = kube.Load(p.Root, bootstrap, k.env)
+		h.Cluster, err = kube.Load(p.Root, bootstrap, k.runEnv)
 	case err == nil:
 		h.Situation, h.Join, h.Cluster = gate.WorkerJoin, p.joinOf(kubeconfig), own
 		if controlPlane || p.Root.Exists(apiserverCertificate) { // the manifests come later; before 1.27, even after kubelet's start
@@ -102,7 +105,7 @@ func (p *Platform) Observe(ctx context.Context, c config.Config) register.Host {
 		h.CannotSetID = true
 	}
 	if h.Situation == gate.Unconfigured {
-		h.Cluster = register.PreJoinEndpoint(c.APIServer, k.env)
+		h.Cluster = register.PreJoinEndpoint(c.APIServer, k.runEnv)
 	}
 	return h
 }

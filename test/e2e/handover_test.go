@@ -43,6 +43,22 @@ func laterStepAddsAnID(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	}}, "acme://late")
 }
 
+func operatorsIDIsSourcedIfItExists(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	joinsWithID(t, c, w, layout{files: map[string]string{
+		dropIns + "override.conf": execStart("/usr/local/bin/wrapper"),
+		"/usr/local/bin/wrapper":  "#!/bin/sh\nif [ -f /etc/site ]; then . /etc/site; fi\nexec /usr/bin/kubelet ${SITE_ARGS:-} " + stockArgs + "\n",
+		"/etc/site":               "SITE_ARGS=--provider-id=acme://sourced\n",
+	}}, "acme://sourced")
+}
+
+func laterStepCopiesAnID(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	joinsWithID(t, c, w, layout{files: map[string]string{
+		dropIns + "override.conf": service("ExecStartPre=/bin/mkdir -p /run/kubelet.d", "ExecStartPre=/bin/cp /etc/site.conf /run/kubelet.d/"),
+		"/etc/default/kubelet":    "KUBELET_EXTRA_ARGS=--config-dir=/run/kubelet.d\n",
+		"/etc/site.conf":          "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\nproviderID: acme://copied\n",
+	}}, "acme://copied")
+}
+
 func unitThatTakesNoIDStillJoins(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	joinsWithID(t, c, w, layout{
 		map[string]string{dropIns + "override.conf": execStart("/usr/bin/kubelet " + writtenOut + " --config=/etc/kubelet.yaml")},

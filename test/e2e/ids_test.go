@@ -51,21 +51,30 @@ func anotherNodesIDIsReported(t *testing.T, c *lab.Cluster, w *lab.Host) {
 }
 
 // liveNodeBootstrapsAgain is the usual cure for an expired certificate, on a Node whose ID a controller has set.
-func liveNodeBootstrapsAgain(t *testing.T, c *lab.Cluster, w *lab.Host) {
-	const id = "metal://rack1/7"
-	c.Join(w)
-	c.FirstEvent(w.Name)
-	c.Must("PATCH", "/api/v1/nodes/"+w.Name, `{spec: {providerID: "`+id+`"}}`)
-	w.InstallAgent(tinyWindow)
-	withAgent(func() {
-		lab.Eventually(t, "the ID is on record", func() bool { return w.Has("/var/lib/nodegate/provider-id.json") })
-	})
-	w.Run(`systemctl stop kubelet; cd /etc/kubernetes
-		sed -e '/client-key/d' -e 's/client-certificate:.*/token: ` + lab.Token + `/' kubelet.conf >bootstrap-kubelet.conf
-		rm kubelet.conf /var/lib/kubelet/pki/kubelet-client*; systemctl start --no-block kubelet`)
-	lab.Eventually(t, "kubelet has a new certificate", func() bool { return w.Has("/var/lib/kubelet/pki/kubelet-client-current.pem") })
-	worksAlone(t)
-	kubeletHasID(t, w, id)
+// liveNodeBootstrapsAgain gets the agent before it loses its certificate if recorded is set, and otherwise after.
+func liveNodeBootstrapsAgain(recorded bool) scenario {
+	return func(t *testing.T, c *lab.Cluster, w *lab.Host) {
+		id := "metal://rack1/" + w.Name
+		c.Join(w)
+		c.FirstEvent(w.Name)
+		c.Must("PATCH", "/api/v1/nodes/"+w.Name, `{spec: {providerID: "`+id+`"}}`)
+		if recorded {
+			w.InstallAgent(tinyWindow)
+			withAgent(func() {
+				lab.Eventually(t, "the ID is on record", func() bool { return w.Has("/var/lib/nodegate/provider-id.json") })
+			})
+		}
+		w.Run("systemctl stop kubelet; rm /var/lib/kubelet/pki/kubelet-client*")
+		if !recorded {
+			w.InstallAgent(tinyWindow)
+		}
+		w.Run(`cd /etc/kubernetes
+			sed -e '/client-key/d' -e 's/client-certificate:.*/token: ` + lab.Token + `/' kubelet.conf >bootstrap-kubelet.conf
+			rm kubelet.conf; systemctl start --no-block kubelet`)
+		lab.Eventually(t, "kubelet has a new certificate", func() bool { return w.Has("/var/lib/kubelet/pki/kubelet-client-current.pem") })
+		worksAlone(t)
+		kubeletHasID(t, w, id)
+	}
 }
 
 func unusualIDIsAccepted(t *testing.T, c *lab.Cluster, w *lab.Host) {

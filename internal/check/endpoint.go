@@ -32,8 +32,8 @@ var endpointCheck = Definition{
 	reasons: map[Reason]reasonDefinition{
 		NoRoute:               {remedy: "Check this host's link, address and routes, and that some control plane holds the VIP."},
 		DNSFailure:            {remedy: "Check the name's DNS record, /etc/resolv.conf and /etc/hosts."},
-		ConnectionRefused:     {remedy: "Start the apiserver or balancer on the host that holds the address, or remove the firewall rule that rejects the port."},
-		Timeout:               {remedy: "Look for a firewall that drops packets, a VIP in failover, or an overloaded apiserver."},
+		ConnectionRefused:     {remedy: "Start the apiserver or balancer on the host that holds the address, or remove the firewall rule that rejects the port. If that rule limits new connections, raise apiserver.probeInterval."},
+		Timeout:               {remedy: "Look for a firewall that drops packets, a VIP in failover, or an overloaded apiserver. If a firewall limits new connections, raise apiserver.probeInterval."},
 		ConnectionReset:       {remedy: "Look for a VIP that moves, a restarting apiserver or balancer, or a firewall that resets connections."},
 		ProxyFailure:          {remedy: "Check the proxy, or add the endpoint to NO_PROXY in kubelet's environment."},
 		WrongCA:               {remedy: "Check that the address belongs to this cluster, and that the CA in kubelet's kubeconfig is this cluster's."},

@@ -62,9 +62,9 @@ func (v *Verifier) needOf(s pluginSettings) need {
 	case s.Type == "multus-shim":
 		return v.answers("Multus's daemon", filepath.Join(cmp.Or(s.DaemonSocketDir, "/run/multus"), "multus.sock"))
 	case s.Type == "calico" && !s.NodenameOptional:
-		return v.written("calico-node", cmp.Or(s.NodenameFile, "/var/lib/calico/nodename"), "")
+		return v.written(s.Type, "calico-node", cmp.Or(s.NodenameFile, "/var/lib/calico/nodename"), "")
 	case s.Type == "flannel":
-		return v.written("flanneld", cmp.Or(s.SubnetFile, "/run/flannel/subnet.env"), "FLANNEL_IPMASQ=")
+		return v.written(s.Type, "flanneld", cmp.Or(s.SubnetFile, "/run/flannel/subnet.env"), "FLANNEL_IPMASQ=")
 	case s.IPAM.Type == "dhcp":
 		return v.answers("the DHCP daemon", cmp.Or(s.IPAM.DaemonSocket, "/run/cni/dhcp.sock"))
 	}
@@ -94,7 +94,7 @@ func (v *Verifier) answers(who string, addresses ...string) need {
 const fileClockSlack = 50 * time.Millisecond
 
 // written needs a file that a daemon writes at each start, complete with its last key.
-func (v *Verifier) written(who, file, lastKey string) need {
+func (v *Verifier) written(plugin, who, file, lastKey string) need {
 	return func(context.Context) string {
 		content, err := v.Root.Line(file)
 		if v.excuses(err) {
@@ -103,11 +103,17 @@ func (v *Verifier) written(who, file, lastKey string) need {
 		if err != nil || content == "" || !strings.Contains(content, lastKey) {
 			return fmt.Sprintf("%s has not written %s", who, file)
 		}
-		if v.olderThan(file, v.StaleBefore) {
+		if v.olderThan(file, v.StaleBefore) && !v.runsAsService(plugin) {
 			return fmt.Sprintf("%s is from before this join or boot, and %s has not written it again", file, who)
 		}
 		return ""
 	}
+}
+
+// runsAsService reports whether a plugin's daemon is a running service of the host, which has no cause to write its file again at a join.
+func (v *Verifier) runsAsService(plugin string) bool {
+	units, _ := filepath.Glob(v.Root.Path("/run/systemd/units") + "/invocation:*" + plugin + "*.service")
+	return len(units) > 0
 }
 
 func (v *Verifier) olderThan(file string, moment time.Time) bool {

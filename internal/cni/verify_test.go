@@ -121,6 +121,13 @@ func TestDaemonsFileMustBeOfThisJoinAndBoot(t *testing.T) {
 		if got := v.Verify(t.Context()).CNI; !strings.Contains(got.Message, "from before this join or boot") {
 			t.Error(got)
 		}
+		v = verifier(t, containerd, files{
+			confFile: conflist("0.3.1", `{"type":"`+plugin+`"}`), file: "FLANNEL_IPMASQ=true", "/run/systemd/units/invocation:" + plugin + "d.service": "",
+		})
+		v.StaleBefore = time.Now().Add(time.Minute)
+		if got := v.Verify(t.Context()).CNI; !got.OK {
+			t.Error("as a service of the host:", got)
+		}
 	}
 }
 

@@ -62,6 +62,19 @@ func execPluginIsUsed(worksForAgent bool) scenario {
 	}
 }
 
+// flanneldIsAServiceOfTheHost has stand-ins for the daemon and the plugin.
+func flanneldIsAServiceOfTheHost(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	w.Write("/run/flannel/subnet.env", "FLANNEL_SUBNET=10.244.9.1/24\nFLANNEL_IPMASQ=true\n")
+	w.Write("/etc/cni/net.d/10-flannel.conflist", strings.Replace(lab.BridgeCNI, `"type":"bridge"`, `"type":"flannel"`, 1))
+	w.Run("cp /opt/cni/bin/bridge /opt/cni/bin/flannel; systemd-run -q -u flanneld sleep infinity")
+	w.InstallAgent(tinyWindow)
+	c.CreatePod(w.Name)
+	c.Join(w)
+	c.AwaitPodRunning(w.Name)
+	worksAlone(t)
+	neverUnavailable(t, c, w.Name)
+}
+
 func hiddenReadyzIsNoFault(code int, reason string) scenario {
 	return func(t *testing.T, c *lab.Cluster, w *lab.Host) {
 		front := c.Front(func(rw http.ResponseWriter, r *http.Request, apiserver http.Handler) {

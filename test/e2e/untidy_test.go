@@ -43,6 +43,7 @@ func TestUntidyHosts(t *testing.T) {
 		"frozen":         releaseWorksWithTheDaemonFrozen,
 		"deadline-alone": deadlineSaysHowToEndTheHold,
 		"home-cni":       cniUnderHomeIsSeen,
+		"host-flannel":   flanneldIsAServiceOfTheHost,
 		"home-kubelet":   kubeletUnderHomeIsSeen,
 		"exec-plugin":    execPluginIsUsed(true),
 		"exec-fails":     execPluginIsUsed(false),

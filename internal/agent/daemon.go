@@ -10,6 +10,7 @@ import (
 
 // RunDaemon returns when ctx ends. more are outputs besides those that every daemon has.
 func RunDaemon(ctx context.Context, o Options, more ...output.Output) {
+	o.copiesConfig = true
 	l := newLoop(ctx, o, measureWindows)
 	defer l.store.DaemonFile().Remove()
 	outputs := append([]output.Output{

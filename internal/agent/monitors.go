@@ -85,6 +85,12 @@ func (m *monitors) observe(r reading) observation {
 	seen := observation{endpoint: m.endpoint.Report(now), etcd: m.etcd.Report(now), node: m.node.State(), cni: m.cni.Report()}
 	var lookup check.Check
 	seen.id, lookup = m.identity.Resolution()
+	if h.StartsEndpoint != "" && seen.endpoint.FirstResponse.IsZero() {
+		seen.endpoint.Check, lookup = awaitsStart(seen.endpoint.Check, h.StartsEndpoint), awaitsStart(lookup, h.StartsEndpoint)
+	}
+	if h.StartsRuntime != "" {
+		seen.cni.Runtime = awaitsStart(seen.cni.Runtime, h.StartsRuntime)
+	}
 	seen.Input = gate.Input{
 		Now: now, Policy: r.policy(), Situation: h.Situation, Join: h.Join,
 		OwnsKubeletStart: h.OwnsKubeletStart, Unregistered: h.Unregistered, FirstResponse: seen.endpoint.FirstResponse,
@@ -100,6 +106,14 @@ func (m *monitors) observe(r reading) observation {
 		CanPatchNode: h.CanPatchNode, Node: seen.node.Summary(),
 	}
 	return seen
+}
+
+// awaitsStart turns a fault into a warning, because holding kubelet would also hold what ends it.
+func awaitsStart(c check.Check, starter string) check.Check {
+	if !c.Faulty() {
+		return c
+	}
+	return check.Warn(c.Reason, "%s; %s may bring it up, so kubelet is not held", c.Message, starter)
 }
 
 // endpointTarget is nil on the first control plane, whose endpoint is a static pod of the kubelet that is being held.

@@ -4,6 +4,7 @@ package agent
 
 import (
 	"go.uber.org/zap"
+	"path/filepath"
 
 	"nodegate/internal/clock"
 	"nodegate/internal/cni"
@@ -23,6 +24,8 @@ type Options struct {
 	// StateDir outlives a reboot, and RunDir need not.
 	StateDir, RunDir string
 	ConfigPath       string
+	// copiesConfig is set in the daemon.
+	copiesConfig bool
 
 	Clock      clock.Clock
 	Network    health.Network
@@ -47,5 +50,7 @@ func System(log *zap.Logger) (Options, error) {
 
 // Store opens the files that the agent's processes share.
 func (o Options) Store() *state.Store { return state.Open(o.StateDir, o.RunDir) }
+
+func (o Options) configCopy() string { return filepath.Join(o.RunDir, "config.yaml") }
 
 func (o Options) records() record.Store { return record.Disk(o.StateDir) }

@@ -1,12 +1,14 @@
 package agent
 
 import (
+	"bytes"
 	"context"
 	"time"
 
 	"nodegate/internal/check"
 	"nodegate/internal/config"
 	"nodegate/internal/gate"
+	"nodegate/internal/hostfs"
 	"nodegate/internal/register"
 )
 
@@ -19,13 +21,19 @@ type reading struct {
 	host        register.Host
 }
 
-// read keeps lastGood in force if the config does not load.
+// read keeps lastGood in force if the config does not load. The daemon's copy does so across a restart, for the sake of a running deadline.
 func read(ctx context.Context, o Options, lastGood config.Config) reading {
 	r := reading{config: lastGood, configCheck: check.Pass(check.Config, "%s is valid, or absent", o.ConfigPath)}
 	if c, err := config.LoadOptional(o.ConfigPath); err != nil {
 		r.configCheck = check.Fail(check.ConfigInvalid, "%v", err)
-	} else {
-		r.config = c
+		if kept, err := config.Load(o.configCopy()); err == nil {
+			r.config = kept
+		}
+	} else if r.config = c; o.copiesConfig {
+		content, _ := hostfs.Read(o.ConfigPath) // a config that is absent counts as empty
+		if old, err := hostfs.Read(o.configCopy()); err != nil || !bytes.Equal(old, content) {
+			_ = hostfs.Replace(o.configCopy(), content, 0o600)
+		}
 	}
 	r.host = o.Platform.Observe(ctx, r.config)
 	if warning := r.config.Warning(o.ConfigPath); warning != "" && r.configCheck.OK && r.host.GivenID == "" && !r.host.ExternalCloud {

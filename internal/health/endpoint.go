@@ -64,7 +64,8 @@ type Prober struct {
 
 	mu   sync.Mutex
 	kept *http.ClientConn
-	busy bool // a probe is using kept
+	busy bool      // a probe is using kept
+	used time.Time // when kept was last used
 }
 
 // NewProber returns a prober that keeps its connection no longer than ctx lasts.
@@ -77,6 +78,10 @@ func NewProber(ctx context.Context, target Target, timeout time.Duration, networ
 // Probe is one sample: a new connection, the kept one, and the path.
 func (p *Prober) Probe(ctx context.Context) Sample {
 	kept := p.current()
+	if p.closedAsIdle(kept) {
+		p.drop(kept)
+		kept = nil
+	}
 	limited, cancel := context.WithTimeoutCause(ctx, p.timeout, timeoutError(p.timeout))
 	defer cancel()
 
@@ -206,7 +211,7 @@ func (p *Prober) probeKept(ctx context.Context, conn *http.ClientConn) error {
 	defer func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		p.busy = false
+		p.busy, p.used = false, time.Now()
 	}()
 	_, err := p.readyz(ctx, conn)
 	if _, answered := errors.AsType[*badAnswer](err); err != nil && !answered && ctx.Err() == nil {
@@ -227,8 +232,15 @@ func (p *Prober) keep(ctx context.Context, conn *http.ClientConn) bool {
 	if !p.target.Keep || p.kept != nil || ctx.Err() != nil || conn.Err() != nil {
 		return false
 	}
-	p.kept = conn
+	p.kept, p.used = conn, time.Now()
 	return true
+}
+
+// closedAsIdle is true of a connection that a proxy's keep-alive timeout, which is 5 s at the least, may have closed.
+func (p *Prober) closedAsIdle(conn *http.ClientConn) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return conn != nil && !p.busy && conn.Err() != nil && time.Since(p.used) > 4*time.Second
 }
 
 func (p *Prober) drop(conn *http.ClientConn) {

@@ -28,7 +28,8 @@ type Network struct {
 
 // System is the real network.
 func System() Network {
-	return Network{Dial: new(net.Dialer).DialContext, LookUp: net.DefaultResolver.LookupHost, Path: readPath, Watch: watchNetlink}
+	dialer := &net.Dialer{Timeout: longestProbe} // without a timeout to share out, it never gets past a dead first address
+	return Network{Dial: dialer.DialContext, LookUp: net.DefaultResolver.LookupHost, Path: readPath, Watch: watchNetlink}
 }
 
 func readPath(peer netip.Addr) (Path, bool) {

@@ -62,6 +62,8 @@ type pace struct {
 	interval time.Duration
 	// spread is for a whole fleet: each delay has jitter, and an outage is probed more often, so that it gets a length.
 	spread bool
+	// yields leaves most of a narrow link to the process that holds kubelet, and then to kubelet.
+	yields bool
 	// denied, if set, is the longest delay after a 401 or 403: asking more often does not fix a credential.
 	denied time.Duration
 }
@@ -71,7 +73,7 @@ func (r Rule) pace() pace {
 	case GatingJoin:
 		return pace{interval: r.ProbeInterval}
 	case DuringJoin:
-		return pace{interval: 2 * r.ProbeInterval}
+		return pace{interval: 2 * r.ProbeInterval, yields: true}
 	case BeforeJoin:
 		return pace{interval: 2 * r.ProbeInterval, denied: time.Minute}
 	default:

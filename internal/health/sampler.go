@@ -28,7 +28,11 @@ func sample(ctx context.Context, now clock.Clock, probes *timeouts, pace pace, t
 		if len(inFlight) < maxInFlight {
 			inFlight = append(inFlight, startProbe(ctx, now, probes.run, putOff))
 		}
-		putOff = max(0, probes.spacing()-pace.interval)
+		spacing := probes.spacing()
+		if pace.yields {
+			spacing *= 4
+		}
+		putOff = max(0, spacing-pace.interval)
 		timer.Reset(pace.interval + putOff)
 	}
 	for {

@@ -34,6 +34,8 @@ type timeouts struct {
 	durations []time.Duration
 	// lastPassBegan is when the latest probe to pass began, and lastFailure when one last failed.
 	lastPassBegan, lastFailure time.Time
+	// failing says that the latest probe to end had timed out.
+	failing bool
 	// stopMeasuring is set while the link is being measured.
 	stopMeasuring context.CancelFunc
 }
@@ -57,7 +59,8 @@ func (t *timeouts) run(ctx context.Context) Sample {
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	switch timedOut := limited.Err() != nil; {
+	timedOut := limited.Err() != nil
+	switch t.failing = timedOut; {
 	case s.Result.OK && !timedOut:
 		t.notePass(began)
 	case !s.Result.OK:
@@ -79,7 +82,8 @@ func (t *timeouts) allowed() time.Duration {
 	return min(t.base+2*slices.Min(t.durations), longestProbe)
 }
 
-// spacing is the least time between probes, so that they cannot fill a narrow link by themselves. They still overlap.
+// spacing is the least time between probes, so that they cannot fill a narrow link by themselves. They still overlap,
+// except while they fail: the cause may be the queue that they have built up.
 func (t *timeouts) spacing() time.Duration {
 	const latest = 3 // loss delays one probe, and a queue delays them all
 	t.mu.Lock()
@@ -87,7 +91,11 @@ func (t *timeouts) spacing() time.Duration {
 	if len(t.durations) == 0 {
 		return 0
 	}
-	return slices.Min(t.durations[max(0, len(t.durations)-latest):]) / 2
+	took := slices.Min(t.durations[max(0, len(t.durations)-latest):])
+	if t.failing {
+		return 2 * took
+	}
+	return took / 2
 }
 
 // overtaken is false for a probe from before the latest failure. Waiting for that one would only delay the next window.

@@ -80,6 +80,9 @@ type Host struct {
 	Runtime   string
 	NoRuntime check.Check
 
+	// StartsEndpoint and StartsRuntime name a part of kubelet's own start that may bring these up.
+	StartsEndpoint, StartsRuntime string
+
 	// Watch lists the files whose change calls for another reading.
 	Watch []string
 }

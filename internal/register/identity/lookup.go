@@ -19,27 +19,38 @@ type lookup struct {
 	check check.Check
 	// unanswered counts the latest requests that had no answer.
 	unanswered int
+	// client is kept for as long as it is answered, which spares a narrow link the handshakes. disconnect closes it.
+	client     *node.Client
+	disconnect context.CancelFunc
 }
 
 // repeat asks again, and reports whether the apiserver answered.
 func (l *lookup) repeat(ctx context.Context, target Target, dial kube.DialFunc) (answered bool) {
-	// Each try has a connection of its own, so that one that hangs is not used twice. The first is short, because the ID waits
-	// for it, and the second is long enough for a slow link.
+	name := target.Resolver.NodeName
+	if l.client == nil {
+		life, disconnect := context.WithCancel(ctx)
+		client, err := node.NewClient(life, node.Target{Endpoint: target.Cluster, Name: name}, dial)
+		if err != nil {
+			disconnect()
+			l.check = check.Fail(check.NodeUnreachable, "%v", err)
+			return false
+		}
+		l.client, l.disconnect = client, disconnect
+	}
+	// The first try is short, because the ID waits for it, and the second is long enough for a slow link.
 	ctx, cancel := context.WithTimeout(ctx, []time.Duration{3 * time.Second, node.RequestTimeout}[l.unanswered%2])
 	defer cancel()
-	l.unanswered++
-	name := target.Resolver.NodeName
-	client, err := node.NewClient(ctx, node.Target{Endpoint: target.Cluster, Name: name}, dial)
-	if err != nil {
-		l.check = check.Fail(check.NodeUnreachable, "%v", err)
-		return false
-	}
+	client := l.client
 	found, err := client.Get(ctx)
+	if l.unanswered++; err != nil { // a connection that hangs is not used twice
+		l.disconnect()
+		l.client = nil
+	}
 	switch {
 	case err == nil && found == nil:
-		*l = lookup{check: check.Pass(check.Node, "there is no Node %s yet", name)}
+		l.found, l.unanswered, l.check = nil, 0, check.Pass(check.Node, "there is no Node %s yet", name)
 	case err == nil:
-		*l = lookup{found: found, check: check.Pass(check.Node, "Node %s exists already", name)}
+		l.found, l.unanswered, l.check = found, 0, check.Pass(check.Node, "Node %s exists already", name)
 	case l.check.OK && !l.check.Warning:
 		return node.Denied(err) // the last answer stands: whether the endpoint is up is another check's business
 	case errors.Is(err, kube.ErrPlugin):

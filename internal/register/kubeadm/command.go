@@ -29,6 +29,7 @@ var (
 	comment        = regexp.MustCompile(`(?m)(^|\s)#.*$`)
 	sourcedFile    = regexp.MustCompile(`(?m)(?:^|[;&|{]|\b(?:then|else|do)\s)\s*(?:\.|source)\s+["']?(/[^\s;"']+)`)
 	assignment     = regexp.MustCompile(`(?m)(^|\s)(?:export +)?([A-Za-z_]\w*)=("[^"]*"|'[^']*'|\S*)`)
+	unsetting      = regexp.MustCompile(`\bunset ([\w -]+)`)
 	bracedVariable = regexp.MustCompile(`\$\{\w+\}`)
 	shellSyntax    = strings.NewReplacer("$(", computed, "`", computed, ") ", computed+" ", ")\n", computed+"\n", ";", " ", "\\\n", "")
 	// A shell evaluates these in a file that it sources, and in a variable that systemd has put into its code.
@@ -127,6 +128,11 @@ func (c command) assigned(env map[string]string) (certain, likely map[string]str
 			value = computed
 		}
 		certain[name], seen[name] = value, true
+	}
+	for _, match := range unsetting.FindAllStringSubmatch(strings.Join(c.scripts, "\n"), -1) {
+		for name := range strings.FieldsSeq(match[1]) {
+			delete(likely, name)
+		}
 	}
 	return certain, likely
 }

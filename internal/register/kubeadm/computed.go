@@ -2,6 +2,8 @@ package kubeadm
 
 import (
 	"maps"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -23,14 +25,35 @@ type code struct {
 	files map[string]string
 }
 
-func (p *Platform) readCode(text, handedID string) code {
+func (p *Platform) readCode(text string, k kubelet) code {
 	c := code{text, map[string]string{}}
+	_, variables := command{scripts: []string{text}}.assigned(k.env)
 	for _, word := range splitWords(shellSyntax.Replace(text)) {
-		if content := smallFile(p.Root, word); content != "" && word != idFile {
-			c.files[word] = comment.ReplaceAllString(withoutIDFlag(withoutIDSetting(content), handedID), "")
+		pattern := os.Expand(word, func(reference string) string {
+			return strings.ReplaceAll(shellValue(variables, reference), computed, "*")
+		})
+		for _, file := range p.filesLike(pattern) {
+			if content := smallFile(p.Root, file); content != "" && file != idFile {
+				c.files[file] = comment.ReplaceAllString(withoutIDFlag(withoutIDSetting(content), k.handedID), "")
+			}
 		}
 	}
 	return c
+}
+
+// filesLike follows a wildcard only in the last part of a path, which bounds the search.
+func (p *Platform) filesLike(pattern string) (files []string) {
+	dir, name := filepath.Split(pattern)
+	if !filepath.IsAbs(dir) || !strings.Contains(name, "*") {
+		return []string{pattern}
+	}
+	entries, _ := os.ReadDir(p.Root.Path(dir)) // the code may name one that does not exist
+	for _, entry := range entries {
+		if matches, _ := filepath.Match(name, entry.Name()); matches {
+			files = append(files, dir+entry.Name())
+		}
+	}
+	return files
 }
 
 // about is the text that bears on a flag. kubeadm's own flags bear only on an ID, which may be a template that the code fills in.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -70,7 +71,7 @@ func (p *Platform) placeFor(k kubelet, id string) (place, string) {
 	flags, _ := p.Root.Read(flagsFile) // setBy is empty if it cannot be read
 	spare := slices.IndexFunc(spareVariables, func(name string) bool { return k.env[name] == "" && k.canSet(name, idFile) })
 	extensible := blockYAML.MatchString(k.config) && !notExtensible.MatchString(k.config)
-	_, configRewritten := k.laterSteps.files[kubeadmConfig]
+	configRewritten := strings.Contains(k.laterSteps.text, filepath.Base(kubeadmConfig))
 	switch {
 	case spare != 0 && extensible && k.wrapper.text+k.laterSteps.text != "" && !configRewritten:
 		return inKubeadmConfig, ""

@@ -73,7 +73,7 @@ func (p *Platform) readKubelet(ctx context.Context) kubelet {
 			later, unset = later+text, computed // the step may write an environment file
 		}
 	}
-	k.laterSteps, k.wrapper = p.readCode(later, k.handedID), p.readCode(strings.Join(k.command.scripts, "\n"), k.handedID)
+	k.laterSteps, k.wrapper = p.readCode(later, k), p.readCode(strings.Join(k.command.scripts, "\n"), k)
 	k.args = k.command.expand(k.env, unset)
 	_, k.runEnv = k.command.assigned(k.env)
 	if k.flag("config", "") == kubeadmConfig {

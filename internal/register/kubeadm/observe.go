@@ -99,6 +99,9 @@ func (p *Platform) Observe(ctx context.Context, c config.Config) register.Host {
 	if err != nil && h.Situation.Joining() {
 		h.Cluster = kube.Endpoint{}
 	}
+	if h.Situation.Joining() {
+		h.StartsEndpoint, h.StartsRuntime = p.startedLater(k, h.Cluster, s.StaticPodPath)
+	}
 	h.Kubelet = k.check(h, name, errors.Join(err, settingsErr))
 	if why := p.whyNoID(k); why != "" && h.Situation != gate.Unconfigured && h.Resolver(p.Root, c.ProviderID).NeedsID() {
 		h.Kubelet = check.NewSet(h.Kubelet, check.Warn(check.KubeletUnitUnsupported, "the agent gives no providerID to a new Node here: %s", why))[0]

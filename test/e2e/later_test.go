@@ -1,0 +1,51 @@
+package e2e
+
+import (
+	"fmt"
+	"testing"
+
+	"nodegate/test/lab"
+)
+
+// These scenarios have something that comes up only with kubelet's own start, so that waiting for it would never end.
+
+func endpointIsAStaticPod(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	w.InstallAgent()
+	w.Write("/etc/lb.cfg", "global\n maxconn 200\nlisten api\n bind 127.0.0.1:7443\n server cp "+c.First.IP+":6443\n")
+	c.StartJoin(w, lab.JoinOptions{AtKubeletStart: func() {
+		w.Write("/etc/kubernetes/manifests/lb.yaml", fmt.Sprintf(`apiVersion: v1
+kind: Pod
+metadata: {name: lb}
+spec:
+  hostNetwork: true
+  volumes: [{name: host, hostPath: {path: /}}]
+  containers:
+    - name: lb
+      image: %q
+      imagePullPolicy: Never
+      volumeMounts: [{name: host, mountPath: /host}]
+      command: [/bin/busybox, chroot, /host, /usr/sbin/haproxy, -db, -f, /etc/lb.cfg]`, lab.PodImage))
+		w.BootstrapThrough(`https://127.0.0.1:7443\n    tls-server-name: kubernetes`)
+	}}).Succeeds()
+	worksAlone(t)
+	passedItsChecks(t, w)
+	registeredWithID(t, c, w.Name)
+}
+
+func laterStepStartsTheRuntime(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	layout{files: map[string]string{
+		dropIns + "override.conf": service("ExecStartPre=/bin/systemctl start --no-block --job-mode=ignore-dependencies containerd"),
+	}}.apply(w)
+	w.InstallAgent(tinyWindow)
+	c.StartJoin(w, lab.JoinOptions{AtKubeletStart: func() { w.Run("systemctl stop containerd") }}).Succeeds()
+	worksAlone(t)
+	passedItsChecks(t, w)
+}
+
+func laterStepAddsTheRoute(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	layout{files: map[string]string{dropIns + "override.conf": service("ExecStartPre=-/bin/ip route del unreachable " + lab.VIP)}}.apply(w)
+	w.InstallAgent(tinyWindow)
+	c.StartJoin(w, lab.JoinOptions{AtKubeletStart: func() { w.Run("ip route add unreachable " + lab.VIP) }}).Succeeds()
+	worksAlone(t)
+	passedItsChecks(t, w)
+}

@@ -144,6 +144,12 @@ func TestResetShowsOnlyOnTheKeptConnection(t *testing.T) {
 	server.CloseClientConnections()
 	expect(check.ConnectionReset)
 	expect(check.OK)
+	server.CloseClientConnections() // as a keep-alive timeout does between probes that are far apart
+	for p.current().Err() == nil {
+		time.Sleep(time.Millisecond)
+	}
+	p.used = p.used.Add(-5 * time.Second)
+	expect(check.OK)
 	announce.Store(true) // a balancer that limits a connection's age is stable
 	for range 5 {
 		expect(check.OK)

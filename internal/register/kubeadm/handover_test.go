@@ -64,6 +64,7 @@ func TestIDGoesWhereItReachesKubelet(t *testing.T) {
 		"shell and config":  {nil, execStart("sh", "-c", "kubelet $KUBELET_CONFIG_ARGS $KUBELET_KUBEADM_ARGS"), kubeadmConfig, "providerID"},
 		"a later step":      {nil, laterStep("sed", "-i", "s/a/b/", flagsFile), kubeadmConfig, "providerID"},
 		"config rewritten":  {nil, laterStep("cp", "/template", kubeadmConfig), flagsFile, flag},
+		"rewritten by name": {nil, laterStep("sh", "-c", "cd /var/lib/kubelet; cp /template config.yaml"), flagsFile, flag},
 		"Kubespray":         {nil, execStart("kubelet", "$KUBE_LOGTOSTDERR", "$KUBELET_ARGS"), idFile, `KUBE_LOGTOSTDERR="` + flag},
 		"written out":       {nil, execStart("kubelet", "--config", kubeadmConfig), kubeadmConfig, stockConfig + `providerID: "a://b"`},
 		"one argument":      {nil, execStart("kubelet", "--config", kubeadmConfig, "${KUBELET_KUBEADM_ARGS}"), kubeadmConfig, "providerID"},
@@ -121,6 +122,26 @@ func TestWrapperSetsTheRuntimeAndTheProxy(t *testing.T) {
 	}
 }
 
+func TestWrapperUnsetsTheProxy(t *testing.T) {
+	tree := files{"/w": "#!/bin/sh\nunset HTTP_PROXY HTTPS_PROXY\nkubelet", "/etc/default/kubelet": "HTTPS_PROXY=http://proxy:3128"}
+	if h := observe(t, joining(t, tree, execStart("/w"))); h.Cluster.URL == "" || h.Cluster.Proxy != "" {
+		t.Fatal(h.Cluster.URL, h.Cluster.Proxy)
+	}
+}
+
+func TestWhatALaterStepMayStart(t *testing.T) {
+	for step, want := range map[string][2]bool{
+		"/sbin/ip -4 route add default via 10.0.0.1": {true, false},
+		"systemctl start containerd":                 {true, true},
+		"/bin/gzip route":                            {false, false},
+	} {
+		h := observe(t, joining(t, nil, laterStep(strings.Fields(step)...)))
+		if got := [2]bool{h.StartsEndpoint != "", h.StartsRuntime != ""}; got != want {
+			t.Errorf("%s: %v", step, got)
+		}
+	}
+}
+
 func TestLinkedFlagsFileStaysALink(t *testing.T) {
 	p := platform(t, files{defaultBootstrap: bootstrap, flagsFile: "-> real", "/var/lib/kubelet/real": stockFlags})
 	start(t, p, register.KubeletArgs{ProviderID: "a://b"})
@@ -158,6 +179,8 @@ func TestOperatorsIDIsSeenOrLeftAlone(t *testing.T) {
 		"from a later step":    {files{"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--provider-id=PROVIDER_ID"}, laterStep("sed", "-i", "s/PROVIDER_ID/a/"), unknown},
 		"from a later file":    {nil, func(u *Unit) { laterStep("gen")(u); u.Command = []string{"kubelet", "--provider-id=a:///${ZONE}/1"} }, unknown},
 		"a computed name":      {nil, execStart("sh", "-c", "kubelet --hostname-override=`hostname -f` $KUBELET_KUBEADM_ARGS"), unknown},
+		"sourced by wildcard":  {files{"/d/a.env": "O=--hostname-override=n"}, execStart("sh", "-c", "for f in /d/*.env; do . $$f; done; kubelet $$O $KUBELET_KUBEADM_ARGS"), unknown},
+		"sourced by variable":  {files{"/d/a": "O=--provider-id=a://x", "/w": "#!/bin/sh\nD=/d\n. $D/a\nkubelet $O $KUBELET_KUBEADM_ARGS"}, execStart("/w"), unknown},
 		"exported":             {files{"/o": "export O='--provider-id=a://x'"}, execStart("sh", "-c", ". /o; kubelet $O $KUBELET_KUBEADM_ARGS"), "a://x"},
 		"sourced, computed":    {files{"/o": `O="--provider-id=a://$(hostname)"`}, execStart("sh", "-c", ". /o; kubelet $O $KUBELET_KUBEADM_ARGS"), unknown},
 		"a name in an array":   {files{"/w": "#!/bin/bash\nA=(--v=2 --hostname-override=n)\nkubelet $KUBELET_KUBEADM_ARGS ${A[@]}"}, execStart("/w"), unknown},

@@ -9,7 +9,7 @@ import (
 )
 
 var (
-	startsNetwork = regexp.MustCompile(`systemctl .*start|\bip (-\S+ )*(route|addr|link)|wg-quick|openvpn|tailscale`)
+	startsNetwork = regexp.MustCompile(`systemctl\s+(-\S+\s+)*(re)?start|\bip\s+(-\S+\s+)*(route|addr|link)|wg-quick|openvpn|tailscale`)
 	startsRuntime = regexp.MustCompile(`containerd|crio|cri-docker`)
 )
 

@@ -62,7 +62,7 @@ type pace struct {
 	interval time.Duration
 	// spread is for a whole fleet: each delay has jitter, and an outage is probed more often, so that it gets a length.
 	spread bool
-	// yields leaves most of a narrow link to the process that holds kubelet, and then to kubelet.
+	// yields lets no probes overlap, which leaves more of a narrow link to the process that holds kubelet, and then to kubelet.
 	yields bool
 	// denied, if set, is the longest delay after a 401 or 403: asking more often does not fix a credential.
 	denied time.Duration

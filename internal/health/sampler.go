@@ -23,16 +23,22 @@ func sample(ctx context.Context, now clock.Clock, probes *timeouts, pace pace, t
 	outage, denied := pace.outageBackoff(), pace.deniedBackoff()
 	timer := time.NewTimer(0)
 	defer timer.Stop()
+	// The next probe is due putOff after the usual interval from the last.
+	var last time.Time
 	var putOff time.Duration
+	wanted := func() time.Duration {
+		spacing := probes.spacing()
+		if pace.yields {
+			spacing *= 2
+		}
+		return max(spacing, time.Since(last), pace.interval) - pace.interval
+	}
 	launch := func() {
 		if len(inFlight) < maxInFlight {
 			inFlight = append(inFlight, startProbe(ctx, now, probes.run, putOff))
 		}
-		spacing := probes.spacing()
-		if pace.yields {
-			spacing *= 4
-		}
-		putOff = max(0, spacing-pace.interval)
+		last = time.Now()
+		putOff = wanted()
 		timer.Reset(pace.interval + putOff)
 	}
 	for {
@@ -59,6 +65,9 @@ func sample(ctx context.Context, now clock.Clock, probes *timeouts, pace pace, t
 				timer.Reset(clock.Jitter(pace.interval))
 			case pace.spread:
 				timer.Reset(outage.Step())
+			case s.Result.OK && wanted() < putOff: // a window has begun, and no part of it may go unsampled
+				putOff = wanted()
+				timer.Reset(pace.interval + putOff - time.Since(last))
 			}
 			report(s)
 		}

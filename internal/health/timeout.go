@@ -34,7 +34,7 @@ type timeouts struct {
 	durations []time.Duration
 	// lastPassBegan is when the latest probe to pass began, and lastFailure when one last failed.
 	lastPassBegan, lastFailure time.Time
-	// failing says that the latest probe to end had timed out.
+	// failing says that a probe has timed out, and that no later one has passed.
 	failing bool
 	// stopMeasuring is set while the link is being measured.
 	stopMeasuring context.CancelFunc
@@ -60,7 +60,7 @@ func (t *timeouts) run(ctx context.Context) Sample {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	timedOut := limited.Err() != nil
-	switch t.failing = timedOut; {
+	switch t.failing = timedOut && !t.lastPassBegan.After(began); {
 	case s.Result.OK && !timedOut:
 		t.notePass(began)
 	case !s.Result.OK:

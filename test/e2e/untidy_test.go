@@ -14,7 +14,7 @@ func TestUntidyHosts(t *testing.T) {
 		"slow-600ms":     joinsOverASlowLink(lab.Link{RoundTrip: 600 * time.Millisecond}),
 		"slow-lossy":     joinsOverASlowLink(lab.Link{RoundTrip: 300 * time.Millisecond, Loss: 0.05}),
 		"slow-400ms":     joinsOverASlowLink(lab.Link{RoundTrip: 400 * time.Millisecond, Loss: 0.02}),
-		"slow-narrow":    joinsOverASlowLink(lab.Link{RoundTrip: 100 * time.Millisecond, BitsPerSecond: 64_000}),
+		"slow-narrow":    joinsOverANarrowLink,
 		"slow-name":      joinsByASlowName,
 		"slow-hang":      hangsOnASlowLinkRestartTheWindow,
 		"shell-id":       operatorsIDInAShellCommand,

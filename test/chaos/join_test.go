@@ -90,7 +90,7 @@ func (r *run) prepare() {
 		"$$(test -e /var/lib/kubelet/pki/kubelet-client-current.pem && echo joined || echo new) >>"+startsLog+"'\n")
 	w.Run("rm /usr/bin/kubelet")
 	w.Write("/usr/bin/kubelet", "#!/bin/sh\n[ -z \"$INVOCATION_ID\" ] || echo $(date +%s%N) started \"$@\" >>"+startsLog+"\nexec /lab/bin/kubelet \"$@\"\n")
-	w.Run("chmod +x /usr/bin/kubelet")
+	w.Run("chmod +x /usr/bin/kubelet; truncate -s 1M /usr/bin/kubelet") // at that size the agent takes it for the binary, as on a stock host
 	w.Write("/etc/default/kubelet", fmt.Sprintf("KUBELET_EXTRA_ARGS=--node-labels=%s=yes --register-with-taints=%[1]s:PreferNoSchedule\n", theirs))
 	w.Write("/etc/systemd/system/cni-agent.service",
 		"[Service]\nExecStart=/shared/standin cni-agent /run/cilium/cilium.sock\n[Install]\nWantedBy=multi-user.target\n")

@@ -28,7 +28,7 @@ func joinsOverASlowLink(link lab.Link) scenario {
 func joinsOverANarrowLink(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.InstallAgent()
 	c.StartJoin(w, lab.JoinOptions{AtKubeletStart: func() { w.SlowLink(lab.Link{RoundTrip: 100 * time.Millisecond, BitsPerSecond: 64_000}) }})
-	lab.Eventually(t, "the Node appears", func() bool { return c.Node(w.Name) != nil })
+	lab.Eventually(t, "kubelet has its certificate", func() bool { return w.Has("/var/lib/kubelet/pki/kubelet-client-current.pem") })
 	worksAlone(t)
 	t.Log(passedItsChecks(t, w))
 }

@@ -3,8 +3,9 @@
 package agent
 
 import (
-	"go.uber.org/zap"
 	"path/filepath"
+
+	"go.uber.org/zap"
 
 	"nodegate/internal/clock"
 	"nodegate/internal/cni"

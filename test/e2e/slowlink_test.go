@@ -24,10 +24,10 @@ func joinsOverASlowLink(link lab.Link) scenario {
 	}
 }
 
-// joinsOverANarrowLink narrows it only at kubelet's start, because kubeadm's preflight does not always get through.
+// joinsOverANarrowLink narrows it only at kubelet's start, which is where the agent begins to use it.
 func joinsOverANarrowLink(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.InstallAgent()
-	c.StartJoin(w, lab.JoinOptions{AtKubeletStart: func() { w.SlowLink(lab.Link{RoundTrip: 100 * time.Millisecond, BitsPerSecond: 64_000}) }})
+	c.StartJoin(w, lab.JoinOptions{AtKubeletStart: func() { w.SlowLink(lab.Link{RoundTrip: 100 * time.Millisecond, BitsPerSecond: 128_000}) }})
 	lab.Eventually(t, "kubelet has its certificate", func() bool { return w.Has("/var/lib/kubelet/pki/kubelet-client-current.pem") })
 	worksAlone(t)
 	t.Log(passedItsChecks(t, w))

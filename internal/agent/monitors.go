@@ -28,7 +28,8 @@ type monitors struct {
 	cni            *cni.Monitor
 
 	// audited is what the providerID of a joined host was last compared for.
-	audited auditKey
+	audited     auditKey
+	auditedNode node.State
 }
 
 type auditKey struct {
@@ -83,6 +84,9 @@ func (m *monitors) retarget(ctx context.Context, r reading, s gate.State) {
 func (m *monitors) observe(r reading) observation {
 	h, now := r.host, m.o.Clock()
 	seen := observation{endpoint: m.endpoint.Report(now), etcd: m.etcd.Report(now), node: m.node.State(), cni: m.cni.Report()}
+	if h.Situation == gate.Joined && seen.node.Seen && !m.auditedNode.Seen {
+		seen.node = m.auditedNode // the Node has only just arrived, and counts once the next pass has compared its ID
+	}
 	var lookup check.Check
 	seen.id, lookup = m.identity.Resolution()
 	if h.StartsEndpoint != "" && seen.endpoint.FirstResponse.IsZero() {
@@ -170,6 +174,7 @@ func (m *monitors) retargetIdentity(ctx context.Context, r reading) {
 
 func (m *monitors) auditIdentity(ctx context.Context, resolver identity.Resolver, readAt time.Duration) {
 	n := m.node.State()
+	m.auditedNode = n
 	key := auditKey{readAt, n.Seen, n.ProviderID}
 	if key == m.audited {
 		return

@@ -89,7 +89,8 @@ var permissionFailure = regexp.MustCompile(`(?i)permission denied|operation not 
 // an error says nothing about a pod. It goes by the text, because a plugin's own errors have nothing else.
 func notPermitted(err error) bool { return err != nil && permissionFailure.MatchString(err.Error()) }
 
-var loaderFailure = regexp.MustCompile(`shared libraries|GLIBC|Exec format error`)
+// A library that is not found is not among these: the runtime may have a search path of its own.
+var loaderFailure = regexp.MustCompile(`GLIBC|Exec format error`)
 
 // chose reports whether a plugin ran and then chose to fail. It may lack only the runtime's environment, or a file to log to.
 func chose(err error) bool {

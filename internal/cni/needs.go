@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -103,7 +104,7 @@ func (v *Verifier) written(plugin, who, file, lastKey string) need {
 		if err != nil || content == "" || !strings.Contains(content, lastKey) {
 			return fmt.Sprintf("%s has not written %s", who, file)
 		}
-		if v.olderThan(file, v.StaleBefore) && !v.runsAsService(plugin) {
+		if v.olderThan(file, v.StaleBefore) && !v.runsAsService(plugin, who) {
 			return fmt.Sprintf("%s is from before this join or boot, and %s has not written it again", file, who)
 		}
 		return ""
@@ -111,9 +112,17 @@ func (v *Verifier) written(plugin, who, file, lastKey string) need {
 }
 
 // runsAsService reports whether a plugin's daemon is a running service of the host, which has no cause to write its file again at a join.
-func (v *Verifier) runsAsService(plugin string) bool {
+func (v *Verifier) runsAsService(plugin, daemon string) bool {
 	units, _ := filepath.Glob(v.Root.Path("/run/systemd/units") + "/invocation:*" + plugin + "*.service")
-	return len(units) > 0
+	processes, _ := os.ReadDir(v.Root.Path("/proc"))
+	return len(units) > 0 || slices.ContainsFunc(processes, func(process os.DirEntry) bool {
+		dir := v.Root.Path("/proc") + "/" + process.Name()
+		if name, _ := os.ReadFile(dir + "/comm"); string(name) != daemon+"\n" {
+			return false
+		}
+		cgroup, err := os.ReadFile(dir + "/cgroup")
+		return err == nil && !strings.Contains(string(cgroup), "kubepods")
+	})
 }
 
 func (v *Verifier) olderThan(file string, moment time.Time) bool {

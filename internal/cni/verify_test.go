@@ -88,7 +88,8 @@ func TestVerify(t *testing.T) {
 		"STATUS meets the sandbox":         {containerd, status("1.1.0", "echo 'open log: read-only file system' >&2; exit 1"), check.CNINotVisible, "read-only"},
 		"VERSION meets the sandbox":        {containerd, files{confFile: good, "/opt/cni/bin/bridge": "#!/bin/sh\nkill -SYS $$"}, check.CNINotVisible, "system call"},
 		"VERSION needs the runtime's PATH": {containerd, files{confFile: good, "/opt/cni/bin/bridge": "#!/bin/sh\nsite-helper"}, check.CNINotVisible, "site-helper"},
-		"a library is missing":             {containerd, files{confFile: good, "/opt/cni/bin/bridge": "#!/bin/sh\necho error while loading shared libraries >&2; exit 127"}, check.CNIPluginBroken, "libraries"},
+		"a library is missing":             {containerd, files{confFile: good, "/opt/cni/bin/bridge": "#!/bin/sh\necho error while loading shared libraries >&2; exit 127"}, check.CNINotVisible, "libraries"},
+		"libc is too old":                  {containerd, files{confFile: good, "/opt/cni/bin/bridge": "#!/bin/sh\necho version GLIBC_2.34 not found >&2; exit 1"}, check.CNIPluginBroken, "GLIBC"},
 		"STATUS has a long trace":          {containerd, status("1.1.0", "seq 500 >&2; echo Read-only file system >&2; exit 1"), check.CNINotVisible, "Read-only"},
 		"IPAM that the plugin serves":      {containerd, files{confFile: conflist("0.3.1", `{"type":"x","ipam":{"type":"azure-cns"}}`), "/opt/cni/bin/x": plugin("exit 0")}, check.OK, ""},
 		"a directory that is ignored":      {loaded(Network{"net", []string{"bridge"}}), files{confFile: good, "/etc/cni/net.d/net/a.conf": `{"type":"gone"}`}, check.OK, ""},
@@ -127,6 +128,19 @@ func TestDaemonsFileMustBeOfThisJoinAndBoot(t *testing.T) {
 		v.StaleBefore = time.Now().Add(time.Minute)
 		if got := v.Verify(t.Context()).CNI; !got.OK {
 			t.Error("as a service of the host:", got)
+		}
+	}
+}
+
+func TestOldFileCountsIfItsDaemonRunsOutsideAPod(t *testing.T) {
+	for cgroup, want := range map[string]bool{"0::/system.slice/overlay.service": true, "0::/kubepods.slice/cri-containerd-1.scope": false} {
+		v := verifier(t, containerd, files{
+			confFile: conflist("0.3.1", `{"type":"flannel"}`), "/run/flannel/subnet.env": "FLANNEL_IPMASQ=true",
+			"/proc/7/comm": "flanneld\n", "/proc/7/cgroup": cgroup,
+		})
+		v.StaleBefore = time.Now().Add(time.Minute)
+		if got := v.Verify(t.Context()).CNI; got.OK != want {
+			t.Error(cgroup, got)
 		}
 	}
 }

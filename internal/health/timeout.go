@@ -2,9 +2,12 @@ package health
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
+	"net/http/httptrace"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"nodegate/internal/clock"
@@ -25,7 +28,8 @@ func (e timeoutError) Error() string {
 
 // timeouts tells a slow or lossy link from a hang. A slow link delays every probe alike, so the time allowed grows with
 // that of the fastest recent probe. Loss delays one probe while later ones get through, so such a probe may take up to
-// longestProbe. In a hang nothing gets through.
+// longestProbe. A link whose delay varies still answers each step of a probe, so the time runs from the latest step.
+// In a hang nothing gets through.
 type timeouts struct {
 	base  time.Duration
 	probe probeFunc
@@ -45,8 +49,10 @@ func (t *timeouts) run(ctx context.Context) Sample {
 	began := time.Now()
 	limited, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
+	var lastStep atomic.Int64
+	step := func() { lastStep.Store(int64(time.Since(began))) }
 	go func() {
-		for left := t.allowed(); left > 0; left = t.allowed() - time.Since(began) {
+		for left := t.allowed(); left > 0; left = time.Duration(lastStep.Load()) + t.allowed() - time.Since(began) {
 			if !clock.Sleep(limited, left) {
 				return
 			}
@@ -55,7 +61,9 @@ func (t *timeouts) run(ctx context.Context) Sample {
 			cancel(timeoutError(t.allowed()))
 		}
 	}()
-	s := t.probe(limited)
+	s := t.probe(httptrace.WithClientTrace(limited, &httptrace.ClientTrace{
+		TLSHandshakeStart: step, TLSHandshakeDone: func(tls.ConnectionState, error) { step() }, GotFirstResponseByte: step,
+	}))
 
 	t.mu.Lock()
 	defer t.mu.Unlock()

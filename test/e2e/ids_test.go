@@ -36,6 +36,26 @@ func unrenderedTemplateIsHeld(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	contains(t, "the reason", w.AwaitReason("IDMalformed").Message, "CI_MISSING_JINJA_VAR")
 }
 
+func laterStepRenamesTheHost(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	layout{files: map[string]string{"/etc/site-name": "asset42\n", dropIns + "override.conf": service("ExecStartPre=/bin/hostname -F /etc/site-name")}}.apply(w)
+	w.InstallAgent(tinyWindow)
+	c.Join(w)
+	equal(t, "the ID, which BYOH refuses if it has the old name", c.FirstEvent("asset42").Object.Spec.ProviderID, "")
+	worksAlone(t)
+	w.AwaitReason("KubeletUnitUnsupported")
+}
+
+func laterStepAddsACloudController(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	const step = `ExecStartPre=/bin/sed -i '/cloud-provider/! s/"$$/ --cloud-provider=external"/' `
+	layout{files: map[string]string{dropIns + "override.conf": service(step + flagsFile)}}.apply(w)
+	w.InstallAgent(tinyWindow)
+	c.Join(w)
+	c.FirstEvent(w.Name)
+	c.Must("PATCH", "/api/v1/nodes/"+w.Name, `{spec: {providerID: "vsphere://4210aaaa-1111-2222-3333-444455556666"}}`)
+	worksAlone(t)
+	passedItsChecks(t, w)
+}
+
 func anotherNodesIDIsReported(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	const wrong = "byoh://w9/abc123"
 	c.Join(w)
@@ -51,7 +71,7 @@ func anotherNodesIDIsReported(t *testing.T, c *lab.Cluster, w *lab.Host) {
 }
 
 // liveNodeBootstrapsAgain is the usual cure for an expired certificate, on a Node whose ID a controller has set.
-// liveNodeBootstrapsAgain gets the agent before it loses its certificate if recorded is set, and otherwise after.
+// The host gets the agent before it loses its certificate if recorded is set, and otherwise after.
 func liveNodeBootstrapsAgain(recorded bool) scenario {
 	return func(t *testing.T, c *lab.Cluster, w *lab.Host) {
 		id := "metal://rack1/" + w.Name

@@ -42,6 +42,17 @@ func laterStepStartsTheRuntime(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	passedItsChecks(t, w)
 }
 
+func laterStepBypassesTheProxy(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	layout{files: map[string]string{
+		dropIns + "proxy.conf":    service("Environment=HTTPS_PROXY=http://127.0.0.1:3128", "EnvironmentFile=-/run/no-proxy.env", "ExecStartPre=/usr/local/bin/no-proxy"),
+		"/usr/local/bin/no-proxy": "#!/bin/sh\n[ ! -e /var/lib/kubelet/config.yaml ] || echo NO_PROXY=" + lab.VIP + " >/run/no-proxy.env\n",
+	}}.apply(w)
+	w.InstallAgent(tinyWindow)
+	c.Join(w)
+	worksAlone(t)
+	passedItsChecks(t, w)
+}
+
 func laterStepAddsTheRoute(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	layout{files: map[string]string{dropIns + "override.conf": service("ExecStartPre=-/bin/ip route del unreachable " + lab.VIP)}}.apply(w)
 	w.InstallAgent(tinyWindow)

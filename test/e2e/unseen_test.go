@@ -66,7 +66,7 @@ func execPluginIsUsed(worksForAgent bool) scenario {
 func flanneldIsAServiceOfTheHost(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.Write("/run/flannel/subnet.env", "FLANNEL_SUBNET=10.244.9.1/24\nFLANNEL_IPMASQ=true\n")
 	w.Write("/etc/cni/net.d/10-flannel.conflist", strings.Replace(lab.BridgeCNI, `"type":"bridge"`, `"type":"flannel"`, 1))
-	w.Run("cp /opt/cni/bin/bridge /opt/cni/bin/flannel; systemd-run -q -u flanneld sleep infinity")
+	w.Run("cp /opt/cni/bin/bridge /opt/cni/bin/flannel; cp /bin/sleep /usr/local/bin/flanneld; systemd-run -q -u overlay /usr/local/bin/flanneld infinity")
 	w.InstallAgent(tinyWindow)
 	c.CreatePod(w.Name)
 	c.Join(w)

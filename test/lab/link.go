@@ -13,6 +13,8 @@ type Link struct {
 	RoundTrip     time.Duration
 	Loss          float64
 	BitsPerSecond int // no limit if 0
+	// Swing is added to the round trip during every other Period.
+	Swing, Period time.Duration
 }
 
 // queueBytes is the buffer in front of a link whose rate is limited.
@@ -80,7 +82,11 @@ func (l Link) carry(from, to *os.File) {
 		}
 		if queued := max(0, time.Until(busyUntil)); rand.Float64() >= l.Loss && queued <= l.timeToSend(queueBytes) {
 			busyUntil = time.Now().Add(queued + l.timeToSend(n))
-			line <- frame{data[:n], busyUntil.Add(l.RoundTrip / 2)}
+			rtt := l.RoundTrip
+			if l.Period > 0 && time.Now().UnixNano()/int64(l.Period)%2 == 1 {
+				rtt += l.Swing
+			}
+			line <- frame{data[:n], busyUntil.Add(rtt / 2)}
 		}
 	}
 }

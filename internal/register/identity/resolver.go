@@ -70,7 +70,7 @@ func (r Resolver) noID() check.Check {
 		return check.Pass(check.ProviderID, "none is set by the agent; the kubelet check says why")
 	}
 	if r.Settings.Name == provider.BYOH {
-		return check.Pass(check.ProviderID, "none is set: kubelet has --cloud-provider=external, so that is the cloud controller's job")
+		return check.Pass(check.ProviderID, "none is set: kubelet's unit has --cloud-provider, so that is the cloud controller's job")
 	}
 	return check.Pass(check.ProviderID, "none is to be set")
 }

@@ -83,7 +83,9 @@ func scriptFiles(root hostfs.Root, words []string) (files []string) {
 	return files
 }
 
-func (c command) text() string { return strings.Join(slices.Concat(c.words, c.scripts), "\n") }
+func (c command) text() string {
+	return strings.Join(c.words, " ") + "\n" + strings.Join(c.scripts, "\n")
+}
 
 // uses reports whether the command splits a variable into arguments. systemd's ${NAME} and a shell's "$NAME" make only one.
 func (c command) uses(name string) bool {

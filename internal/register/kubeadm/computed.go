@@ -16,6 +16,8 @@ var (
 	mentionsID      = regexp.MustCompile(`(?i)provider[-_]?id`)
 	mentionsName    = regexp.MustCompile(`hostname[-_]override`)
 	mentionsRuntime = regexp.MustCompile(`container[-_]runtime[-_]endpoint`)
+	mentionsCloud   = regexp.MustCompile(`-cloud[-_]provider`)
+	setsHostName    = regexp.MustCompile(`set-hostname|\bhostname[ \t]+(-[Fb]|--(file|boot|static +\S)|["'$\x60a-zA-Z])|>\s*/proc/sys/kernel/hostname|kernel\.hostname ?=`)
 	literalFlag     = regexp.MustCompile(`--([\w-]+)[= ]["']?([^\s"'$;` + "`" + `]+)(?:[\s"';]|$)`)
 )
 
@@ -90,7 +92,15 @@ func (k kubelet) computesID() bool {
 	return k.worksOut("provider-id", mentionsID) || (flagValue(k.args, "provider-id") != "" && k.computesName())
 }
 
-func (k kubelet) computesName() bool { return k.worksOut("hostname-override", mentionsName) }
+func (k kubelet) computesName() bool {
+	renames := flagValue(k.args, "hostname-override") == "" && setsHostName.MatchString(k.laterSteps.text+k.wrapper.text)
+	return renames || k.worksOut("hostname-override", mentionsName)
+}
+
+// mayHaveCloudController is true in doubt, because such a controller cannot replace an ID that the agent has set.
+func (k kubelet) mayHaveCloudController() bool {
+	return k.flag("cloud-provider", "") == "external" || k.worksOut("cloud-provider", mentionsCloud)
+}
 
 func (k kubelet) computesRuntime() bool {
 	return k.worksOut("container-runtime-endpoint", mentionsRuntime)

@@ -130,14 +130,21 @@ func TestWrapperUnsetsTheProxy(t *testing.T) {
 }
 
 func TestWhatALaterStepMayStart(t *testing.T) {
-	for step, want := range map[string][2]bool{
-		"/sbin/ip -4 route add default via 10.0.0.1": {true, false},
-		"systemctl start containerd":                 {true, true},
-		"/bin/gzip route":                            {false, false},
+	for want, change := range map[string]func(*Unit){
+		"a later ExecStartPre of kubelet's unit": laterStep("/opt/site/prepare"),
+		"the script that starts kubelet":         execStart("sh", "-c", "vpn up; exec kubelet $KUBELET_KUBEADM_ARGS"),
+		"":                                       func(u *Unit) { u.PreCommands = append([][]string{{"/sbin/swapoff", "-a"}}, u.PreCommands...) },
 	} {
-		h := observe(t, joining(t, nil, laterStep(strings.Fields(step)...)))
-		if got := [2]bool{h.StartsEndpoint != "", h.StartsRuntime != ""}; got != want {
-			t.Errorf("%s: %v", step, got)
+		if h := observe(t, joining(t, nil, change)); h.StartsEndpoint != want || h.StartsRuntime != want {
+			t.Errorf("got %q and %q, want %q", h.StartsEndpoint, h.StartsRuntime, want)
+		}
+	}
+}
+
+func TestCloudControllerThatALaterStepAdds(t *testing.T) {
+	for flag, want := range map[string]bool{"--cloud-provider=external": true, "--max-pods=7": false} {
+		if h := observe(t, joining(t, nil, laterStep("sed", "-i", "s/--v/"+flag+" &/", flagsFile))); h.ExternalCloud != want {
+			t.Error(flag, h.ExternalCloud)
 		}
 	}
 }
@@ -186,6 +193,9 @@ func TestOperatorsIDIsSeenOrLeftAlone(t *testing.T) {
 		"a name in an array":   {files{"/w": "#!/bin/bash\nA=(--v=2 --hostname-override=n)\nkubelet $KUBELET_KUBEADM_ARGS ${A[@]}"}, execStart("/w"), unknown},
 		"a name in a script":   {files{"/w": "#!/bin/sh\n A=--hostname-override=n\nkubelet $A $KUBELET_KUBEADM_ARGS"}, execStart("/w"), unknown},
 		"a later name":         {nil, laterStep("sed", "-i", "s/--v/--hostname-override=n &/", flagsFile), unknown},
+		"a later host name":    {nil, laterStep("/bin/hostname", "-F", "/etc/site-name"), unknown},
+		"set by hostnamectl":   {nil, laterStep("sh", "-c", "hostnamectl hostname $$(cat /n)"), unknown},
+		"a name that is read":  {nil, laterStep("sh", "-c", "logger $$(hostname -s) $$(hostname) `hostname`\necho"), ""},
 		"from run-parts":       {files{"/pre.d/10": "#!/bin/sh\necho providerID: a://x"}, laterStep("/bin/run-parts", "/pre.d"), unknown},
 		"a script on PATH":     {files{"/usr/local/bin/w": "#!/bin/sh\nkubelet --provider-id=a://x $@"}, execStart("w", "$KUBELET_KUBEADM_ARGS"), "a://x"},
 		"an empty flag":        {files{"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--provider-id="}, nil, unknown},

@@ -62,7 +62,7 @@ func (p *Platform) Observe(ctx context.Context, c config.Config) register.Host {
 	name := strings.ToLower(strings.TrimSpace(k.flag("hostname-override", hostname)))
 	h := register.Host{
 		NodeName: name,
-		GivenID:  s.ProviderID, ExternalCloud: k.flag("cloud-provider", "") == "external",
+		GivenID:  s.ProviderID, ExternalCloud: k.mayHaveCloudController(),
 		Runtime: s.Runtime, CanPatchNode: true,
 		Watch: []string{kubeconfig, bootstrap, certificate, manifest, flagsFile, oneStartFile},
 	}

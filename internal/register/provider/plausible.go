@@ -10,15 +10,15 @@ const maxLength = 512
 
 var (
 	// What shells, systemd, Jinja, cloud-init, Go templates and sed leave behind when a value is missing.
-	placeholder = regexp.MustCompile(`PROVIDER_?ID|CHANGE_?ME|REPLACE_?ME|(?i:CI_MISSING_JINJA_VAR)|[{}` + "`" + `]|\[\[|\$[(\w]|<.*>|ds\.meta_data|` +
+	placeholder = regexp.MustCompile(`PROVIDER_?ID|(^|[^A-Z])(CHANGE|REPLACE)_?ME($|[^A-Z])|(?i:CI_MISSING_JINJA_VAR)|[{}` + "`" + `]|\[\[|\$[(\w]|<.*>|ds\.meta_data|` +
 		`%[!G-Zg-z]|%[a-f]($|/)|__[A-Z][A-Z_]*__|@[A-Z][A-Z_]*@|(^|/)\(?(None|null|NULL|nil|undefined)\)?($|/)`)
 	// Windows writes a UUID in braces.
 	bracedUUID  = regexp.MustCompile(`\{[[:xdigit:]-]{36}\}`)
 	unprintable = regexp.MustCompile(`[^!-~\pL]|["'\\]`)
 	// Anything else would be escaped by Bottlerocket's template.
 	unsafeCharacter = regexp.MustCompile(`[^A-Za-z0-9._:/+~()@,%-]`)
-	// Firmware without a UUID reports all zeros or all ones, or this pattern.
-	blankPart = regexp.MustCompile(`(?i)/((s\.)?i-0*|[0-]{32,}|[f-]{32,}|0\.0\.0\.0|03000200-0400-0500-0006-000700080009)(/|$)`)
+	// Firmware without a UUID reports all zeros or all ones, or this pattern. cloud-init without a data source has one ID for all hosts.
+	blankPart = regexp.MustCompile(`(?i)/((s\.)?i-0*|[0-]{32,}|[f-]{32,}|0\.0\.0\.0|iid-datasource(-none)?|03000200-0400-0500-0006-000700080009)(/|$)`)
 )
 
 // Plausible says why id cannot be any provider's. A Node keeps its ID for life, so doubt counts against it.

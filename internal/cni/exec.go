@@ -92,11 +92,13 @@ func notPermitted(err error) bool { return err != nil && permissionFailure.Match
 // A library that is not found is not among these: the runtime may have a search path of its own.
 var loaderFailure = regexp.MustCompile(`GLIBC|Exec format error`)
 
-// chose reports whether a plugin ran and then chose to fail. It may lack only the runtime's environment, or a file to log to.
+// chose reports whether a plugin ran and then chose not to give its version, which the runtime never asks for.
+// It may lack only the runtime's environment, or a file to log to.
 func chose(err error) bool {
 	_, reported := errors.AsType[*types.Error](err)
 	exit, exited := errors.AsType[*exec.ExitError](err)
-	return reported || (exited && exit.Exited() && !loaderFailure.MatchString(err.Error()))
+	garbled := err != nil && strings.HasPrefix(err.Error(), "decoding version info")
+	return reported || garbled || (exited && exit.Exited() && !loaderFailure.MatchString(err.Error()))
 }
 
 type cappedBuffer struct{ content []byte }

@@ -56,6 +56,32 @@ func laterStepAddsACloudController(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	passedItsChecks(t, w)
 }
 
+func nodeMovesToACloudController(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	w.InstallAgent(tinyWindow)
+	c.Join(w)
+	c.FirstEvent(w.Name)
+	w.Write("/etc/default/kubelet", "KUBELET_EXTRA_ARGS=--cloud-provider=external\n")
+	comesBackAs(t, c, w, func() { w.Run("systemctl restart kubelet") })
+	c.Must("PATCH", "/api/v1/nodes/"+w.Name, `{spec: {providerID: "vsphere://4210aaaa-1111-2222-3333-444455556667"}}`)
+	worksAlone(t)
+	w.InstallCNI()
+	c.AwaitCondition(w.Name, "NodegateCNIReady", yes)
+	doctorExits(t, w, 0)
+}
+
+func operatorsIDOutlivesTheMachineID(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	w.Write("/etc/default/kubelet", "KUBELET_EXTRA_ARGS=--provider-id=proxmox://pve1/107\n")
+	w.InstallAgent(tinyWindow)
+	c.Join(w)
+	w.Reset()
+	c.DeleteNode(w.Name)
+	w.Write("/etc/machine-id", "0123456789abcdef0123456789abcdef\n")
+	c.Join(w)
+	kubeletHasID(t, w, "proxmox://pve1/107")
+	worksAlone(t)
+	passedItsChecks(t, w)
+}
+
 func anotherNodesIDIsReported(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	const wrong = "byoh://w9/abc123"
 	c.Join(w)

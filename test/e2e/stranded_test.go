@@ -100,3 +100,11 @@ func deadlineSaysHowToEndTheHold(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	c.First.Run("KUBECONFIG=/etc/kubernetes/admin.conf " + command)
 	equal(t, unavailable, c.Condition(w.Name, unavailable).Status, "")
 }
+
+func purgeStopsTheDaemonDespitePolicy(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	joinHeld(t, c, w)
+	w.Write("/usr/sbin/policy-rc.d", "#!/bin/sh\nexit 101\n")
+	w.Run("chmod +x /usr/sbin/policy-rc.d; dpkg --purge nodegate")
+	c.AwaitPodBound(w.Name)
+	equal(t, "whether the agent still runs", w.OK("pgrep -x nodegate"), false)
+}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -97,7 +98,8 @@ func (r Resolver) Resolve(ctx context.Context, store record.Store) Resolution {
 	}
 
 	resolved := Resolution{Record: record.Record{NodeName: r.NodeName, Machine: machine, Join: r.Join}}
-	if old := cmp.Or(stored, store.Previous()); old.Machine.Differs(machine) {
+	old := cmp.Or(stored, store.Previous())
+	if old.Machine.Differs(machine) {
 		resolved.copiedID = old.ProviderID
 	}
 	if stored.For(r.NodeName, machine) && stored.Source == sourceNode {
@@ -115,13 +117,22 @@ func (r Resolver) Resolve(ctx context.Context, store record.Store) Resolution {
 		resolved.Check = check.Fail(check.IDMalformed, "from %s: %v", source, err)
 	case err != nil:
 		resolved.Check = check.Fail(check.IDSourceUnavailable, "provider %s: %v", source, err)
-	case id == resolved.copiedID && (source == sourceKubelet || !r.Settings.Intrinsic()):
-		resolved.Check = check.Fail(check.IDFromOtherHost, "%s was recorded on another machine, of which this disk is a copy", id)
+	// Under the same name it may be the same host with a new machine ID. If it is not, Against finds the other's Node.
+	case r.isCopied(resolved, id, source) && old.NodeName != r.NodeName:
+		resolved.Check = copied(id)
 	default:
 		resolved.Record.ProviderID, resolved.Record.Source = id, source
 		resolved.Check = r.describe(resolved.Record)
 	}
 	return resolved
+}
+
+func (r Resolver) isCopied(resolved Resolution, id, source string) bool {
+	return id != "" && id == resolved.copiedID && (source == sourceKubelet || !r.Settings.Intrinsic())
+}
+
+func copied(id string) check.Check {
+	return check.Fail(check.IDFromOtherHost, "%s was recorded on another machine, of which this disk is a copy", id)
 }
 
 func (r Resolver) describe(rec record.Record) check.Check {
@@ -140,6 +151,8 @@ func (r Resolver) describe(rec record.Record) check.Check {
 func (r Resolver) Against(resolved Resolution, existing *corev1.Node) Resolution {
 	ours, nodeID := resolved.Record.ProviderID, existing.Spec.ProviderID
 	switch {
+	case r.isCopied(resolved, ours, resolved.Record.Source):
+		resolved.Record.ProviderID, resolved.Check = "", copied(ours)
 	case ours != "" && r.keptAliveByOther(existing):
 		resolved.Check = check.Fail(check.IDConflict, "another machine's kubelet is reporting as Node %s, with providerID %q, and this host's is %s: "+
 			"give one of the two another name. If that machine is gone, wait a minute, or kubectl delete node %[1]s", r.NodeName, nodeID, ours)
@@ -175,10 +188,15 @@ func (r Resolver) keptAliveByOther(existing *corev1.Node) bool {
 // Recorded is the ID that a joined host's kubelet is to be started with. It is empty if the record is another host's.
 func (r Resolver) Recorded(store record.Store) (id string, known bool) {
 	stored, _ := store.Load()
-	if stored.For(r.NodeName, r.machine()) {
+	if stored.For(r.NodeName, r.machine()) && !r.yieldsToCloud(stored) {
 		return stored.ProviderID, true
 	}
 	return "", stored.ProviderID != ""
+}
+
+// yieldsToCloud is true on a host that is moving to a cloud controller, for which its Node is deleted and has to return with no ID.
+func (r Resolver) yieldsToCloud(stored record.Record) bool {
+	return r.ExternalCloud && stored.Source != sourceKubelet && strings.HasPrefix(stored.ProviderID, "byoh://")
 }
 
 // Audit compares a joined host's record with its Node's ID, which is nil while unknown.
@@ -199,6 +217,8 @@ func (r Resolver) Audit(store record.Store, nodeID *string) Resolution {
 			"%s was recorded for %s on another machine, or under another name, and is not given to kubelet", id, stored.NodeName)}
 	case refusal != nil:
 		resolved.Check = check.Fail(check.NodeIDInvalid, "Node %s has a %v", r.NodeName, refusal)
+	case r.yieldsToCloud(stored) && nodeID != nil && *nodeID != id:
+		resolved.Check = r.noID()
 	case id == "" && nodeID != nil && *nodeID != "":
 		resolved.Record = record.Record{ProviderID: *nodeID, Source: sourceNode, NodeName: r.NodeName, Machine: machine}
 		resolved.Check = r.describe(resolved.Record)

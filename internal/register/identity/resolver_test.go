@@ -50,6 +50,7 @@ func TestOperatorsID(t *testing.T) {
 		"azure:///subscriptions/1/resourceGroups/edge(prod)/providers/Microsoft.Compute/virtualMachines/n": true,
 		"ibm://account///cluster/worker": true, "ocid1.instance.oc1.phx.abc": true, "hcloud://12": true, "acme://a%2Fb?rack=1&slot=2": true,
 		"openstack://region_one/9f": true, "acme://user@site,7": true, "k3s://none": true, "byoh://n/x": true,
+		"vsphere://NA": false, "metal://NA/rack1/7": true, "metal3://__omit_place_holder__8f2c": false,
 		"metal://dc1/EXCHANGEMEDIA01": true, "metal://dc1/CHANGEME": false, "metal://REPLACE_ME_1/a": false, "proxmox://iid-datasource-none": false,
 		"proxmox://CI_MISSING_JINJA_VAR/instance_id": false, "aws:///{{ zone }}/i-1": false, "acme://{name}": false, "acme://%H": false,
 		"acme://%!s(MISSING)": false, "acme://<nil>": false, "acme://None": false, "acme://__ID__": false, "acme://@ID@": false,

@@ -55,7 +55,8 @@ var (
 	flagsStart = regexp.MustCompile(`(?m)^` + kubeadmArgs + `="`)
 	anyIDFlag  = regexp.MustCompile(`--provider-id=[^ "]+ ?`)
 	madeID     = regexp.MustCompile(`^(byoh://[^/]+/)[0-9a-f]{16}$`)
-	idSetting  = regexp.MustCompile(`(?m)^providerID: .*` + idSettingNote)
+	// A tool that rewrites YAML drops the note, and the agent's own form of ID is then the only sign.
+	idSetting = regexp.MustCompile(`(?m)^providerID: (.*` + idSettingNote + `|["']?byoh://[^/\s]+/[0-9a-f]{16}["']?\n)`)
 	// Text can be added to kubeadm's config only while it is one YAML document in block style.
 	blockYAML     = regexp.MustCompile(`(?m)^kind: `)
 	notExtensible = regexp.MustCompile(`(?m)^providerID:|\n---|\n\.\.\.`)

@@ -9,8 +9,8 @@ import (
 const maxLength = 512
 
 var (
-	// What shells, systemd, Jinja, cloud-init, Go templates and sed leave behind when a value is missing.
-	placeholder = regexp.MustCompile(`PROVIDER_?ID|(^|[^A-Z])(CHANGE|REPLACE)_?ME($|[^A-Z])|(?i:CI_MISSING_JINJA_VAR)|[{}` + "`" + `]|\[\[|\$[(\w]|<.*>|ds\.meta_data|` +
+	// What shells, systemd, Jinja, cloud-init, Ansible, Go templates and sed leave behind when a value is missing.
+	placeholder = regexp.MustCompile(`PROVIDER_?ID|(^|[^A-Z])(CHANGE|REPLACE)_?ME($|[^A-Z])|(?i:CI_MISSING_JINJA_VAR)|__omit_place_holder__|AnsibleUndefined|/N/?A$|[{}` + "`" + `]|\[\[|\$[(\w]|<.*>|ds\.meta_data|` +
 		`%[!G-Zg-z]|%[a-f]($|/)|__[A-Z][A-Z_]*__|@[A-Z][A-Z_]*@|(^|/)\(?(None|null|NULL|nil|undefined)\)?($|/)`)
 	// Windows writes a UUID in braces.
 	bracedUUID  = regexp.MustCompile(`\{[[:xdigit:]-]{36}\}`)

@@ -30,7 +30,9 @@ case "${1:-}" in
     systemctl disable --now nodegate.service || true
     # The standby refuses a plain stop.
     systemd-run --quiet -p Conflicts=nodegate-standby.service -p After=nodegate-standby.service true || true
-    /usr/bin/nodegate release --uninstall || true
+  fi
+  if live || { [ -z "$dest" ] && [ -e /var/lib/nodegate/state.json ]; }; then
+    [ ! -x /usr/bin/nodegate ] || /usr/bin/nodegate release --uninstall || true
   fi
   find . -type f ! -path $config | sort -r | while read -r file; do rm -f "$dest/$file"; done
   if live; then systemctl daemon-reload; fi

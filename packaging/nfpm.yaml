@@ -18,6 +18,7 @@ contents:
   - {src: root/etc/nodegate/config.yaml, dst: /etc/nodegate/config.yaml, type: config|noreplace}
   - {src: root/usr/lib/systemd/system/nodegate*.service, dst: /usr/lib/systemd/system/}
   - {src: root/usr/lib/systemd/system/kubelet.service.d/90-nodegate.conf, dst: /usr/lib/systemd/system/kubelet.service.d/}
+  - {src: root/usr/lib/systemd/system/multi-user.target.d/nodegate.conf, dst: /usr/lib/systemd/system/multi-user.target.d/}
   - {src: root/usr/share/nodegate/*, dst: /usr/share/nodegate/}
   - {src: root/usr/share/man/man8/nodegate.8.gz, dst: /usr/share/man/man8/}
   - {src: root/usr/share/bash-completion/completions/nodegate, dst: /usr/share/bash-completion/completions/}
@@ -33,6 +34,7 @@ contents:
   - {dst: /usr/share/nodegate, type: dir, packager: rpm}
   - {dst: /usr/share/licenses/nodegate, type: dir, packager: rpm}
   - {dst: /usr/lib/systemd/system/kubelet.service.d, type: dir, packager: rpm}
+  - {dst: /usr/lib/systemd/system/multi-user.target.d, type: dir, packager: rpm}
 rpm:
   buildhost: reproducible
 overrides:

@@ -19,8 +19,12 @@ func (n Network) rememberingAddresses() Network {
 		stored, _ := reached.Load(address)
 		if peer, known := stored.(netip.Addr); known {
 			go func() {
-				if addresses, _ := n.LookUp(context.WithoutCancel(ctx), host); !slices.Contains(addresses, peer.String()) {
+				switch addresses, _ := n.LookUp(context.WithoutCancel(ctx), host); {
+				case len(addresses) == 0:
 					reached.CompareAndDelete(address, peer) // the next dial goes by name, and says what is wrong with that
+				case !slices.Contains(addresses, peer.String()):
+					next, _ := netip.ParseAddr(addresses[0])
+					reached.CompareAndSwap(address, peer, next)
 				}
 			}()
 			conn, err := dial(ctx, network, net.JoinHostPort(peer.String(), port))

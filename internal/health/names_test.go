@@ -41,7 +41,8 @@ func TestNameIsDialledAtItsLastAddressWhileThatHolds(t *testing.T) {
 			{"at first", "", []string{"10.0.0.1"}, []string{"api"}, true},
 			{"again", "", []string{"10.0.0.1"}, []string{"10.0.0.1"}, true},
 			{"that address dies", "10.0.0.1", []string{"10.0.0.1", "10.0.0.2"}, []string{"10.0.0.1", "api"}, true},
-			{"the name goes", "", nil, []string{"10.0.0.2"}, true},
+			{"the answer rotates", "", []string{"10.0.0.3"}, []string{"10.0.0.2"}, true},
+			{"the name goes", "", nil, []string{"10.0.0.3"}, true},
 			{"one probe later", "", nil, []string{"api"}, false},
 		} {
 			dialled, listed, dead = nil, step.listed, step.dead

@@ -108,3 +108,10 @@ func purgeStopsTheDaemonDespitePolicy(t *testing.T, c *lab.Cluster, w *lab.Host)
 	c.AwaitPodBound(w.Name)
 	equal(t, "whether the agent still runs", w.OK("pgrep -x nodegate"), false)
 }
+
+func purgeFromARescueSystemEndsTheHold(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	joinHeld(t, c, w)
+	w.Run("pkill -STOP -x nodegate; unshare -m sh -ec 'mount -t tmpfs tmpfs /run; dpkg --purge nodegate'")
+	w.Reboot()
+	c.AwaitPodBound(w.Name)
+}

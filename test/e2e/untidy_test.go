@@ -41,6 +41,8 @@ func TestUntidyHosts(t *testing.T) {
 		"bootstraps-new": liveNodeBootstrapsAgain(false),
 		"renamed-held":   holdEndsOnARenamedHost,
 		"full-disk":      releaseAndRemovalWorkOnAFullDisk,
+		"rescue":         purgeFromARescueSystemEndsTheHold,
+		"opted-out":      holdEndsDespite("mkdir -p "+dropIns+"; ln -s /dev/null "+dropIns+"90-nodegate.conf", true),
 		"frozen":         releaseWorksWithTheDaemonFrozen,
 		"policy-rc":      purgeStopsTheDaemonDespitePolicy,
 		"deadline-alone": deadlineSaysHowToEndTheHold,

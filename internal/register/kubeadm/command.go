@@ -29,6 +29,7 @@ var (
 	comment        = regexp.MustCompile(`(?m)(^|\s)#.*$`)
 	sourcedFile    = regexp.MustCompile(`(?m)(?:^|[;&|{]|\b(?:then|else|do)\s)\s*(?:\.|source)\s+["']?(/[^\s;"']+)`)
 	assignment     = regexp.MustCompile(`(?m)(^|\s)(?:export +)?([A-Za-z_]\w*)=("[^"]*"|'[^']*'|\S*)`)
+	subshell       = regexp.MustCompile(`\$\([^()]*\)|\x60[^\x60]*\x60`)
 	unsetting      = regexp.MustCompile(`\bunset ([\w -]+)`)
 	bracedVariable = regexp.MustCompile(`\$\{\w+\}`)
 	shellSyntax    = strings.NewReplacer("$(", computed, "`", computed, ") ", computed+" ", ")\n", computed+"\n", ";", " ", "\\\n", "")
@@ -131,6 +132,11 @@ func (c command) assigned(env map[string]string) (certain, likely map[string]str
 		}
 		certain[name], seen[name] = value, true
 	}
+	for _, word := range c.words { // as after env
+		if match := assignment.FindStringSubmatch(word); match != nil && match[1] == "" {
+			likely[match[2]] = word[len(match[2])+1:]
+		}
+	}
 	for _, match := range unsetting.FindAllStringSubmatch(strings.Join(c.scripts, "\n"), -1) {
 		for name := range strings.FieldsSeq(match[1]) {
 			delete(likely, name)
@@ -143,6 +149,9 @@ func (c command) assigned(env map[string]string) (certain, likely map[string]str
 func (c command) expand(env map[string]string, unset string) (args []string) {
 	variables, _ := c.assigned(env)
 	for _, script := range c.scripts { // a wrapper usually puts its own arguments last
+		for subshell.MatchString(script) { // its words are not kubelet's
+			script = subshell.ReplaceAllString(script, computed)
+		}
 		code := os.Expand(shellSyntax.Replace(script), func(reference string) string { return shellValue(variables, reference) })
 		args = append(args, splitWords(code)...)
 	}

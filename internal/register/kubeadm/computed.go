@@ -36,7 +36,7 @@ func (p *Platform) readCode(text string, k kubelet) code {
 		})
 		for _, file := range p.filesLike(pattern) {
 			if content := smallFile(p.Root, file); content != "" && file != idFile {
-				c.files[file] = comment.ReplaceAllString(withoutIDFlag(withoutIDSetting(content), k.handedID), "")
+				c.files[file] = comment.ReplaceAllString(withoutIDFlag(k.withoutIDSetting(content), k.handedID), "")
 			}
 		}
 	}

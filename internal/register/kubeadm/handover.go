@@ -55,8 +55,7 @@ var (
 	flagsStart = regexp.MustCompile(`(?m)^` + kubeadmArgs + `="`)
 	anyIDFlag  = regexp.MustCompile(`--provider-id=[^ "]+ ?`)
 	madeID     = regexp.MustCompile(`^(byoh://[^/]+/)[0-9a-f]{16}$`)
-	// A tool that rewrites YAML drops the note, and the agent's own form of ID is then the only sign.
-	idSetting = regexp.MustCompile(`(?m)^providerID: (.*` + idSettingNote + `|["']?byoh://[^/\s]+/[0-9a-f]{16}["']?\n)`)
+	idSetting  = regexp.MustCompile(`(?m)^providerID: ["']?([^\s"']*).*\n`)
 	// Text can be added to kubeadm's config only while it is one YAML document in block style.
 	blockYAML     = regexp.MustCompile(`(?m)^kind: `)
 	notExtensible = regexp.MustCompile(`(?m)^providerID:|\n---|\n\.\.\.`)
@@ -121,7 +120,16 @@ func withoutIDFlag(flags, id string) string {
 	})
 }
 
-func withoutIDSetting(config string) string { return idSetting.ReplaceAllString(config, "") }
+// withoutIDSetting also takes out the setting of another node's agent, whose note a tool that rewrites YAML has dropped.
+func (k kubelet) withoutIDSetting(config string) string {
+	return idSetting.ReplaceAllStringFunc(config, func(line string) string {
+		made := madeID.FindStringSubmatch(idSetting.FindStringSubmatch(line)[1])
+		if strings.HasSuffix(line, idSettingNote) || (made != nil && k.name != "" && made[1] != "byoh://"+k.name+"/") {
+			return ""
+		}
+		return line
+	})
+}
 
 // handOver leaves the ID in its place and in no other; or in none, if it is empty. It writes only what has to change.
 func (p *Platform) handOver(k kubelet, id string) (place, error) {
@@ -141,7 +149,7 @@ func (p *Platform) handOver(k kubelet, id string) (place, error) {
 		return where, err
 	}
 	err := hostfs.Edit(p.Root.Path(kubeadmConfig), func(config string) string {
-		if config = withoutIDSetting(config); where == inKubeadmConfig {
+		if config = k.withoutIDSetting(config); where == inKubeadmConfig {
 			config = strings.TrimSuffix(config, "\n") + "\nproviderID: " + strconv.Quote(id) + idSettingNote
 		}
 		return config

@@ -132,12 +132,28 @@ func TestWrapperUnsetsTheProxy(t *testing.T) {
 func TestWhatALaterStepMayStart(t *testing.T) {
 	for want, change := range map[string]func(*Unit){
 		"a later ExecStartPre of kubelet's unit": laterStep("/opt/site/prepare"),
-		"the script that starts kubelet":         execStart("sh", "-c", "vpn up; exec kubelet $KUBELET_KUBEADM_ARGS"),
+		"an ExecStartPost of kubelet's unit":     func(u *Unit) { u.PostCommands = [][]string{{"/opt/site/route"}} },
+		"the program that starts kubelet":        execStart("sh", "-c", "vpn up; exec kubelet $KUBELET_KUBEADM_ARGS"),
 		"":                                       func(u *Unit) { u.PreCommands = append([][]string{{"/sbin/swapoff", "-a"}}, u.PreCommands...) },
 	} {
 		if h := observe(t, joining(t, nil, change)); h.StartsEndpoint != want || h.StartsRuntime != want {
 			t.Errorf("got %q and %q, want %q", h.StartsEndpoint, h.StartsRuntime, want)
 		}
+	}
+}
+
+func TestWorkersStaticPodMayBeItsBalancer(t *testing.T) {
+	for file, want := range map[string]string{"haproxy.yaml": "a static pod", ".kubelet-keep": ""} {
+		if h := observe(t, joining(t, files{"/etc/kubernetes/manifests/" + file: "x"}, nil)); h.StartsEndpoint != want {
+			t.Errorf("%s: %q", file, h.StartsEndpoint)
+		}
+	}
+}
+
+func TestProxySetByEnv(t *testing.T) {
+	h := observe(t, joining(t, nil, execStart("/usr/bin/env", "HTTPS_PROXY=http://p:1", "kubelet", "$KUBELET_KUBEADM_ARGS")))
+	if h.Cluster.Proxy != "http://p:1" || h.StartsEndpoint == "" {
+		t.Errorf("%+v", h)
 	}
 }
 
@@ -200,6 +216,8 @@ func TestOperatorsIDIsSeenOrLeftAlone(t *testing.T) {
 		"a script on PATH":         {files{"/usr/local/bin/w": "#!/bin/sh\nkubelet --provider-id=a://x $@"}, execStart("w", "$KUBELET_KUBEADM_ARGS"), "a://x"},
 		"an empty flag":            {files{"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--provider-id="}, nil, unknown},
 		"a neighbour's, rewritten": {files{kubeadmConfig: stockConfig + "providerID: byoh://other/5dad68bce288c0ac\n"}, nil, ""},
+		"in the agent's form":      {files{kubeadmConfig: stockConfig + "providerID: byoh://node-1/9f86d081884c7d65\n"}, nil, "byoh://node-1/9f86d081884c7d65"},
+		"by printf":                {files{"/w": "#!/bin/sh\nS=$(printf -- '--provider-id=a://%s' \"$(cat /tag)\")\nkubelet $S $KUBELET_KUBEADM_ARGS"}, execStart("/w"), unknown},
 		"a misspelt key":           {files{kubeadmConfig: stockConfig + "providerId: a://x"}, nil, ""},
 		"a copy would age":         {nil, func(u *Unit) { laterStep("gen")(u); u.Command = []string{"kubelet", "$KUBELET_EXTRA_ARGS"} }, unknown},
 		"no place for any":         {nil, execStart("kubelet", "--config=/etc/own.yaml"), unknown},

@@ -34,6 +34,8 @@ type kubelet struct {
 	// env is systemd's, and runEnv what a wrapper makes of it.
 	env, runEnv map[string]string
 	args        []string
+	// name is the Node name that kubelet would take.
+	name string
 	// envFiles are in the order in which they are read. setBy names the last of them that sets each variable.
 	envFiles []string
 	setBy    map[string]string
@@ -47,6 +49,8 @@ type kubelet struct {
 	// steps is the code of the operator's ExecStartPre lines, laterSteps that of those after the agent's, and wrapper that of ExecStart.
 	steps               string
 	laterSteps, wrapper code
+	// postSteps says that the unit has an ExecStartPost.
+	postSteps bool
 }
 
 func (p *Platform) readKubelet(ctx context.Context) kubelet {
@@ -54,7 +58,7 @@ func (p *Platform) readKubelet(ctx context.Context) kubelet {
 		p.unit = unit
 	}
 	unit := p.unit
-	k := kubelet{guessed: len(unit.Command) == 0, handedID: p.handedID()}
+	k := kubelet{guessed: len(unit.Command) == 0, handedID: p.handedID(), postSteps: len(unit.PostCommands) > 0}
 	if k.guessed {
 		unit = stockUnit
 	}
@@ -76,9 +80,11 @@ func (p *Platform) readKubelet(ctx context.Context) kubelet {
 	k.laterSteps, k.wrapper = p.readCode(later, k), p.readCode(strings.Join(k.command.scripts, "\n"), k)
 	k.args = k.command.expand(k.env, unset)
 	_, k.runEnv = k.command.assigned(k.env)
+	hostname, _ := p.Hostname()
+	k.name = strings.ToLower(strings.TrimSpace(k.flag("hostname-override", hostname)))
 	if k.flag("config", "") == kubeadmConfig {
 		content, _ := p.Root.Read(kubeadmConfig) // kubeadm may not have written it yet
-		k.config = withoutIDSetting(string(content))
+		k.config = k.withoutIDSetting(string(content))
 	}
 	return k
 }
@@ -154,7 +160,7 @@ func (p *Platform) readSettings(k kubelet) (settings, error) {
 	var faults []error
 	for _, file := range files {
 		// A kubelet whose config is missing or unreadable does not start, and kubeadm restarts it once it is written.
-		if content, err := p.Root.Read(file); err == nil && s.merge(withoutIDSetting(string(content))) != nil {
+		if content, err := p.Root.Read(file); err == nil && s.merge(k.withoutIDSetting(string(content))) != nil {
 			faults = append(faults, fmt.Errorf("%s does not parse", file))
 		}
 	}

@@ -53,15 +53,13 @@ func (p *Platform) Observe(ctx context.Context, c config.Config) register.Host {
 	k := p.readKubelet(ctx)
 	p.kubelet = k
 	s, settingsErr := p.readSettings(k)
-	hostname, _ := p.Hostname()
 	kubeconfig, bootstrap := k.flag("kubeconfig", defaultKubeconfig), k.flag("bootstrap-kubeconfig", defaultBootstrap)
 	certificate := filepath.Join(k.flag("cert-dir", "/var/lib/kubelet/pki"), "kubelet-client-current.pem")
 	manifest := filepath.Join(s.StaticPodPath, "kube-apiserver.yaml")
 	controlPlane := p.Root.Exists(manifest)
 
-	name := strings.ToLower(strings.TrimSpace(k.flag("hostname-override", hostname)))
 	h := register.Host{
-		NodeName: name,
+		NodeName: k.name,
 		GivenID:  s.ProviderID, ExternalCloud: k.mayHaveCloudController(),
 		Runtime: s.Runtime, CanPatchNode: true,
 		Watch: []string{kubeconfig, bootstrap, certificate, manifest, flagsFile, oneStartFile},
@@ -100,9 +98,9 @@ func (p *Platform) Observe(ctx context.Context, c config.Config) register.Host {
 		h.Cluster = kube.Endpoint{}
 	}
 	if h.Situation.Joining() {
-		h.StartsEndpoint, h.StartsRuntime = p.startedLater(k, h.Cluster, s.StaticPodPath)
+		h.StartsEndpoint, h.StartsRuntime = p.startedLater(k, h, s.StaticPodPath)
 	}
-	h.Kubelet = k.check(h, name, errors.Join(err, settingsErr))
+	h.Kubelet = k.check(h, errors.Join(err, settingsErr))
 	if why := p.whyNoID(k); why != "" && h.Situation != gate.Unconfigured && h.Resolver(p.Root, c.ProviderID).NeedsID() {
 		h.Kubelet = check.NewSet(h.Kubelet, check.Warn(check.KubeletUnitUnsupported, "the agent gives no providerID to a new Node here: %s", why))[0]
 		h.CannotSetID = true
@@ -168,12 +166,12 @@ func (p *Platform) joinOf(kubeconfig string) string {
 	return strings.Join(stamps, "-")
 }
 
-func (k kubelet) check(h register.Host, hostName string, err error) check.Check {
+func (k kubelet) check(h register.Host, err error) check.Check {
 	switch {
 	case err != nil:
 		return check.Fail(check.KubeconfigUnreadable, "%v", err)
-	case h.NodeName != hostName && !k.computesName():
-		return check.Fail(check.HostNameChanged, "the host name has changed from %s to %s, and kubelet's certificate is for Node %[1]s", h.NodeName, hostName)
+	case h.NodeName != k.name && !k.computesName():
+		return check.Fail(check.HostNameChanged, "the host name has changed from %s to %s, and kubelet's certificate is for Node %[1]s", h.NodeName, k.name)
 	case k.ungated:
 		return check.Warn(check.GateNotInstalled, "kubelet's unit does not run `nodegate wait`, so no join is held")
 	case h.Situation == gate.Unconfigured:

@@ -19,8 +19,8 @@ const (
 
 // Unit is how systemd starts kubelet. Command is empty if kubelet is not installed.
 type Unit struct {
-	Command     []string
-	PreCommands [][]string
+	Command                   []string
+	PreCommands, PostCommands [][]string
 	// Environment is the manager's and then the unit's, as NAME=value.
 	Environment []string
 	EnvFiles    []string
@@ -68,6 +68,7 @@ func (DBus) Kubelet(ctx context.Context) (Unit, error) {
 	}
 	start, startErr := property[[]command](ctx, conn, "ExecStart")
 	pre, preErr := property[[]command](ctx, conn, "ExecStartPre")
+	post, postErr := property[[]command](ctx, conn, "ExecStartPost")
 	files, filesErr := property[[]envFile](ctx, conn, "EnvironmentFiles")
 	own, ownErr := property[[]string](ctx, conn, "Environment")
 	unset, unsetErr := property[[]string](ctx, conn, "UnsetEnvironment")
@@ -83,10 +84,13 @@ func (DBus) Kubelet(ctx context.Context) (Unit, error) {
 	for _, c := range pre {
 		unit.PreCommands = append(unit.PreCommands, c.Args)
 	}
+	for _, c := range post {
+		unit.PostCommands = append(unit.PostCommands, c.Args)
+	}
 	for _, file := range files {
 		unit.EnvFiles = append(unit.EnvFiles, file.Path)
 	}
-	return unit, errors.Join(startErr, preErr, filesErr, ownErr, unsetErr)
+	return unit, errors.Join(startErr, preErr, postErr, filesErr, ownErr, unsetErr)
 }
 
 func property[T any](ctx context.Context, conn *systemd.Conn, name string) (value T, err error) {

@@ -50,7 +50,7 @@ const (
 var spareVariables = []string{"NODEGATE_KUBELET_ARGS", "KUBE_LOGTOSTDERR", "KUBELET_API_SERVER"}
 
 var (
-	errNoPlace = errors.New("kubelet's unit reads neither $" + kubeadmArgs + " nor " + kubeadmConfig)
+	errNoPlace = errors.New("kubelet's unit reads neither $" + kubeadmArgs + " nor a " + kubeadmConfig + " in plain YAML")
 
 	flagsStart = regexp.MustCompile(`(?m)^` + kubeadmArgs + `="`)
 	anyIDFlag  = regexp.MustCompile(`--provider-id=[^ "]+ ?`)

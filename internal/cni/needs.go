@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/containernetworking/cni/libcni"
@@ -96,6 +97,8 @@ const fileClockSlack = 50 * time.Millisecond
 
 // written needs a file that a daemon writes at each start, complete with its last key.
 func (v *Verifier) written(plugin, who, file, lastKey string) need {
+	// Once for each verification, not at each poll. A daemon that starts in between writes the file anew.
+	onHost := sync.OnceValue(func() bool { return v.runsAsService(plugin, who) })
 	return func(context.Context) string {
 		content, err := v.Root.Line(file)
 		if v.excuses(err) {
@@ -104,7 +107,7 @@ func (v *Verifier) written(plugin, who, file, lastKey string) need {
 		if err != nil || content == "" || !strings.Contains(content, lastKey) {
 			return fmt.Sprintf("%s has not written %s", who, file)
 		}
-		if v.olderThan(file, v.StaleBefore) && !v.runsAsService(plugin, who) {
+		if v.olderThan(file, v.StaleBefore) && !onHost() {
 			return fmt.Sprintf("%s is from before this join or boot, and %s has not written it again", file, who)
 		}
 		return ""

@@ -147,7 +147,13 @@ func (p *Prober) probeKept(ctx context.Context, conn *http.ClientConn) error {
 		p.busy, p.used = false, time.Now()
 	}()
 	_, err := p.readyz(ctx, conn)
+	if ctx.Err() != nil {
+		p.drop(conn) // over HTTP/1, giving up closes it, even if the answer has just arrived
+	}
 	if _, answered := errors.AsType[*badAnswer](err); err != nil && !answered && ctx.Err() == nil {
+		if p.current() != conn {
+			return nil // another probe has closed it, and reports its own failure
+		}
 		return errKeptLost
 	}
 	return err

@@ -156,6 +156,33 @@ func TestResetShowsOnlyOnTheKeptConnection(t *testing.T) {
 	}
 }
 
+func TestConnectionThatAnotherProbeClosesIsNoReset(t *testing.T) {
+	const onKept = 3 // the first probe makes one request, and the second a new connection's before this one
+	var requests atomic.Int32
+	waiting := make(chan struct{})
+	_, e := serve(t, time.Now().Add(-time.Hour), func(w http.ResponseWriter, r *http.Request) {
+		if requests.Add(1) == onKept {
+			close(waiting)
+			<-r.Context().Done()
+			return
+		}
+		ready(w, r)
+	})
+	p := prober(t, e)
+	p.Probe(t.Context())
+	second := make(chan Sample)
+	go func() { second <- p.Probe(t.Context()) }()
+	<-waiting
+	givenUp, cancel := context.WithCancel(t.Context())
+	cancel()
+	if got := p.Probe(givenUp).Result; got.OK {
+		t.Fatal(got)
+	}
+	if got := (<-second).Result; !got.OK {
+		t.Error(got)
+	}
+}
+
 func TestRedialOnlyWhereABalancerMayListThisHost(t *testing.T) {
 	_, e := serve(t, time.Now().Add(-time.Hour), ready)
 	for listed, want := range map[bool]check.Reason{true: check.OK, false: check.ConnectionRefused} {

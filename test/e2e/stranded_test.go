@@ -1,7 +1,9 @@
 package e2e
 
 import (
+	"os"
 	"regexp"
+	"strings"
 	"testing"
 
 	"nodegate/test/lab"
@@ -106,7 +108,25 @@ func purgeStopsTheDaemonDespitePolicy(t *testing.T, c *lab.Cluster, w *lab.Host)
 	w.Write("/usr/sbin/policy-rc.d", "#!/bin/sh\nexit 101\n")
 	w.Run("chmod +x /usr/sbin/policy-rc.d; dpkg --purge nodegate")
 	c.AwaitPodBound(w.Name)
-	equal(t, "whether the agent still runs", w.OK("pgrep -x nodegate"), false)
+	equal(t, "what still runs of the agent", strings.TrimSpace(w.Run("pgrep -ax nodegate || true")), "")
+}
+
+func removalStopsAStandbyThatIsStarting(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	w.Write("/etc/systemd/system/nodegate-standby.service.d/slow.conf", "[Service]\nExecCondition=\nExecStartPre=/bin/sleep 80\n")
+	joinHeld(t, c, w)
+	// The lab's hosts take only the deb, so the other packages' scripts run on its files.
+	for _, script := range []string{"rpm/preun", "install.sh"} {
+		text, err := os.ReadFile("../../packaging/" + script)
+		if err != nil {
+			t.Fatal(err)
+		}
+		w.Write("/opt/"+script, string(text))
+	}
+	for _, remove := range []string{"sh /opt/rpm/preun 0", "mkdir /opt/root; sh /opt/install.sh --uninstall", "dpkg --purge nodegate"} {
+		w.Run("systemctl start nodegate; systemctl start --no-block nodegate-standby; " + remove)
+		equal(t, "the units that outlive `"+remove+"`", w.Run("systemctl list-units --no-legend --state=active,activating 'nodegate*'"), "")
+	}
+	c.AwaitPodBound(w.Name)
 }
 
 func purgeFromARescueSystemEndsTheHold(t *testing.T, c *lab.Cluster, w *lab.Host) {

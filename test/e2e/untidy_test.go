@@ -45,6 +45,7 @@ func TestUntidyHosts(t *testing.T) {
 		"opted-out":      holdEndsDespite("mkdir -p "+dropIns+"; ln -s /dev/null "+dropIns+"90-nodegate.conf", true),
 		"frozen":         releaseWorksWithTheDaemonFrozen,
 		"policy-rc":      purgeStopsTheDaemonDespitePolicy,
+		"still-starting": removalStopsAStandbyThatIsStarting,
 		"deadline-alone": deadlineSaysHowToEndTheHold,
 		"static-lb":      endpointIsAStaticPod,
 		"later-runtime":  laterStepStartsTheRuntime,

@@ -16,7 +16,7 @@ GO_BUILD := go build -trimpath -buildvcs=false -tags grpcnotrace -ldflags '-s -w
 LAB_TEST := go test -count=1 -v -parallel 4
 
 .PHONY: help build packages image push install uninstall setup demo test test-unit test-e2e test-without-agent \
-	test-versions test-model fuzz chaos bench fleet soak lint clean go
+	test-versions test-cnis test-model fuzz chaos bench fleet soak lint clean go
 
 build: go ## Build bin/nodegate
 	$(GO_BUILD) -o bin/nodegate ./cmd/agent
@@ -70,6 +70,9 @@ test-without-agent: setup ## Check that every scenario fails without the agent
 test-versions: setup ## Run the join scenarios on each of KUBE_VERSIONS
 	for version in $(KUBE_VERSIONS); do LAB_KUBE_VERSION=$$version $(LAB_TEST) -timeout 30m -run '^TestJoin' ./test/e2e || exit; done
 
+test-cnis: setup ## Join with each real CNI, and test the latch, on containerd 1.6 and 2
+	for containerd in 1 2; do LAB_CONTAINERD=$$containerd $(LAB_TEST) -tags long -timeout 2h -run '^Test(CNI|Flannel|Latch|Evidence)' ./test/e2e || exit; done
+
 test-model: go ## Check the decision against its model on a million histories
 	go test -count=1 -v -timeout 2h -run '^TestDecisionAgreesWithModel$$' ./internal/gate -rapid.checks=1000000
 
@@ -90,9 +93,10 @@ soak: setup ## Watch memory, descriptors and goroutines through 20 minutes of fa
 
 lint: go ## Run gofmt, go vet, golangci-lint, shellcheck and actionlint
 	@scripts/setup.sh lint
-	@unformatted=$$(gofmt -l bottlerocket cmd internal test); [ -z "$$unformatted" ] || { echo "run gofmt on: $$unformatted"; exit 1; }
+	@unformatted=$$(gofmt -l bottlerocket cmd internal test tools); [ -z "$$unformatted" ] || { echo "run gofmt on: $$unformatted"; exit 1; }
 	go vet -tags long ./...
 	golangci-lint run
+	cd tools/flannel && golangci-lint run
 	shellcheck $$(grep -rlE '^#!/(bin/sh|usr/bin/env bash)' .ci packaging scripts test)
 	actionlint .github/workflows/*.yaml
 

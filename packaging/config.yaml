@@ -16,6 +16,8 @@ cni:
   # daemonset: CNI arrives after the Node, so its pods are held instead.
   # host: CNI is part of the host, and the Node waits for it.
   # source: daemonset
+  # Keep a new Node NotReady until CNI works, for at most 4 minutes, with a file in the CNI directory.
+  # latch: true
   # At a join, rename the configs that an earlier cluster left behind.
   # moveLeftovers: false
 

@@ -28,6 +28,7 @@ case "${1:-}" in
 --uninstall)
   if live && [ -x /usr/bin/nodegate ]; then
     systemctl disable --now nodegate.service || true
+    systemctl stop nodegate-latch.service || true
     # The standby refuses a plain stop, and systemd refuses a conflict with a unit that is still starting.
     systemctl show -p Job --value nodegate-standby.service | xargs -r systemctl cancel || true
     systemd-run --quiet -p Conflicts=nodegate-standby.service -p After=nodegate-standby.service true || true

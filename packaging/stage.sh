@@ -12,6 +12,7 @@ put "$here/config.yaml" etc/nodegate/config.yaml
 for unit in nodegate.service nodegate-standby.service; do
   cat "$here/systemd/$unit" "$here/systemd/sandbox.conf" | put /dev/stdin "usr/lib/systemd/system/$unit"
 done
+put "$here/systemd/nodegate-latch.service" usr/lib/systemd/system/nodegate-latch.service
 put "$here/systemd/90-nodegate.conf" usr/lib/systemd/system/kubelet.service.d/90-nodegate.conf
 put "$here/systemd/boot.conf" usr/lib/systemd/system/multi-user.target.d/nodegate.conf
 for file in alerts.yaml dashboard.json scrape.yaml operator.yaml; do

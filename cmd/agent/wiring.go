@@ -52,6 +52,7 @@ func (w *wiring) platformOptions() (agent.Options, error) {
 		o.Root, o.Chroot, o.StateDir = cmp.Or(container.Host, "/"), container.Host != "", container.Storage
 	} else {
 		o.Platform, o.StateDir = &kubeadm.Platform{Root: o.Root, Systemd: kubeadm.DBus{}, Hostname: os.Hostname}, kubeadm.StateDir
+		o.Units = kubeadm.DBus{}
 	}
 	return o, err
 }

@@ -79,6 +79,10 @@ func TestRacingWritersChangeStays(t *testing.T) {
 		w.daemon()
 		sleep(time.Minute)
 		w.expectCondition("False CiliumIsUp")
+		if s := w.status(); s.Phase != gate.HoldingScheduling || !strings.Contains(s.Check(check.Latch).Message, "set that to False") {
+			t.Fatalf("%+v", s)
+		}
+		sleep(5 * time.Minute)
 		if phase := w.status().Phase; phase != gate.Released {
 			t.Fatal(phase)
 		}

@@ -11,6 +11,7 @@ import (
 	"nodegate/internal/config"
 	"nodegate/internal/gate"
 	"nodegate/internal/health"
+	"nodegate/internal/latch"
 	"nodegate/internal/register"
 	"nodegate/internal/register/identity"
 	"nodegate/internal/register/node"
@@ -45,6 +46,7 @@ type observation struct {
 	node           node.State
 	id             identity.Resolution
 	cni            cni.Report
+	latch          latch.Status
 }
 
 func newMonitors(ctx context.Context, o Options, probeMode func(register.Host) health.Mode, wake worker.Signal) *monitors {
@@ -87,6 +89,9 @@ func (m *monitors) observe(r reading) observation {
 	if h.Situation == gate.Joined && seen.node.Seen && !m.auditedNode.Seen {
 		seen.node = m.auditedNode // the Node has only just arrived, and counts once the next pass has compared its ID
 	}
+	if m.o.Units != nil {
+		seen.latch = m.o.latch().Status()
+	}
 	var lookup check.Check
 	seen.id, lookup = m.identity.Resolution()
 	if h.StartsEndpoint != "" && seen.endpoint.FirstResponse.IsZero() {
@@ -107,6 +112,7 @@ func (m *monitors) observe(r reading) observation {
 		),
 		Unconfirmed: check.NewSet(seen.endpoint.Unconfirmed, seen.etcd.Unconfirmed),
 		CNIConfig:   seen.cni.Snapshot != "", RunsPods: seen.cni.RunsPods,
+		NeedsLatch: seen.cni.TakesLatch && (seen.cni.CNI.Blocks() || r.config.CNI.MoveLeftovers), Latch: seen.latch.State,
 		CanPatchNode: h.CanPatchNode, Node: seen.node.Summary(),
 	}
 	return seen
@@ -192,7 +198,7 @@ func (m *monitors) cniTarget(r reading, s gate.State) cni.Target {
 	if h.Runtime == "" || (!h.Situation.Joining() && h.Situation != gate.Joined) {
 		return cni.Target{}
 	}
-	target := cni.Target{Root: m.o.Root, Chroot: m.o.Chroot, Socket: h.Runtime, Config: r.config.CNI, PodCIDRs: m.node.State().PodCIDRs}
+	target := cni.Target{Root: m.o.Root, Chroot: m.o.Chroot, Socket: h.Runtime, Config: r.config.CNI}
 	target.StaleBefore, target.JoinedAt = cniTimes(r.config.CNI, s, m.o.Clock())
 	return target
 }

@@ -11,6 +11,7 @@ import (
 	"nodegate/internal/cni"
 	"nodegate/internal/health"
 	"nodegate/internal/hostfs"
+	"nodegate/internal/latch"
 	"nodegate/internal/register"
 	"nodegate/internal/register/record"
 	"nodegate/internal/state"
@@ -27,6 +28,9 @@ type Options struct {
 	ConfigPath       string
 	// copiesConfig is set in the daemon.
 	copiesConfig bool
+
+	// Units is nil where there can be no latch.
+	Units latch.Units
 
 	Clock      clock.Clock
 	Network    health.Network
@@ -53,5 +57,7 @@ func System(log *zap.Logger) (Options, error) {
 func (o Options) Store() *state.Store { return state.Open(o.StateDir, o.RunDir) }
 
 func (o Options) configCopy() string { return filepath.Join(o.RunDir, "config.yaml") }
+
+func (o Options) latch() latch.Latch { return latch.Latch{Root: o.Root, Units: o.Units} }
 
 func (o Options) records() record.Store { return record.Disk(o.StateDir) }

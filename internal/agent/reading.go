@@ -35,6 +35,7 @@ func read(ctx context.Context, o Options, lastGood config.Config) reading {
 			_ = hostfs.Replace(o.configCopy(), content, 0o600)
 		}
 	}
+	r.config.CNI.Latch = r.config.CNI.Latch && o.Units != nil
 	r.host = o.Platform.Observe(ctx, r.config)
 	if warning := r.config.Warning(o.ConfigPath); warning != "" && r.configCheck.OK && r.host.GivenID == "" && !r.host.ExternalCloud {
 		r.configCheck = check.Warn(check.ProviderNotSet, "%s", warning)
@@ -55,6 +56,7 @@ func (r reading) policy() gate.Policy {
 	c := r.config
 	return gate.Policy{
 		Timeout: c.Hold.Timeout, FailOnTimeout: c.Hold.OnTimeout == config.OnTimeoutFail,
-		HostCNI: c.CNI.Source == config.SourceHost, AfterReboot: c.Hold.AfterReboot, FirstControlPlane: c.Hold.FirstControlPlane,
+		HostCNI: c.CNI.Source == config.SourceHost, Latch: c.CNI.Latch,
+		AfterReboot: c.Hold.AfterReboot, FirstControlPlane: c.Hold.FirstControlPlane,
 	}
 }

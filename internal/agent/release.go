@@ -54,6 +54,8 @@ func Release(ctx context.Context, o Options, outcome gate.Outcome) (string, erro
 	}
 
 	switch {
+	case s.Check(check.Latch).Faulty():
+		return "", fmt.Errorf("%s\nremedy: %s", s.Check(check.Latch), s.Check(check.Latch).Remedy)
 	case !over(s) && s.Phase == gate.HoldingScheduling:
 		return "", fmt.Errorf("the cluster is out of reach, so the Node may still be NetworkUnavailable. A running daemon clears it when it can; or run:\n  %s",
 			node.LiftCommand(s.NodeName))

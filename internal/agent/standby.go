@@ -23,7 +23,7 @@ func Standby(ctx context.Context, o Options) {
 	}
 	// The state may have been lost, so without the daemon only the Node itself shows that the hold is over.
 	over := func(pass output.Pass) bool {
-		return !pass.Decision.State.Holding() && (pass.Node.Known || pass.Status.Situation == gate.Unconfigured || pass.Status.Check(check.Node).Warning)
+		return !pass.Decision.Phase.Holding() && !pass.Decision.State.Holding() && (pass.Node.Known || pass.Status.Situation == gate.Unconfigured || pass.Status.Check(check.Node).Warning)
 	}
 	for clock.Sleep(ctx, standbyPoll) {
 		if daemonRuns() {

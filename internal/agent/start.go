@@ -55,11 +55,14 @@ func (e *enforcer) startKubelet(ctx context.Context, r reading, before gate.Stat
 	if args.Uninstalling || !tooSoon {
 		e.startError = e.prepare(ctx, r.host, &args)
 		if !e.startError.Applies() || args.Uninstalling {
+			if s.decision.Latch == gate.PlaceLatch {
+				s.changes.Notes = e.placeLatch(ctx, s.seen)
+			}
 			// Preparing can take seconds, in which the endpoint may have failed.
 			s.seen = e.monitors.observe(r)
 			s.decision = gate.Decide(before, s.seen.Input)
 			if s.decision.Kubelet.Starts() {
-				s.changes.Notes = e.moveLeftovers(r, s.seen.cni)
+				s.changes.Notes = append(s.changes.Notes, e.moveLeftovers(r, s.seen.cni)...)
 				e.startError = asFault(check.ReleaseFailed, e.o.Platform.Start(ctx, r.host, args))
 			}
 		}

@@ -15,7 +15,7 @@ func newStatus(h register.Host, seen observation, d gate.Decision, faults []chec
 	s := telemetry.Status{
 		Phase: d.Phase, Situation: h.Situation, NodeName: h.NodeName,
 		ProviderID: seen.id.Record.ProviderID, Source: seen.id.Record.Source, Recorded: seen.id.Recorded,
-		Checks: check.NewSet(seen.StartError).With(seen.Checks...).With(faults...), Holds: []telemetry.Hold{}, Totals: d.State.Totals,
+		Checks: check.NewSet(seen.StartError, latchCheck(seen, d)).With(seen.Checks...).With(faults...), Holds: []telemetry.Hold{}, Totals: d.State.Totals,
 	}
 	unwritable := s.Check(check.Node).Faulty() || s.Check(check.Kubelet).Reason == check.KubeconfigUnreadable
 	if d.State.ConditionSet && !d.State.Scheduling.Active && unwritable {

@@ -14,6 +14,8 @@ const (
 	CNIDaemonNotReady     Reason = "CNIDaemonNotReady"
 	CNIStatusFailing      Reason = "CNIStatusFailing"
 	CNIHealthFailing      Reason = "CNIHealthFailing"
+	CNIRangeMissing       Reason = "CNIRangeMissing"
+	CNILatched            Reason = "CNILatched"
 	CNINotLoaded          Reason = "CNINotLoaded"
 	CNINotVisible         Reason = "CNINotVisible"
 )
@@ -30,6 +32,8 @@ var cniCheck = Definition{
 		CNIDaemonNotReady:     {remedy: "Check the CNI's pod on this node. If it is a service of the host, set cni.source: host. If it is no longer used, remove its config."},
 		CNIStatusFailing:      {remedy: "Check the CNI's pod on this node; the message is the plugin's own."},
 		CNIHealthFailing:      {remedy: "Check the service behind cni.healthURL."},
+		CNIRangeMissing:       {remedy: "Check the CNI's pod, which fills in the range, and that the Node has a pod CIDR. If that config is a leftover, remove it."},
+		CNILatched:            {remedy: "Nothing: the latch is being removed. If this lasts, run `nodegate release`.", kind: pending},
 		CNINotLoaded:          {remedy: "Restart the runtime (`systemctl restart containerd`). If it lasts, its log says why it does not load the config."},
 		CNINotVisible:         {remedy: "Nothing, if pods start. To have it checked, let root read and run what the message names."},
 	},

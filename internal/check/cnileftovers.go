@@ -1,6 +1,6 @@
 package check
 
-// CNILeftovers is the search for signs of an earlier network.
+// CNILeftovers is the search for signs of an earlier network. Where one is proof, the cni check fails with the same reason.
 const CNILeftovers Name = "cni-leftovers"
 
 // The reasons of the cni-leftovers check.
@@ -14,7 +14,7 @@ var cniLeftoversCheck = Definition{
 	Name: CNILeftovers,
 	reasons: map[Reason]reasonDefinition{
 		CNIConfigOld:     {remedy: "Remove it if it is a leftover, or set cni.moveLeftovers."},
-		CNISampleNetwork: {remedy: "Remove that file: pods on it cannot reach other nodes."},
+		CNISampleNetwork: {remedy: "Remove that file: pods on it cannot reach other nodes. If it is meant, name its network in cni.expect."},
 		CNIBridgeStale:   {remedy: "Delete the bridge (`ip link del NAME`) while no pod uses it."},
 	},
 }

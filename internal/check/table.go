@@ -13,6 +13,7 @@ var Table = []Definition{
 	runtimeCheck,
 	nodeCheck,
 	cniCheck,
+	latchCheck,
 	etcdEndpointsCheck,
 	cniLeftoversCheck,
 	agentCheck,

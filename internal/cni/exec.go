@@ -69,13 +69,14 @@ func (r *runner) ExecPlugin(ctx context.Context, path string, stdin []byte, env 
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	cmd.WaitDelay = time.Second
 
+	began := time.Now()
 	err := cmd.Run()
 	var reported types.Error
 	switch {
 	case err == nil:
 		return stdout.content, nil
 	case ctx.Err() != nil:
-		return nil, fmt.Errorf("no answer within %s", pluginTimeout)
+		return nil, fmt.Errorf("the plugin %s gave no answer within %s", filepath.Base(path), time.Since(began).Round(time.Second))
 	case json.Unmarshal(stdout.content, &reported) == nil && reported.Msg != "":
 		return nil, &reported
 	}

@@ -11,17 +11,18 @@ import (
 	"github.com/containernetworking/cni/libcni"
 
 	"nodegate/internal/hostfs"
+	"nodegate/internal/latch"
 )
 
 // DefaultConfDir is where containerd and CRI-O look unless told otherwise.
 const DefaultConfDir = "/etc/cni/net.d"
 
-// configFiles lists the files that a runtime considers, in the order in which it does.
+// configFiles lists the files that a runtime considers, in the order in which it does. The latch is left out.
 func configFiles(root hostfs.Root, dir string) []string {
 	entries, _ := os.ReadDir(root.Path(dir)) // a missing directory holds no config
 	var files []string
 	for _, entry := range entries {
-		if !entry.IsDir() && slices.Contains([]string{".conf", ".conflist", ".json"}, filepath.Ext(entry.Name())) {
+		if !entry.IsDir() && entry.Name() != latch.Name && slices.Contains([]string{".conf", ".conflist", ".json"}, filepath.Ext(entry.Name())) {
 			files = append(files, filepath.Join(dir, entry.Name()))
 		}
 	}
@@ -53,11 +54,7 @@ func parse(root hostfs.Root, file string) (*libcni.NetworkConfigList, error) {
 		return nil, err
 	}
 	if filepath.Ext(file) != ".conflist" {
-		single, err := libcni.NetworkPluginConfFromBytes(content)
-		if err != nil {
-			return nil, err
-		}
-		return libcni.ConfListFromConf(single) //nolint:staticcheck // the runtimes still call it
+		return parseSingle(content)
 	}
 	list, err := libcni.NetworkConfFromBytes(content)
 	if err != nil {
@@ -76,6 +73,14 @@ func parse(root hostfs.Root, file string) (*libcni.NetworkConfigList, error) {
 		return nil, errors.New("it lists no plugins")
 	}
 	return list, nil
+}
+
+func parseSingle(content []byte) (*libcni.NetworkConfigList, error) {
+	single, err := libcni.NetworkPluginConfFromBytes(content)
+	if err != nil {
+		return nil, err
+	}
+	return libcni.ConfListFromConf(single) //nolint:staticcheck // the runtimes still call it
 }
 
 const leftoverSuffix = ".nodegate-leftover"

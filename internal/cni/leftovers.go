@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,51 +14,94 @@ import (
 	"nodegate/internal/check"
 )
 
-// findLeftovers finds signs of an earlier tenant. None proves that a pod would fail, so none holds.
-func (v *Verifier) findLeftovers(file string, list *libcni.NetworkConfigList) check.Check {
-	if list.Name == "containerd-net" {
-		return check.Warn(check.CNISampleNetwork, "%s is containerd's sample network", file)
-	}
-	for _, plugin := range list.Plugins {
-		if s := settingsOf(plugin); s.Type == "bridge" || s.Type == "flannel" {
-			bridge := cmp.Or(s.Bridge, "cni0")
-			if stale := v.staleAddress(bridgeAddresses(bridge), list.Bytes); stale.IsValid() {
-				return check.Warn(check.CNIBridgeStale, "bridge %s has %s, outside this Node's pod CIDR %s", bridge, stale, v.PodCIDRs)
-			}
-		}
-	}
-	if v.olderThan(file, v.JoinedAt) {
+// findLeftovers warns of what the cni check has proved to be a leftover, or else of what may be one.
+func (v *Verifier) findLeftovers(file string, fault check.Check) check.Check {
+	switch {
+	case fault.Reason.Check() == check.CNILeftovers:
+		return check.Warn(fault.Reason, "%s", fault.Message)
+	case v.olderThan(file, v.JoinedAt):
 		return check.Warn(check.CNIConfigOld, "%s is older than this join", file)
 	}
 	return check.Pass(check.CNILeftovers, "no sign of an earlier network")
 }
 
-// staleAddress finds an address that neither the Node's pod CIDRs nor the config accounts for.
-func (v *Verifier) staleAddress(addresses []netip.Prefix, config []byte) netip.Prefix {
-	cidrs := strings.Fields(v.PodCIDRs)
-	for _, address := range addresses {
-		inside := slices.ContainsFunc(cidrs, func(text string) bool {
-			cidr, err := netip.ParsePrefix(text)
-			return err == nil && cidr.Contains(address.Addr())
-		})
-		if len(cidrs) > 0 && !inside && address.Addr().IsGlobalUnicast() && !bytes.Contains(config, []byte(address.Masked().String())) {
-			return address
-		}
-	}
-	return netip.Prefix{}
+// provenLeftover fails the cni check with a reason of the cni-leftovers check.
+func provenLeftover(reason check.Reason, format string, args ...any) check.Check {
+	fault := check.Fail(reason, format, args...)
+	fault.Name = check.CNI
+	return fault
 }
 
-func bridgeAddresses(name string) []netip.Prefix {
+// sampleOwner names the program that has left a network for its own containers. A runtime's sample counts
+// only with its stock range, because some clusters start from that file and give each node a range of its own.
+func sampleOwner(list *libcni.NetworkConfigList) string {
+	s := settingsOf(list.Plugins[0])
+	has := func(subnet string) bool {
+		return slices.ContainsFunc(s.ranges(), func(r addressRange) bool { return r.Subnet == subnet })
+	}
+	switch {
+	case strings.HasPrefix(s.Bridge, "cni-podman"), list.Name == "podman":
+		return "podman"
+	case s.Bridge == "nerdctl0", bytes.Contains(list.Bytes, []byte(`"nerdctlID"`)):
+		return "nerdctl"
+	case list.Name == "containerd-net" && has("10.88.0.0/16"):
+		return "containerd"
+	case list.Name == "crio" && has("10.85.0.0/16"):
+		return "CRI-O"
+	}
+	return ""
+}
+
+var flannelSubnet = regexp.MustCompile(`(?m)^FLANNEL_SUBNET=(\S+)`)
+
+// staleBridge follows the bridge plugin, which fails every pod if its bridge has an IPv4 address other than the gateway's.
+func (v *Verifier) staleBridge(file string, s pluginSettings) check.Check {
+	bridge, ranges := s.bridgeSettings, s.ranges()
+	switch {
+	case s.Type == "flannel" && cmp.Or(s.Delegate.Type, "bridge") == "bridge":
+		env, _ := v.Root.Read(s.subnetFile())
+		bridge, ranges = s.Delegate.bridgeSettings, nil
+		bridge.IsGateway = cmp.Or(bridge.IsGateway, new(true))
+		if match := flannelSubnet.FindSubmatch(env); match != nil {
+			ranges = []addressRange{{Subnet: string(match[1])}}
+		}
+	case s.Type != "bridge" || s.ipam() != "host-local" || s.Capabilities.IPRanges:
+		return check.Check{}
+	}
+	isGateway := bridge.IsDefaultGateway || (bridge.IsGateway != nil && *bridge.IsGateway)
+	name, wanted := cmp.Or(bridge.Bridge, "cni0"), gateways(ranges)
+	if !isGateway || bridge.ForceAddress || bridge.VLAN != 0 || len(wanted) == 0 {
+		return check.Check{}
+	}
+	has := v.addressesOf(name)
+	if len(has) == 0 || slices.ContainsFunc(has, func(address string) bool { return slices.Contains(wanted, address) }) {
+		return check.Check{}
+	}
+	return provenLeftover(check.CNIBridgeStale, "bridge %s has %s, and %s needs it to have %s: ip link del %[1]s", name, has[0], file, wanted[0])
+}
+
+// gateways lists the IPv4 addresses that host-local may give a bridge.
+func gateways(ranges []addressRange) (addresses []string) {
+	for _, r := range ranges {
+		if subnet, err := netip.ParsePrefix(r.Subnet); err == nil && subnet.Addr().Is4() {
+			gateway, _ := netip.ParseAddr(r.Gateway) // the default is the subnet's first address
+			addresses = append(addresses, netip.PrefixFrom(cmp.Or(gateway, subnet.Masked().Addr().Next()), subnet.Bits()).String())
+		}
+	}
+	return addresses
+}
+
+func ipv4Addresses(name string) (found []string) {
 	link, err := netlink.LinkByName(name)
 	if err != nil {
 		return nil
 	}
-	addresses, _ := netlink.AddrList(link, netlink.FAMILY_ALL) // an interrupted dump only delays a warning
-	var prefixes []netip.Prefix
-	for _, address := range addresses {
-		if prefix, err := netip.ParsePrefix(address.IPNet.String()); err == nil {
-			prefixes = append(prefixes, prefix)
-		}
+	addresses, err := netlink.AddrList(link, netlink.FAMILY_V4)
+	if err != nil { // a part of the list is no evidence
+		return nil
 	}
-	return prefixes
+	for _, address := range addresses {
+		found = append(found, address.IPNet.String())
+	}
+	return found
 }

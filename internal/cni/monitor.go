@@ -46,12 +46,7 @@ func (m *Monitor) SetTarget(ctx context.Context, target Target, holdActive bool)
 	if wasActive := m.holdActive.Swap(holdActive); holdActive && !wasActive {
 		m.worker.Trigger()
 	}
-	reset := func(old Target, r *Report) {
-		old.PodCIDRs = target.PodCIDRs // they bear only on warnings
-		if old != target {
-			*r = Report{ConfDir: r.ConfDir}
-		}
-	}
+	reset := func(_ Target, r *Report) { *r = Report{ConfDir: r.ConfDir} }
 	m.worker.SetTarget(ctx, target, reset, func(ctx context.Context, trigger worker.Signal) { m.run(ctx, target, trigger) })
 }
 

@@ -3,85 +3,65 @@ package cni
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"time"
-
-	"github.com/containernetworking/cni/libcni"
 )
 
 // need says what a plugin still lacks in order to serve a pod, or "" if nothing. It is cheap enough to poll.
 type need func(context.Context) string
 
-// pluginSettings are the keys of the known plugins that bear on what they need.
-type pluginSettings struct {
-	Type, Bridge string
-	IPAM         struct {
-		Type         string
-		DaemonSocket string `json:"daemonSocketPath"`
+// needsOf follows each plugin's ADD. It is empty for a plugin that needs nothing, or is unknown.
+func (v *Verifier) needsOf(s pluginSettings) (needs []need) {
+	switch s.Type {
+	case "cilium-cni":
+		needs = []need{v.answers("Cilium's agent", ciliumSocket), v.ciliumHasRestored}
+	case "antrea":
+		needs = []need{v.answers("Antrea's agent", "/var/run/antrea/cni.sock")}
+	case "aws-cni": // newer releases serve on the socket, and older ones on the port
+		needs = []need{v.answers("the AWS ipamd", "/var/run/aws-node/ipamd.sock", "127.0.0.1:50051")}
+	case "flannel":
+		needs = []need{v.written(s.Type, "flanneld, which needs a pod CIDR on the Node,", s.subnetFile(), "FLANNEL_IPMASQ=")}
+	case "calico":
+		if !s.NodenameOptional {
+			needs = []need{v.written(s.Type, "calico-node", cmp.Or(s.NodenameFile, "/var/lib/calico/nodename"), "")}
+		}
+		needs = append(needs, v.exists("Calico's kubeconfig", s.Kubernetes.Kubeconfig))
+	case "multus":
+		needs = []need{v.exists("Multus's kubeconfig", s.Kubeconfig), v.exists("Multus's readiness indicator", s.ReadinessIndicatorFile)}
+		if filepath.Base(filepath.Dir(s.Kubeconfig)) == "multus.d" {
+			needs = append(needs, v.ofThisJoin("Multus's pod", s.Kubeconfig))
+		}
+	case "multus-shim":
+		needs = []need{v.answers("Multus's daemon", filepath.Join(cmp.Or(s.DaemonSocketDir, "/run/multus"), "multus.sock"))}
 	}
-	Delegate         struct{ Type string }
-	SubnetFile       string
-	NodenameFile     string `json:"nodename_file"`
-	NodenameOptional bool   `json:"nodename_file_optional"`
-	DaemonSocketDir  string
+	if s.ipam() == "dhcp" {
+		needs = append(needs, v.answers("the DHCP daemon", cmp.Or(s.IPAM.DaemonSocket, "/run/cni/dhcp.sock")))
+	}
+	return needs
 }
 
-func settingsOf(plugin *libcni.PluginConfig) pluginSettings {
-	var s pluginSettings
-	_ = json.Unmarshal(plugin.Bytes, &s) // another plugin may use one of these keys with another type
-	return s
-}
+const daemonTimeout = time.Second
 
-// callsIPAM lists the plugins that are known to run ipam.type as a program. Others, such as Azure's, serve it themselves.
-var callsIPAM = []string{"bridge", "ptp", "macvlan", "ipvlan", "vlan", "host-device", "tap", "dummy", "calico"}
-
-// binaries lists the plugin and those that it calls.
-func (s pluginSettings) binaries() []string {
-	switch {
-	case s.Type == "flannel":
-		return []string{s.Type, cmp.Or(s.Delegate.Type, "bridge"), cmp.Or(s.IPAM.Type, "host-local")}
-	case s.IPAM.Type != "" && slices.Contains(callsIPAM, s.Type):
-		return []string{s.Type, s.IPAM.Type}
+func (v *Verifier) dial(ctx context.Context, address string) (net.Conn, error) {
+	network := "tcp"
+	if filepath.IsAbs(address) {
+		network, address = "unix", v.Root.Path(address)
 	}
-	return []string{s.Type}
-}
-
-// needOf follows each plugin's ADD. It is nil for a plugin that needs nothing, or is unknown.
-func (v *Verifier) needOf(s pluginSettings) need {
-	switch {
-	case s.Type == "cilium-cni":
-		return v.answers("Cilium's agent", "/var/run/cilium/cilium.sock")
-	case s.Type == "aws-cni":
-		// Newer releases serve on the socket, and older ones on the port.
-		return v.answers("the AWS ipamd", "/var/run/aws-node/ipamd.sock", "127.0.0.1:50051")
-	case s.Type == "multus-shim":
-		return v.answers("Multus's daemon", filepath.Join(cmp.Or(s.DaemonSocketDir, "/run/multus"), "multus.sock"))
-	case s.Type == "calico" && !s.NodenameOptional:
-		return v.written(s.Type, "calico-node", cmp.Or(s.NodenameFile, "/var/lib/calico/nodename"), "")
-	case s.Type == "flannel":
-		return v.written(s.Type, "flanneld", cmp.Or(s.SubnetFile, "/run/flannel/subnet.env"), "FLANNEL_IPMASQ=")
-	case s.IPAM.Type == "dhcp":
-		return v.answers("the DHCP daemon", cmp.Or(s.IPAM.DaemonSocket, "/run/cni/dhcp.sock"))
-	}
-	return nil
+	return (&net.Dialer{Timeout: daemonTimeout}).DialContext(ctx, network, address)
 }
 
 // answers needs a connection to one of the addresses. A socket's file alone may be a leftover.
 func (v *Verifier) answers(who string, addresses ...string) need {
 	return func(ctx context.Context) string {
 		for _, address := range addresses {
-			network := "tcp"
-			if filepath.IsAbs(address) {
-				network, address = "unix", v.Root.Path(address)
-			}
-			if conn, err := (&net.Dialer{Timeout: time.Second}).DialContext(ctx, network, address); err == nil {
+			if conn, err := v.dial(ctx, address); err == nil {
 				_ = conn.Close()
 				return ""
 			} else if v.excuses(err) {
@@ -92,8 +72,26 @@ func (v *Verifier) answers(who string, addresses ...string) need {
 	}
 }
 
-// fileClockSlack allows for file times, which come from a coarser clock than the agent's.
-const fileClockSlack = 50 * time.Millisecond
+const ciliumSocket = "/var/run/cilium/cilium.sock"
+
+// ciliumHasRestored makes the plugin's first request. Any other failure than a 503 may be a change in that API.
+func (v *Verifier) ciliumHasRestored(ctx context.Context) string {
+	dial := func(ctx context.Context, _, _ string) (net.Conn, error) { return v.dial(ctx, ciliumSocket) }
+	if code, _ := get(ctx, &http.Transport{DialContext: dial}, "http://localhost/v1/config", daemonTimeout); code == http.StatusServiceUnavailable {
+		return "Cilium's agent is still starting: it answers 503 at " + ciliumSocket
+	}
+	return ""
+}
+
+// exists needs nothing if no file is named.
+func (v *Verifier) exists(what, file string) need {
+	return func(context.Context) string {
+		if _, err := v.Root.Stat(file); file != "" && err != nil && !v.excuses(err) {
+			return fmt.Sprintf("%s, %s, is missing", what, file)
+		}
+		return ""
+	}
+}
 
 // written needs a file that a daemon writes at each start, complete with its last key.
 func (v *Verifier) written(plugin, who, file, lastKey string) need {
@@ -127,6 +125,19 @@ func (v *Verifier) runsAsService(plugin, daemon string) bool {
 		return err == nil && !strings.Contains(string(cgroup), "kubepods")
 	})
 }
+
+// ofThisJoin needs a credential that was not made for an earlier Node's pod.
+func (v *Verifier) ofThisJoin(who, file string) need {
+	return func(context.Context) string {
+		if v.olderThan(file, v.JoinedAt) && v.olderThan(file, v.StaleBefore) {
+			return fmt.Sprintf("%s is from before this join, and %s has not written it again", file, who)
+		}
+		return ""
+	}
+}
+
+// fileClockSlack allows for file times, which come from a coarser clock than the agent's.
+const fileClockSlack = 50 * time.Millisecond
 
 func (v *Verifier) olderThan(file string, moment time.Time) bool {
 	info, err := v.Root.Stat(file)

@@ -24,12 +24,16 @@ type Runtime struct {
 	NetworkReady bool
 	// NetworkMessage is why the network is not ready.
 	NetworkMessage string
+	// StatusHangs says that the runtime answers all but Status, in which containerd 2 waits for the plugins' STATUS.
+	StatusHangs bool
 	// RunsPods says that pods from an apiserver are running.
 	RunsPods bool
 	// ConfDir, BinDirs and Loaded are empty unless the runtime tells, as containerd does.
 	ConfDir string
 	BinDirs []string
 	Loaded  []Network
+	// HasTemplate says that containerd writes a config of its own if it cannot load one.
+	HasTemplate bool
 }
 
 // Network is a loaded config, as far as is needed to recognise it.
@@ -64,11 +68,14 @@ func AskCRI(ctx context.Context, socket string) (Runtime, error) {
 	if err != nil {
 		return Runtime{}, plainError(err)
 	}
-	reply, err := client.Status(ctx, &cri.StatusRequest{Verbose: true})
-	if err != nil {
+	runtime := Runtime{Name: version.GetRuntimeName()}
+	if runtime.RunsPods, err = runsPods(ctx, client); err != nil {
 		return Runtime{}, plainError(err)
 	}
-	runtime := Runtime{Name: version.GetRuntimeName()}
+	reply, err := client.Status(ctx, &cri.StatusRequest{Verbose: true})
+	if runtime.StatusHangs = status.Code(err) == codes.DeadlineExceeded; err != nil && !runtime.StatusHangs {
+		return Runtime{}, plainError(err)
+	}
 	for _, condition := range reply.GetStatus().GetConditions() {
 		switch condition.GetType() {
 		case cri.RuntimeReady:
@@ -80,16 +87,18 @@ func AskCRI(ctx context.Context, socket string) (Runtime, error) {
 		}
 	}
 	runtime.readContainerdInfo(reply.GetInfo())
-	runtime.RunsPods = runsPods(ctx, client)
 	return runtime, nil
 }
 
-func runsPods(ctx context.Context, client cri.RuntimeServiceClient) bool {
+func runsPods(ctx context.Context, client cri.RuntimeServiceClient) (bool, error) {
 	ready := &cri.PodSandboxFilter{State: &cri.PodSandboxStateValue{State: cri.PodSandboxState_SANDBOX_READY}}
 	pods, err := client.ListPodSandbox(ctx, &cri.ListPodSandboxRequest{Filter: ready})
-	return status.Code(err) == codes.ResourceExhausted || slices.ContainsFunc(pods.GetItems(), func(pod *cri.PodSandbox) bool {
+	if status.Code(err) == codes.ResourceExhausted { // too many to list
+		return true, nil
+	}
+	return slices.ContainsFunc(pods.GetItems(), func(pod *cri.PodSandbox) bool {
 		return pod.GetAnnotations()["kubernetes.io/config.source"] == "api"
-	})
+	}), err
 }
 
 func plainError(err error) error {
@@ -105,6 +114,10 @@ func (r *Runtime) readContainerdInfo(info map[string]string) {
 	if cause := info["lastCNILoadStatus"]; cause != "" && cause != "OK" {
 		r.NetworkMessage = cause
 	}
+	var config struct{ CNI struct{ ConfTemplate string } }
+	_ = json.Unmarshal([]byte(info["config"]), &config) // other runtimes have no such key
+	r.HasTemplate = config.CNI.ConfTemplate != ""
+
 	var loaded struct {
 		PluginDirs    []string
 		PluginConfDir string

@@ -4,21 +4,16 @@ package cni
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/containernetworking/cni/libcni"
-	"github.com/containernetworking/cni/pkg/invoke"
 
 	"nodegate/internal/check"
 	"nodegate/internal/config"
 	"nodegate/internal/hostfs"
+	"nodegate/internal/latch"
 )
 
 // Target is what to verify. Values are comparable.
@@ -30,8 +25,6 @@ type Target struct {
 	Config config.CNI
 	// A CNI daemon's file from before StaleBefore is a leftover. A config from before JoinedAt may be one; that is zero if unknown.
 	StaleBefore, JoinedAt time.Time
-	// PodCIDRs are the Node's, separated by spaces.
-	PodCIDRs string
 }
 
 // Report is one verification.
@@ -42,8 +35,12 @@ type Report struct {
 	ConfDir  string
 	BinDirs  []string
 	// RunsPods is as in Runtime.
-	RunsPods bool
+	RunsPods    bool
+	RuntimeName string
+	// TakesLatch says that the latch would work here, and do no harm. IgnoresLatch says that it does not work.
+	TakesLatch, IgnoresLatch bool
 
+	latched bool
 	lacking need
 }
 
@@ -56,18 +53,16 @@ type Verifier struct {
 	versions map[string]pluginVersions
 	// unchecked is the latest thing that this verification was not permitted to see.
 	unchecked error
-	dirs      Runtime // as last told, so that a restarting runtime does not move them
-}
-
-type pluginVersions struct {
-	stamp     string
-	supported []string
+	// unknown lists the plugins whose needs this verification could not check.
+	unknown     []string
+	addressesOf func(link string) []string
+	dirs        Runtime // as last told, so that a restarting runtime does not move them
 }
 
 // NewVerifier returns a verifier.
 func NewVerifier(target Target, ask AskFunc) *Verifier {
 	return &Verifier{
-		Target: target, ask: ask, versions: map[string]pluginVersions{},
+		Target: target, ask: ask, addressesOf: ipv4Addresses, versions: map[string]pluginVersions{},
 		runner: &runner{root: target.Root, chroot: target.Chroot},
 	}
 }
@@ -75,7 +70,7 @@ func NewVerifier(target Target, ask AskFunc) *Verifier {
 // Verify looks at everything once.
 func (v *Verifier) Verify(ctx context.Context) Report {
 	runtime, err := v.ask(ctx, v.Root.Path(v.Socket))
-	if err == nil {
+	if err == nil && !runtime.StatusHangs {
 		v.dirs = runtime
 	}
 	r := Report{ConfDir: cmp.Or(v.Config.ConfDir, v.dirs.ConfDir, DefaultConfDir), BinDirs: v.binDirs(), RunsPods: runtime.RunsPods}
@@ -89,18 +84,30 @@ func (v *Verifier) Verify(ctx context.Context) Report {
 		r.CNI = check.Unknown(check.CNI, "the runtime does not answer")
 		return r
 	}
-	r.Runtime = check.Pass(check.Runtime, "%s answers at %s", runtime.Name, v.Socket)
+	r.Runtime, r.RuntimeName = check.Pass(check.Runtime, "%s answers at %s", runtime.Name, v.Socket), runtime.Name
+	r.latched = v.Root.Exists(filepath.Join(r.ConfDir, latch.Name))
+	r.IgnoresLatch = runtime.Name != "containerd" || (r.latched && runtime.NetworkReady)
+	// containerd writes a config from its template if it cannot load one, and would put that beside the operator's.
+	r.TakesLatch = runtime.Name == "containerd" && (!runtime.HasTemplate || r.Snapshot == "")
 
-	v.unchecked = nil
+	v.unchecked, v.unknown = nil, nil
 	file, list, fault := v.pick(ctx, runtime, r)
-	if list != nil {
-		r.Leftovers = v.findLeftovers(file, list)
-	}
 	switch r.CNI = fault; {
+	case runtime.StatusHangs:
+		if r.CNI = (check.Check{}); list != nil {
+			r.CNI = v.blameStatus(ctx, runtime, file, list, r.BinDirs)
+		}
+		if !r.CNI.Applies() {
+			r.Runtime = check.Fail(check.RuntimeUnavailable, "%s at %s does not answer a request for its status", runtime.Name, v.Socket)
+			r.CNI = check.Unknown(check.CNI, "the runtime does not answer")
+		}
 	case list != nil && !fault.Applies():
-		r.CNI, r.lacking = v.serves(ctx, runtime, file, list, r.BinDirs)
-	case !fault.Applies() && !runtime.NetworkReady:
+		r.CNI, r.lacking = v.serves(ctx, runtime, file, list, r)
+	case !fault.Applies() && !runtime.NetworkReady && !r.latched:
 		r.CNI = check.Fail(check.CNINotLoaded, "%s has loaded no config: %s", runtime.Name, runtime.NetworkMessage)
+	}
+	if list != nil {
+		r.Leftovers = v.findLeftovers(file, r.CNI)
 	}
 	if !r.CNI.Blocks() && v.unchecked != nil {
 		r.CNI = check.Warn(check.CNINotVisible, "no fault was found, but a part of the CNI could not be checked: %v", v.unchecked)
@@ -149,114 +156,6 @@ func (v *Verifier) pick(ctx context.Context, runtime Runtime, r Report) (string,
 		first = cmp.Or(first, fault)
 	}
 	return "", nil, cmp.Or(first, check.Fail(check.CNIConfigMissing, "%s holds no CNI config", r.ConfDir))
-}
-
-// serves checks all that the runtime does not check for itself before it reports NetworkReady.
-func (v *Verifier) serves(ctx context.Context, runtime Runtime, file string, list *libcni.NetworkConfigList, dirs []string) (check.Check, need) {
-	if v.Config.Expect != "" && list.Name != v.Config.Expect {
-		return check.Fail(check.CNIUnexpectedNetwork, "%s is the network %q, not %q", file, list.Name, v.Config.Expect), nil
-	}
-	for _, plugin := range list.Plugins {
-		s := settingsOf(plugin)
-		if fault := v.checkBinaries(ctx, file, list.CNIVersion, s.binaries(), dirs); fault.Applies() {
-			return fault, nil
-		}
-		if need := v.needOf(s); need != nil {
-			if lack := need(ctx); lack != "" {
-				return check.Fail(check.CNIDaemonNotReady, "%s is there, but %s", file, lack), need
-			}
-		}
-	}
-	err := libcni.NewCNIConfig(dirs, v.runner).GetStatusNetworkList(ctx, list)
-	if err != nil && !v.excuses(err) {
-		return check.Fail(check.CNIStatusFailing, "STATUS fails for %s: %v", file, err), nil
-	}
-	if fault := v.loaded(ctx, runtime, file, list, dirs); fault.Applies() {
-		return fault, nil
-	}
-	if err := v.healthy(ctx); err != nil {
-		return check.Fail(check.CNIHealthFailing, "cni.healthURL: %v", err), nil
-	}
-	return check.Pass(check.CNI, "the network %q in %s works", list.Name, file), nil
-}
-
-// loaded checks that the runtime uses this very config. containerd misses one that is moved or linked into place.
-func (v *Verifier) loaded(ctx context.Context, runtime Runtime, file string, list *libcni.NetworkConfigList, dirs []string) check.Check {
-	if !runtime.NetworkReady {
-		return check.Fail(check.CNINotLoaded, "%s has not loaded %s: %s", runtime.Name, file, runtime.NetworkMessage)
-	}
-	want := describe(list)
-	for _, network := range runtime.Loaded {
-		switch {
-		case network.Name == "cni-loopback":
-			if fault := v.checkBinaries(ctx, runtime.Name, "0.3.1", network.Plugins, dirs); fault.Applies() {
-				return fault
-			}
-		case network.Name == want.Name && slices.Equal(network.Plugins[:min(len(network.Plugins), len(want.Plugins))], want.Plugins):
-			return check.Check{}
-		default:
-			return check.Fail(check.CNINotLoaded, "%s still uses the network %q, and has not loaded %s", runtime.Name, network.Name, file)
-		}
-	}
-	return check.Check{}
-}
-
-func describe(list *libcni.NetworkConfigList) Network {
-	network := Network{Name: list.Name}
-	for _, plugin := range list.Plugins {
-		network.Plugins = append(network.Plugins, plugin.Network.Type)
-	}
-	return network
-}
-
-func (v *Verifier) checkBinaries(ctx context.Context, user, version string, names, dirs []string) check.Check {
-	version = cmp.Or(version, "0.1.0")
-	for _, name := range names {
-		path, err := v.runner.FindInPath(name, dirs)
-		if v.excuses(err) {
-			continue
-		} else if err != nil {
-			return check.Fail(check.CNIPluginMissing, "%s needs a plugin that is missing: %v", user, err)
-		}
-		known, now := v.versions[path], stamp(v.Root, path)
-		if known.stamp != now {
-			info, err := invoke.GetVersionInfo(ctx, path, v.runner)
-			if file, statErr := v.Root.Stat(path); statErr == nil && file.Mode()&0o111 != 0 && (notPermitted(err) || chose(err)) {
-				v.unchecked = fmt.Errorf("%s: %w", path, err)
-				continue
-			} else if err != nil {
-				return check.Fail(check.CNIPluginBroken, "%s, which %s needs, does not run: %v", path, user, err)
-			}
-			known = pluginVersions{stamp: now, supported: info.SupportedVersions()}
-			v.versions[path] = known
-		}
-		if !slices.Contains(known.supported, version) {
-			return check.Fail(check.CNIVersionUnsupported, "%s asks for CNI %s, and %s supports %s",
-				user, version, path, strings.Join(known.supported, ", "))
-		}
-	}
-	return check.Check{}
-}
-
-func (v *Verifier) healthy(ctx context.Context) error {
-	if v.Config.HealthURL == "" {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, pluginTimeout)
-	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, v.Config.HealthURL, nil)
-	if err != nil {
-		return errors.New("not a URL")
-	}
-	resp, err := (&http.Client{Transport: &http.Transport{DisableKeepAlives: true}}).Do(req)
-	if err != nil {
-		return cmp.Or(errors.Unwrap(err), err) // the outer error quotes the URL, which may hold a token
-	}
-	defer resp.Body.Close()
-	if resp.StatusCode/100 != 2 {
-		return fmt.Errorf("answered %d", resp.StatusCode)
-	}
-	return nil
 }
 
 // needPoll is how often a daemon's socket or file is tried while a hold waits for it.

@@ -6,7 +6,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
@@ -33,14 +32,14 @@ func conflist(version, plugins string) string {
 
 const (
 	confFile = "/etc/cni/net.d/10-net.conflist"
-	bridge   = `{"type":"bridge","bridge":"none0","ipam":{"type":"host-local"}}`
+	bridge   = `{"type":"bridge","bridge":"none0","ipam":{"type":"host-local","subnet":"10.244.1.0/24"}}`
 )
 
 var containerd = Runtime{Name: "containerd", NetworkReady: true}
 
 func verifier(t *testing.T, runtime Runtime, extra files) *Verifier {
 	root := fixture.Tree(t, nil)
-	for _, name := range []string{"bridge", "host-local", "cilium-cni", "calico", "flannel", "multus-shim", "dhcp"} {
+	for _, name := range []string{"bridge", "host-local", "cilium-cni", "calico", "flannel", "multus", "multus-shim", "antrea", "dhcp"} {
 		fixture.Write(t, root, "/opt/cni/bin/"+name, plugin("exit 0"))
 	}
 	for name, content := range extra {
@@ -182,20 +181,11 @@ func TestNothingIsVerifiedWithoutTheRuntime(t *testing.T) {
 	}
 }
 
-func TestSuspicionsOnlyWarn(t *testing.T) {
-	old := verifier(t, containerd, files{confFile: conflist("1.0.0", bridge)})
-	old.JoinedAt = time.Now().Add(time.Minute)
-	sample := verifier(t, containerd, files{confFile: strings.Replace(conflist("1.0.0", bridge), `"net"`, `"containerd-net"`, 1)})
-	for want, v := range map[check.Reason]*Verifier{check.CNIConfigOld: old, check.CNISampleNetwork: sample} {
-		if r := v.Verify(t.Context()); r.Leftovers.Reason != want || !r.Leftovers.OK || !r.CNI.OK {
-			t.Errorf("%+v", r)
-		}
-	}
-	old.PodCIDRs = "10.244.3.0/24"
-	for address, stale := range map[string]bool{"10.244.1.1/24": true, "10.244.3.1/24": false, "10.88.0.1/16": false, "fe80::1/64": false} {
-		if old.staleAddress([]netip.Prefix{netip.MustParsePrefix(address)}, []byte(`"subnet":"10.88.0.0/16"`)).IsValid() != stale {
-			t.Errorf("%s: stale is not %v", address, stale)
-		}
+func TestOldConfigOnlyWarns(t *testing.T) {
+	v := verifier(t, containerd, files{confFile: conflist("1.0.0", bridge)})
+	v.JoinedAt = time.Now().Add(time.Minute)
+	if r := v.Verify(t.Context()); r.Leftovers.Reason != check.CNIConfigOld || !r.Leftovers.OK || !r.CNI.OK {
+		t.Errorf("%+v", r)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"strings"
 	"time"
 
 	"nodegate/internal/hostfs"
@@ -40,8 +41,9 @@ const (
 
 // CNI says what a working CNI is.
 type CNI struct {
-	Source, Expect, HealthURL string
-	MoveLeftovers             bool
+	Source, Expect          string
+	HealthURL, HealthCAFile string
+	Latch, MoveLeftovers    bool
 	// ConfDir and BinDir override what the runtime reports. BinDir is a colon-separated list.
 	ConfDir, BinDir string
 }
@@ -74,7 +76,7 @@ func Default() Config {
 			ProbeInterval: 500 * time.Millisecond,
 			ProbeTimeout:  2 * time.Second,
 		},
-		CNI:     CNI{Source: SourceDaemonSet},
+		CNI:     CNI{Source: SourceDaemonSet, Latch: true},
 		Hold:    Hold{Timeout: 5 * time.Minute, OnTimeout: OnTimeoutRelease}, // half of a MachineHealthCheck's default
 		Metrics: Metrics{Address: ":20258"},
 	}
@@ -115,6 +117,8 @@ func (c Config) validate() error {
 			c.Hold.Timeout, api.StableFor)
 	case api.CA != "" && api.Endpoint == "":
 		return errors.New("apiserver.ca needs apiserver.endpoint")
+	case c.CNI.HealthCAFile != "" && !strings.HasPrefix(c.CNI.HealthURL, "https:"):
+		return errors.New("cni.healthCAFile needs a cni.healthURL that begins with https")
 	case c.CNI.MoveLeftovers && c.CNI.Source == SourceHost:
 		return errors.New("cni.moveLeftovers must be false with cni.source: host, or it would move the host's own config aside")
 	}

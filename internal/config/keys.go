@@ -43,6 +43,8 @@ func (c *Config) keys() map[string]field {
 		"cni.source":              oneOf(&c.CNI.Source, SourceDaemonSet, SourceHost),
 		"cni.expect":              text(&c.CNI.Expect),
 		"cni.healthURL":           httpURL(&c.CNI.HealthURL),
+		"cni.healthCAFile":        absolute(&c.CNI.HealthCAFile),
+		"cni.latch":               boolean(&c.CNI.Latch),
 		"cni.moveLeftovers":       boolean(&c.CNI.MoveLeftovers),
 		"cni.confDir":             absolute(&c.CNI.ConfDir),
 		"cni.binDir":              absolute(&c.CNI.BinDir),

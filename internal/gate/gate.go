@@ -57,6 +57,7 @@ type Decision struct {
 	State     State
 	Kubelet   KubeletAction
 	Condition ConditionAction
+	Latch     LatchAction
 	Phase     Phase
 	// Awaiting is what the hold waits for, root cause first.
 	Awaiting []check.Check
@@ -81,6 +82,7 @@ func Decide(s State, in Input) Decision {
 		}
 		d.holdScheduling(in)
 	}
+	d.decideLatch(in)
 	return d
 }
 

@@ -67,7 +67,13 @@ var events = []event{
 	{"an unchecked CNI config appears", 1, func(w *world) { w.cniConfig, w.cni = true, unknown }},
 	{"the CNI config is removed", 3, func(w *world) { w.cniConfig, w.cni = false, failing }},
 	{"CNI works", 2, func(w *world) { w.cniConfig, w.cni = true, passing }},
-	{"kubelet reports whether it has a CNI config", 5, func(w *world) { w.node.ready = w.node.exists && w.cniConfig }},
+	{"kubelet reports whether it has a CNI config", 5, func(w *world) { w.node.ready = w.node.exists && w.cniConfig && w.latch != gate.Latched }},
+	{"the latch reaches its limit", 1, func(w *world) { w.latch = gate.NoLatch }},
+	{"a CNI renames the latch", 1, func(w *world) {
+		if w.latch == gate.Latched {
+			w.latch = gate.LatchTakenAway
+		}
+	}},
 	{"a CNI writes False", 2, func(w *world) { w.otherWrites(othersFalse) }},
 	{"another party writes True", 1, func(w *world) { w.otherWrites(othersTrue) }},
 	{"the Node is deleted", 1, func(w *world) { w.node = node{} }},
@@ -86,6 +92,7 @@ var histories = rapid.Custom(func(t *rapid.T) history {
 			Timeout:           timeout,
 			FailOnTimeout:     rapid.Bool().Draw(t, "fail"),
 			HostCNI:           rapid.IntRange(0, 3).Draw(t, "hostCNI") == 3,
+			Latch:             rapid.IntRange(0, 3).Draw(t, "latch") < 3,
 			AfterReboot:       rapid.Bool().Draw(t, "afterReboot"),
 			FirstControlPlane: rapid.Bool().Draw(t, "firstControlPlane"),
 		},

@@ -32,6 +32,7 @@ type Policy struct {
 	Timeout           time.Duration
 	FailOnTimeout     bool
 	HostCNI           bool
+	Latch             bool
 	AfterReboot       bool
 	FirstControlPlane bool
 }
@@ -59,6 +60,9 @@ type Input struct {
 
 	// CNIConfig says that there is a CNI config, working or not.
 	CNIConfig bool
+	// NeedsLatch says that CNI will not work when kubelet starts, and that the runtime would heed the latch.
+	NeedsLatch bool
+	Latch      LatchState
 	// RunsPods says that the host runs a cluster's pods.
 	RunsPods bool
 	// CanPatchNode is false where the agent will never have a credential for the Node.

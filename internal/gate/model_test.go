@@ -72,6 +72,7 @@ const noOutcome gate.Outcome = ""
 type answer struct {
 	kubelet                  gate.KubeletAction
 	condition                gate.ConditionAction
+	latch                    gate.LatchAction
 	phase                    gate.Phase
 	registration, scheduling gate.Outcome
 }
@@ -141,6 +142,9 @@ func (m *model) judge(w *world, got answer) error {
 	if err := oneOf("the action on the condition", conditionNames[got.condition], m.conditionActions(w)); err != nil {
 		return err
 	}
+	if err := oneOf("the action on the latch", latchNames[got.latch], m.latchActions(w, got)); err != nil {
+		return err
+	}
 	m.startSchedulingDeadline(w, got.condition)
 	if w.nodeKnown() {
 		m.conditionLeft = got.condition == gate.SetNetworkUnavailable || w.node.condition == agentsTrue
@@ -194,8 +198,10 @@ func (m *model) allPass(w *world, names []check.Name) bool {
 	return !slices.ContainsFunc(names, func(name check.Name) bool { return !passes[name] })
 }
 
-// cniVerified needs the runtime too, since it has to report NetworkReady.
-func cniVerified(w *world) bool { return w.cni == passing && w.runtime == passing }
+// cniVerified needs the runtime too, since it has to report NetworkReady, which it does not while the latch is there.
+func cniVerified(w *world) bool {
+	return w.cni == passing && w.runtime == passing && w.latch != gate.Latched
+}
 
 // The deadline.
 
@@ -238,9 +244,9 @@ func (m *model) startSchedulingDeadline(w *world, action gate.ConditionAction) {
 		d.mayStart(w.now)
 		d.mayStartAgain()
 	case !w.nodeKnown():
-	case w.node.condition == agentsTrue && w.cniConfig:
+	case w.cniConfig && (w.node.condition == agentsTrue || clearedByOther(w) == yes):
 		d.start(w.now)
-	case w.node.condition == othersTrue, w.node.condition == agentsTrue:
+	case w.node.condition != noCondition:
 		// Nor do they say whether it runs under another party's True, or while there is no CNI config.
 		d.mayStart(w.now)
 		d.mayStartAgain()
@@ -418,10 +424,6 @@ func (m *model) schedulingOutcomes(w *world) []gate.Outcome {
 	if w.policy.FailOnTimeout {
 		timedOut = no
 	}
-	superseded := no
-	if w.nodeKnown() && w.node.condition == othersFalse {
-		superseded = writtenSinceJoinAndBoot(w)
-	}
 	verified, released := certain(cniVerified(w)), h.released
 	if w.situation != gate.Joined {
 		// The documents do not say whether this hold can end before the host has joined.
@@ -430,13 +432,15 @@ func (m *model) schedulingOutcomes(w *world) []gate.Outcome {
 	return endings(noOutcome,
 		ending[gate.Outcome]{verified, gate.Passed},
 		ending[gate.Outcome]{released, gate.Manual},
-		ending[gate.Outcome]{timedOut, gate.Deadline},
-		ending[gate.Outcome]{superseded, gate.Superseded})
+		ending[gate.Outcome]{timedOut, gate.Deadline})
 }
 
-// writtenSinceJoinAndBoot judges another party's condition. After a step of the clock, an older one can look new.
-func writtenSinceJoinAndBoot(w *world) certainty {
+// clearedByOther judges whether another party has written False since the join and the boot.
+// After a step of the clock, an older one can look new.
+func clearedByOther(w *world) certainty {
 	switch {
+	case w.node.condition != othersFalse:
+		return no
 	case w.node.written >= max(w.joinBegan, w.booted):
 		return yes
 	case w.clockStepped > w.node.written:
@@ -458,9 +462,11 @@ func (m *model) conditionActions(w *world) []string {
 	switch {
 	case !w.nodeKnown(), !w.node.exists:
 		return []string{"leave"}
-	case w.node.condition == othersTrue:
+	case w.node.condition == othersTrue, clearedByOther(w) == yes:
 		// Other parties' conditions survive.
 		return []string{"leave"}
+	case armed && clearedByOther(w) == maybe:
+		return []string{"leave", "set"}
 	case armed && w.cniConfig && !ours:
 		return []string{"set"}
 	case armed && !w.cniConfig && w.node.ready && !ours:
@@ -480,6 +486,38 @@ func (m *model) conditionActions(w *world) []string {
 	}
 }
 
+// The latch.
+
+var latchNames = map[gate.LatchAction]string{gate.LeaveLatch: "leave", gate.PlaceLatch: "place", gate.RenewLatch: "renew", gate.RemoveLatch: "remove"}
+
+// latchActions lists what may be done about the latch, once it is settled whether the hold is armed.
+func (m *model) latchActions(w *world, got answer) []string {
+	h, keep := m.scheduling, "leave"
+	if w.policy.FailOnTimeout {
+		keep = "renew"
+	}
+	joinStarts := got.kubelet == gate.StartKubelet && w.situation.Joining()
+	switch due := w.policy.Latch && joinStarts && h.armed && w.cni != passing; {
+	case due && h.released == no:
+		return []string{"place"}
+	case due:
+		return []string{"place", "leave", "remove"}
+	case w.latch == gate.NoLatch:
+		return []string{"leave"}
+	case w.latch == gate.LatchTakenAway && w.situation.Joining():
+		return []string{"leave", "remove"} // the documents do not say how soon it is tidied away
+	case w.latch == gate.LatchTakenAway, w.cni == passing, h.released == yes, w.runsPods && joinStarts:
+		return []string{"remove"}
+	case h.released == maybe, !h.armed && w.situation.Joining() && !joinStarts:
+		// Nor do they say whether a latch from an earlier start stays while kubelet is held.
+		return []string{keep, "remove"}
+	case h.armed:
+		return []string{keep}
+	default:
+		return []string{"remove"}
+	}
+}
+
 // The phase.
 
 func (m *model) phases(w *world) []gate.Phase {
@@ -489,6 +527,8 @@ func (m *model) phases(w *world) []gate.Phase {
 	case m.startFailed, w.awaitsRestart():
 		// The documents give no phase between a failed start and the next one, or while kubelet is being restarted.
 		return gate.Phases
+	case w.latch == gate.Latched:
+		return []gate.Phase{gate.HoldingScheduling}
 	case m.scheduling.armed && m.scheduling.released != no:
 		// A release before the host has joined may show at once, or when the hold is counted as ended.
 		return []gate.Phase{gate.HoldingScheduling, gate.Released}

@@ -68,6 +68,24 @@ var plantedBugs = map[string]subject{
 	"a host that runs pods has its scheduling held": beforeDecide(func(_ *gate.State, in *gate.Input) {
 		in.RunsPods = false
 	}),
+	"the latch is put back": afterDecide(func(d *gate.Decision) {
+		if d.Condition == gate.SetNetworkUnavailable {
+			d.Latch = gate.PlaceLatch
+		}
+	}),
+	"the latch outlasts its hold": afterDecide(func(d *gate.Decision) {
+		if d.Latch == gate.RemoveLatch && !d.State.Scheduling.Active {
+			d.Latch = gate.LeaveLatch
+		}
+	}),
+	"cni.latch is ignored": beforeDecide(func(_ *gate.State, in *gate.Input) {
+		in.Policy.Latch = true
+	}),
+	"a CNI's False ends the hold": beforeDecide(func(s *gate.State, in *gate.Input) {
+		if s.Scheduling.Active && s.ClearedByOther(in.Node, in.Now) {
+			s.Scheduling.Requested = gate.Superseded
+		}
+	}),
 	"a joined host is held": beforeDecide(func(s *gate.State, in *gate.Input) {
 		if in.Situation == gate.Joined && in.OwnsKubeletStart && !in.Unregistered {
 			in.Situation, in.Join = gate.WorkerJoin, s.Join

@@ -34,7 +34,7 @@ func TestHistoriesReachEveryOutcome(t *testing.T) {
 	t.Log(reached)
 	for kind, outcomes := range map[gate.Kind][]gate.Outcome{
 		gate.Registration: {gate.Passed, gate.Deadline, gate.Manual, gate.Failed},
-		gate.Scheduling:   {gate.Passed, gate.Deadline, gate.Manual, gate.Superseded},
+		gate.Scheduling:   {gate.Passed, gate.Deadline, gate.Manual},
 	} {
 		for _, outcome := range outcomes {
 			if key := gate.TotalKey(kind, outcome); reached[key] == 0 {

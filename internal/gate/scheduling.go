@@ -37,9 +37,6 @@ func (d *Decision) wantCondition(in Input) bool {
 	}
 	// When a config is removed, the Node stays Ready until kubelet notices. The condition has to stay that long too.
 	stillReady := (d.State.ConditionSet || node.Held) && (node.Ready || !node.Known)
-	// A condition's times are whole seconds.
-	clearedByCNI := !node.HeldByOther && !node.OtherWriterAt.IsZero() &&
-		!node.OtherWriterAt.Before(d.State.StaleBefore(in.Now).Truncate(time.Second))
 	switch {
 	case hold.Requested != "":
 		return end(hold.Requested)
@@ -48,8 +45,6 @@ func (d *Decision) wantCondition(in Input) bool {
 		return false
 	case !d.await(hold, in.Checks.Required(check.ForScheduling)):
 		return end(Passed)
-	case clearedByCNI:
-		return end(Superseded)
 	case !in.CNIConfig && !stillReady:
 		// The not-ready taint keeps pods off, and the CNI's operator tolerates only that one.
 		hold.Since = clock.Instant{}
@@ -59,7 +54,14 @@ func (d *Decision) wantCondition(in Input) bool {
 	case d.runDeadline(hold, in) && !in.Policy.FailOnTimeout:
 		return end(Deadline)
 	}
-	return !node.HeldByOther
+	return !node.HeldByOther && !d.State.ClearedByOther(node, in.Now)
+}
+
+// ClearedByOther reports whether another party has set NetworkUnavailable to False since this join or boot.
+// CNIs do so when their daemon is up, whichever config is in use. That is never written over, and it ends no hold.
+func (s State) ClearedByOther(node Node, now clock.Instant) bool {
+	// A condition's times are whole seconds.
+	return !node.HeldByOther && !node.OtherWriterAt.IsZero() && !node.OtherWriterAt.Before(s.StaleBefore(now).Truncate(time.Second))
 }
 
 // StaleBefore is the wall time before which a file or a condition belongs to an earlier join or boot.

@@ -64,7 +64,7 @@ const (
 	Manual   Outcome = "Manual"   // released by `nodegate release`
 	Removed  Outcome = "Removed"  // released because the package is being removed
 	Failed   Outcome = "Failed"   // kubelet's start was failed at the deadline
-	// Superseded means that something else settled the matter: a CNI wrote the condition, or kubelet has registered.
+	// Superseded means that kubelet has registered in some other way.
 	Superseded Outcome = "Superseded"
 )
 

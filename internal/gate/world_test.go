@@ -88,6 +88,7 @@ type world struct {
 	node                   node
 	id, runtime, etcd, cni result
 	cniConfig, runsPods    bool
+	latch                  gate.LatchState
 
 	probeOverdue, nodeUnreadable, writesLost bool
 
@@ -109,7 +110,7 @@ func (w *world) step() error {
 	d := w.subject.decide(w.state(), w.input())
 	w.store(d.State)
 
-	got := answer{kubelet: d.Kubelet, condition: d.Condition, phase: d.Phase}
+	got := answer{kubelet: d.Kubelet, condition: d.Condition, latch: d.Latch, phase: d.Phase}
 	got.registration = w.noteEnding(gate.Registration, before, d.State)
 	got.scheduling = w.noteEnding(gate.Scheduling, before, d.State)
 	if err := w.model.judge(w, got); err != nil {
@@ -117,6 +118,7 @@ func (w *world) step() error {
 	}
 	w.actOnKubelet(d.Kubelet)
 	w.actOnCondition(d.Condition)
+	w.actOnLatch(d.Latch)
 	return nil
 }
 
@@ -150,6 +152,23 @@ func (w *world) actOnCondition(action gate.ConditionAction) {
 	case action == gate.ClearNetworkUnavailable:
 		w.node.condition = noCondition
 	}
+}
+
+func (w *world) actOnLatch(action gate.LatchAction) {
+	switch action {
+	case gate.PlaceLatch:
+		w.latch = gate.Latched
+	case gate.RemoveLatch:
+		w.latch = gate.NoLatch
+	}
+}
+
+// cniCheck stops short of the runtime's own word while the latch is there.
+func (w *world) cniCheck() check.Check {
+	if w.cni == passing && w.latch == gate.Latched {
+		return failing.check(check.CNILatched)
+	}
+	return w.cni.check(check.CNIPluginMissing)
 }
 
 func (w *world) instant() clock.Instant {
@@ -192,12 +211,12 @@ func (w *world) input() gate.Input {
 	in := gate.Input{
 		Now: now, Policy: w.policy, Situation: w.situation,
 		OwnsKubeletStart: w.kubelet == starting || w.awaitsRestart(), Unregistered: w.awaitsRestart(),
-		CNIConfig: w.cniConfig, RunsPods: w.runsPods, CanPatchNode: true,
+		CNIConfig: w.cniConfig, RunsPods: w.runsPods, CanPatchNode: true, NeedsLatch: w.cni != passing, Latch: w.latch,
 		Checks: check.NewSet(
 			endpoint,
 			w.id.check(check.IDConflict),
 			w.runtime.check(check.RuntimeUnavailable),
-			w.cni.check(check.CNIPluginMissing),
+			w.cniCheck(),
 		),
 	}
 	if w.situation.Joining() {

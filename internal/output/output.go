@@ -62,7 +62,7 @@ type Group struct {
 	cancel  context.CancelFunc
 }
 
-// headStart is about what the apiserver takes for one write. The daemon has one thread, and setting the condition races kubelet.
+// headStart is about what the apiserver takes for one write. The daemon has one thread, and without the latch, setting the condition races kubelet.
 const headStart = 15 * time.Millisecond
 
 // Start runs the outputs until Stop. It sends wake when the fault of one changes.
@@ -137,7 +137,7 @@ func (r *runner) run(ctx context.Context) {
 
 func (r *runner) apply(ctx context.Context) (retryIn time.Duration) {
 	r.mu.Lock()
-	if r.yields && r.pass.Decision.Condition != gate.LeaveNetworkUnavailable {
+	if r.yields && r.pass.Decision.Condition != gate.LeaveNetworkUnavailable && r.pass.Decision.Latch != gate.RemoveLatch {
 		r.mu.Unlock()
 		clock.Sleep(ctx, headStart)
 		r.mu.Lock()

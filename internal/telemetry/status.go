@@ -82,7 +82,7 @@ func Summarize(s Status, awaiting []check.Check) string {
 	case s.Phase == gate.HoldingScheduling && s.Situation.Joining():
 		return line + ", waiting for kubelet to get its certificate"
 	case s.Phase == gate.HoldingScheduling:
-		return line + ", until the Node's condition can be cleared"
+		return line + ", until the latch is removed and the Node's condition cleared"
 	case len(s.Causes) > 0 && s.Causes[0].Faulty():
 		return fmt.Sprintf("%s; %s", line, s.Causes[0])
 	}

@@ -166,17 +166,9 @@ func (tr trace) checkSchedulingHold(report reporter) {
 		report("4: the Node is still NetworkUnavailable")
 	case holds != 1:
 		report("4: the Node became NetworkUnavailable %d times", holds)
-	case tr.boundEarly && !tr.cutOffAtCreation():
+	case tr.boundEarly:
 		report("2: a pod was bound before CNI worked")
 	}
-}
-
-// cutOffAtCreation reports whether a fault kept the agent from setting the condition in time. A condition cannot prevent that.
-func (tr trace) cutOffAtCreation() bool {
-	first := slices.IndexFunc(tr.versions, func(e lab.NodeEvent) bool { return held(&e.Object) })
-	created, set := tr.versions[0].Seen, tr.versions[first].Seen
-	overlaps := func(s span) bool { return s.to.After(created) && s.from.Before(set) }
-	return slices.ContainsFunc(tr.cutOff, overlaps) && tr.longestWithoutFault(created, set) < lag
 }
 
 func (tr trace) checkOthers(report reporter) {

@@ -10,8 +10,6 @@ import (
 	"testing"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"nodegate/test/lab"
 )
 
@@ -57,7 +55,7 @@ func (a *testbed) join(t *testing.T, seed int) {
 	r.play(r.registered)
 
 	c.AwaitSchedulingHold(w.Name)
-	c.AwaitCondition(w.Name, "Ready", corev1.ConditionTrue)
+	c.AwaitRuntimesWord(w.Name)
 	time.Sleep(500 * time.Millisecond) // the scheduler's chance to go wrong
 	r.boundEarly, r.cniFixed = c.Pod(w.Name).Spec.NodeName != "", time.Now()
 	r.fixCNI()

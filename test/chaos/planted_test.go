@@ -32,12 +32,10 @@ func goodTrace() trace {
 }
 
 func TestCheckerFindsPlantedViolations(t *testing.T) {
-	excused := goodTrace()
-	excused.boundEarly, excused.cutOff = true, []span{{killDaemon, at(14), at(16)}}
 	interrupted := goodTrace()
 	interrupted.starts = slices.Insert(interrupted.starts, 1, start{asked: at(18), joined: true})
 	interrupted.disruptions = []span{{restartKubelet, at(18), at(19)}}
-	if found := slices.Concat(goodTrace().violations(), excused.violations(), interrupted.violations()); len(found) > 0 {
+	if found := slices.Concat(goodTrace().violations(), interrupted.violations()); len(found) > 0 {
 		t.Fatal(found)
 	}
 	for want, plant := range map[string]func(*trace){
@@ -55,12 +53,9 @@ func TestCheckerFindsPlantedViolations(t *testing.T) {
 		"3: kubelet's last start": func(tr *trace) {
 			tr.starts[1].started, tr.disruptions = time.Time{}, []span{{restartKubelet, at(20), at(21)}}
 		},
-		"1: kubelet was started without": func(tr *trace) { tr.starts[1].args = "--v=2" },
-		"2: the scheduling hold ended":   func(tr *trace) { tr.cniFixed = at(40) },
-		"a pod was bound before": func(tr *trace) { // the fault came too late to be the cause
-			tr.boundEarly, tr.cutOff, tr.versions[1].Seen = true, []span{{killDaemon, at(17), at(18)}}, at(18)
-		},
-		"2: a pod was bound":                      func(tr *trace) { tr.boundEarly, tr.cutOff = true, []span{{killDaemon, at(20), at(22)}} },
+		"1: kubelet was started without":          func(tr *trace) { tr.starts[1].args = "--v=2" },
+		"2: the scheduling hold ended":            func(tr *trace) { tr.cniFixed = at(40) },
+		"2: a pod was bound":                      func(tr *trace) { tr.boundEarly, tr.cutOff = true, []span{{killDaemon, at(14), at(16)}} },
 		"3: a joined kubelet waited 5s":           func(tr *trace) { tr.starts[1].started = at(25) },
 		"4: the host never joined":                func(tr *trace) { tr.versions = nil },
 		"4: the Node is still NetworkUnavailable": func(tr *trace) { tr.versions = tr.versions[:2] },

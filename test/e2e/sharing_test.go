@@ -16,13 +16,18 @@ import (
 func whatACNIWritesStays(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.InstallAgent(tinyWindow)
 	w.LeaveCNIConfig()
+	c.CreatePod(w.Name)
 	c.Join(w)
 	c.AwaitSchedulingHold(w.Name)
 
 	c.Must("PATCH", "/api/v1/nodes/"+w.Name+"/status", calicoIsUp())
-	w.AwaitPhase("Released")
 	w.Run("systemctl restart nodegate")
-	lab.Throughout(t, 2*time.Second, "the CNI's condition stays", func() bool { return c.Condition(w.Name, unavailable).Reason == "CalicoIsUp" })
+	c.PodStaysUnbound(w.Name)
+	equal(t, "the phase", w.Status().Phase, "HoldingScheduling")
+	w.InstallCNI()
+	c.AwaitPodRunning(w.Name)
+	w.AwaitPhase("Released")
+	equal(t, "the condition's reason", c.Condition(w.Name, unavailable).Reason, "CalicoIsUp")
 }
 
 // joinOvertaken joins with a leftover CNI config. Just before each of the agent's writes, another party patches the Node's status.
@@ -56,8 +61,7 @@ func conditionGivesWayToACNIThatWritesFirst(t *testing.T, c *lab.Cluster, w *lab
 	})
 	registeredWithID(t, c, w.Name)
 	lab.Eventually(t, "the agent has tried to set the condition", func() bool { return writes.Load() > 0 })
-	w.AwaitPhase("Released")
-	equal(t, "the condition's reason", c.Condition(w.Name, unavailable).Reason, "CalicoIsUp")
+	lab.Throughout(t, 2*time.Second, "the CNI's condition stays", func() bool { return c.Condition(w.Name, unavailable).Reason == "CalicoIsUp" })
 }
 
 func calicoIsUp() string {

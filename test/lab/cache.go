@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -60,9 +61,9 @@ func RepoDir(t T) string {
 	return ""
 }
 
-func goBuild(t T, module, pkg, out string) {
+func goBuild(t T, module, pkg, out string, flags ...string) {
 	t.Helper()
-	cmd := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", out, pkg)
+	cmd := exec.Command("go", slices.Concat([]string{"build", "-trimpath", "-ldflags=-s -w", "-o", out}, flags, []string{pkg})...)
 	cmd.Dir = filepath.Join(RepoDir(t), module)
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
 	run(t, cmd)

@@ -37,6 +37,9 @@ func (l *Lab) BootBare(name string) *Host {
 	l.T.Helper()
 	h := l.newHost(name)
 	h.PowerOn()
+	if os.Getenv("LAB_CONTAINERD") == "2" {
+		h.UseContainerd2()
+	}
 	h.LoadImages("pause")
 	return h
 }

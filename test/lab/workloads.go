@@ -3,6 +3,7 @@ package lab
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -32,6 +33,9 @@ exec /shared/standin cni-agent /host/run/cilium/cilium.sock`
 )
 
 const podsPath = "/api/v1/namespaces/default/pods"
+
+// LatchPath is where the agent's latch is, unless the runtime has another directory.
+const LatchPath = "/etc/cni/net.d/00-00-nodegate.json"
 
 // LeaveCNIConfig puts LeftoverCNI on the host.
 func (h *Host) LeaveCNIConfig() { h.Write("/etc/cni/net.d/10-old.conflist", LeftoverCNI) }
@@ -70,10 +74,24 @@ func (c *Cluster) Pod(node string) *corev1.Pod {
 	return pod
 }
 
-// PodStaysUnbound waits until the Node is Ready, and checks that its pod is still not bound some time later.
+// Latched reports whether kubelet says that the runtime has no network.
+func (c *Cluster) Latched(node string) bool {
+	return strings.Contains(c.Condition(node, "Ready").Message, "cni plugin not initialized")
+}
+
+// AwaitRuntimesWord waits until kubelet has reported what the runtime makes of a CNI config:
+// the Node is Ready, or it has no network although someone has seen a config.
+func (c *Cluster) AwaitRuntimesWord(node string) {
+	c.T.Helper()
+	Eventually(c.T, node+" is Ready, or latched", func() bool {
+		return c.Condition(node, "Ready").Status == corev1.ConditionTrue || (c.Latched(node) && c.Condition(node, "NetworkUnavailable").Status != "")
+	})
+}
+
+// PodStaysUnbound waits for the runtime's word, and checks that the Node's pod is still not bound some time later.
 func (c *Cluster) PodStaysUnbound(node string) {
 	c.T.Helper()
-	c.AwaitCondition(node, "Ready", corev1.ConditionTrue)
+	c.AwaitRuntimesWord(node)
 	Prevents(c.T, 3*time.Second, "a pod is bound to "+node+", whose CNI does not work", func() bool { return c.Pod(node).Spec.NodeName != "" })
 }
 
@@ -107,7 +125,7 @@ func (c *Cluster) AwaitPodRunning(node string) (ip string) {
 	return ip
 }
 
-// CNIDaemonSet runs a script on one Node in a host-network DaemonSet, with a CNI's usual mounts.
+// CNIDaemonSet runs a script on one Node in a privileged host-network DaemonSet, with the host under /host.
 // It tolerates only not-ready: the DaemonSet controller adds network-unavailable by itself.
 func (c *Cluster) CNIDaemonSet(node, script string) {
 	c.T.Helper()
@@ -127,14 +145,15 @@ spec:
           image: %[2]q
           imagePullPolicy: Never
           command: [/bin/busybox, sh, -ec, %[3]q]
+          securityContext: {privileged: true}
           volumeMounts:
             - {name: conf, mountPath: /etc/cni/net.d}
             - {name: bin, mountPath: /opt/cni/bin}
-            - {name: run, mountPath: /host/run}
+            - {name: host, mountPath: /host, mountPropagation: HostToContainer}
             - {name: shared, mountPath: /shared}
       volumes:
         - {name: conf, hostPath: {path: /etc/cni/net.d}}
         - {name: bin, hostPath: {path: /opt/cni/bin}}
-        - {name: run, hostPath: {path: /run}}
+        - {name: host, hostPath: {path: /}}
         - {name: shared, hostPath: {path: /shared}}`, node, PodImage, script+"\nexec busybox sleep 86400"))
 }

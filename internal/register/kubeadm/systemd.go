@@ -106,6 +106,11 @@ func (DBus) Start(ctx context.Context, unit string) error {
 	return runJob(ctx, unit, (*systemd.Conn).StartUnitContext)
 }
 
+// Stop implements latch.Units.
+func (DBus) Stop(ctx context.Context, unit string) error {
+	return runJob(ctx, unit, (*systemd.Conn).StopUnitContext)
+}
+
 // Restart implements Systemd. A unit that someone has stopped stays stopped.
 func (DBus) Restart(ctx context.Context, unit string) error {
 	return runJob(ctx, unit, (*systemd.Conn).TryRestartUnitContext)

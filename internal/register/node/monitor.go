@@ -2,7 +2,6 @@ package node
 
 import (
 	"context"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -38,8 +37,8 @@ type State struct {
 	Client *Client
 
 	// These outlast an outage. Seen says that the Node has been read at least once.
-	Seen                 bool
-	ProviderID, PodCIDRs string
+	Seen       bool
+	ProviderID string
 }
 
 // Monitor watches the host's own Node.
@@ -91,7 +90,7 @@ func (m *Monitor) record(s *State, client *Client, node *corev1.Node, err error)
 		}
 		node.ManagedFields, node.Status.Images = nil, nil // the bulk of a Node, and of no use here
 		s.Check = check.Pass(check.Node, "Node %s is registered", client.Name)
-		s.Seen, s.ProviderID, s.PodCIDRs = true, node.Spec.ProviderID, strings.Join(node.Spec.PodCIDRs, " ")
+		s.Seen, s.ProviderID = true, node.Spec.ProviderID
 	}
 }
 

@@ -1,0 +1,48 @@
+package agent
+
+import (
+	"context"
+	"time"
+
+	"nodegate/internal/check"
+	"nodegate/internal/gate"
+	"nodegate/internal/latch"
+)
+
+// placeLatch returns a note if it fails. That does not stop the join, since the condition still holds the node.
+func (e *enforcer) placeLatch(ctx context.Context, seen observation) (notes []check.Check) {
+	limit := latch.Limit
+	if !seen.Policy.FailOnTimeout {
+		limit = min(limit, seen.Policy.Timeout)
+	}
+	if err := e.o.latch().Place(ctx, seen.cni.ConfDir, limit); err != nil {
+		notes = append(notes, check.Warn(check.LatchAbsent, "the latch could not be placed, so the condition is the only hold: %v", err))
+	}
+	return notes
+}
+
+// latchCheck says what keeps pods off the node. It applies only during a scheduling hold.
+func latchCheck(seen observation, d gate.Decision) check.Check {
+	if !d.State.Scheduling.Active || d.Phase != gate.HoldingScheduling || d.Latch == gate.RemoveLatch || d.Latch == gate.PlaceLatch {
+		return check.Check{}
+	}
+	consequence, overruled := "the condition is the only hold", d.State.ClearedByOther(seen.Node, seen.Now)
+	if overruled {
+		consequence += ", and another party has set that to False"
+	}
+	switch network := seen.cni; {
+	case seen.Latch == gate.Latched && network.IgnoresLatch:
+		return check.Warn(check.LatchIgnored, "%s has a network in spite of %s, so %s", network.RuntimeName, seen.latch.Path, consequence)
+	case seen.Latch == gate.Latched && seen.Policy.FailOnTimeout:
+		return check.Pass(check.Latch, "%s keeps the Node NotReady until CNI works", seen.latch.Path)
+	case seen.Latch == gate.Latched:
+		return check.Pass(check.Latch, "%s keeps the Node NotReady until CNI works, or until %s", seen.latch.Path, seen.latch.Expires.UTC().Format(time.RFC3339))
+	case !network.CNI.Faulty():
+		return check.Check{}
+	case !seen.Policy.Latch && !overruled:
+		return check.Pass(check.Latch, "there is none on this host, so %s", consequence)
+	case network.IgnoresLatch:
+		return check.Warn(check.LatchIgnored, "%s skips a config that does not load, so %s", network.RuntimeName, consequence)
+	}
+	return check.Warn(check.LatchAbsent, "the latch has reached its limit, been taken away, or was never placed, so %s", consequence)
+}

@@ -1,0 +1,53 @@
+package cni
+
+import (
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"strings"
+
+	"github.com/containernetworking/cni/libcni"
+)
+
+// maxDelegation stops a Multus config that leads back to itself.
+const maxDelegation = 2
+
+// delegatesOf returns the networks that Multus gives every pod. One that is defined in the cluster cannot be seen from here.
+func (v *Verifier) delegatesOf(s pluginSettings) (lists []*libcni.NetworkConfigList, err error) {
+	if s.Type != "multus" && s.Type != "multus-shim" {
+		return nil, nil
+	}
+	if s.ClusterNetwork != "" {
+		return v.clusterNetwork(s.ClusterNetwork)
+	}
+	for _, delegate := range s.Delegates {
+		list, err := libcni.NetworkConfFromBytes(delegate)
+		if err != nil || len(list.Plugins) == 0 {
+			list, err = parseSingle(delegate)
+		}
+		if err != nil {
+			return nil, err
+		}
+		lists = append(lists, list)
+	}
+	return lists, nil
+}
+
+// clusterNetwork reads a file, or the first config in a directory. Multus's daemon sees the host under /host or /hostroot.
+func (v *Verifier) clusterNetwork(name string) ([]*libcni.NetworkConfigList, error) {
+	path := name
+	for _, mount := range []string{"/host/", "/hostroot/"} {
+		if rest, inside := strings.CutPrefix(name, mount); inside && !v.Root.Exists(name) {
+			path = "/" + rest
+		}
+	}
+	if files := configFiles(v.Root, path); len(files) > 0 {
+		path = files[0]
+	}
+	list, err := parse(v.Root, path)
+	if notHere := errors.Is(err, fs.ErrNotExist) && !v.Root.Exists(filepath.Dir(path)); !filepath.IsAbs(name) || notHere {
+		v.unknown = append(v.unknown, "Multus's network "+name)
+		return nil, nil
+	}
+	return []*libcni.NetworkConfigList{list}, err
+}

@@ -1,0 +1,90 @@
+package cni
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+
+	"github.com/containernetworking/cni/libcni"
+)
+
+// pluginSettings are the keys of the known plugins that bear on what they need.
+type pluginSettings struct {
+	Type string
+	bridgeSettings
+	IPAM struct {
+		Type         string
+		DaemonSocket string `json:"daemonSocketPath"`
+		addressRange
+		Ranges [][]addressRange
+	}
+	Capabilities struct{ IPRanges bool }
+
+	// Flannel's.
+	SubnetFile string
+	Delegate   struct {
+		Type string
+		bridgeSettings
+	}
+
+	// Calico's.
+	NodenameFile     string `json:"nodename_file"`
+	NodenameOptional bool   `json:"nodename_file_optional"`
+	Kubernetes       struct{ Kubeconfig string }
+
+	// Multus's.
+	Kubeconfig, DaemonSocketDir, BinDir    string
+	ClusterNetwork, ReadinessIndicatorFile string
+	Delegates                              []json.RawMessage
+}
+
+type bridgeSettings struct {
+	Bridge                         string
+	IsGateway                      *bool
+	IsDefaultGateway, ForceAddress bool
+	VLAN                           int
+}
+
+type addressRange struct{ Subnet, Gateway string }
+
+func settingsOf(plugin *libcni.PluginConfig) pluginSettings {
+	var s pluginSettings
+	_ = json.Unmarshal(plugin.Bytes, &s) // another plugin may use one of these keys with another type
+	return s
+}
+
+var (
+	// callsIPAM lists the plugins that are known to run ipam.type as a program. Others, such as Azure's, serve it themselves.
+	callsIPAM = []string{"bridge", "ptp", "macvlan", "ipvlan", "vlan", "host-device", "tap", "dummy", "calico"}
+	// known lists the programs whose needs are checked, or that have none.
+	known = append([]string{
+		"flannel", "cilium-cni", "antrea", "aws-cni", "egress-cni", "multus", "multus-shim", "calico-ipam",
+		"host-local", "static", "dhcp", "portmap", "bandwidth", "tuning", "firewall", "sbr", "vrf", "loopback",
+	}, callsIPAM...)
+)
+
+func (s pluginSettings) ipam() string {
+	if slices.Contains(callsIPAM, s.Type) {
+		return s.IPAM.Type
+	}
+	return ""
+}
+
+// binaries lists the plugin and those that it calls.
+func (s pluginSettings) binaries() []string {
+	switch {
+	case s.Type == "flannel":
+		return []string{s.Type, cmp.Or(s.Delegate.Type, "bridge"), cmp.Or(s.IPAM.Type, "host-local")}
+	case s.ipam() != "":
+		return []string{s.Type, s.ipam()}
+	}
+	return []string{s.Type}
+}
+
+// ranges lists host-local's, in both of their forms.
+func (s pluginSettings) ranges() []addressRange {
+	all := append(slices.Concat(s.IPAM.Ranges...), s.IPAM.addressRange)
+	return slices.DeleteFunc(all, func(r addressRange) bool { return r.Subnet == "" })
+}
+
+func (s pluginSettings) subnetFile() string { return cmp.Or(s.SubnetFile, "/run/flannel/subnet.env") }

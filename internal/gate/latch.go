@@ -1,0 +1,45 @@
+package gate
+
+import "nodegate/internal/check"
+
+// LatchState says whether the latch is in the CNI directory.
+type LatchState int
+
+// The states of the latch.
+const (
+	NoLatch LatchState = iota
+	Latched
+	// LatchTakenAway means that a CNI or an operator has moved it, and that its timer still runs.
+	LatchTakenAway
+)
+
+// LatchAction is what to do about the latch.
+type LatchAction int
+
+// The actions on the latch. Its time limit is not among them, because a unit of its own keeps that.
+const (
+	LeaveLatch LatchAction = iota
+	// PlaceLatch comes before kubelet's start.
+	PlaceLatch
+	RenewLatch
+	RemoveLatch
+)
+
+// decideLatch follows the decision on the holds. The latch is placed only as a joining kubelet starts, so it is never put back.
+func (d *Decision) decideLatch(in Input) {
+	hold := d.State.Scheduling
+	wanted := in.Policy.Latch && hold.Active && hold.Requested == "" && (in.Situation.Joining() || in.Situation == Joined)
+	switch {
+	case wanted && d.Kubelet == StartKubelet && in.Situation.Joining() && in.NeedsLatch:
+		d.Latch = PlaceLatch
+	case in.Latch == NoLatch:
+	case in.Latch == LatchTakenAway && in.Situation.Joining(): // it may be on its way in
+	case in.Latch == LatchTakenAway, !wanted, in.Checks.Get(check.CNI).Reason == check.CNILatched:
+		d.Latch = RemoveLatch
+	case in.Policy.FailOnTimeout:
+		d.Latch = RenewLatch
+	}
+	if in.Latch == Latched && !d.Phase.Holding() {
+		d.Phase = HoldingScheduling
+	}
+}

@@ -1,0 +1,138 @@
+// Package latch keeps containerd's network uninitialized, and so a new Node NotReady, with a CNI config that does not load.
+//
+// The time limit is not the agent's to keep. nodegate-latch.service, which needs only a shell, removes the latch at
+// its limit or when it is stopped. No latch is written unless that unit runs.
+package latch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"time"
+
+	"github.com/google/renameio/v2"
+
+	"nodegate/internal/gate"
+	"nodegate/internal/hostfs"
+)
+
+const (
+	// Name sorts ahead of any CNI's config. Multus and Istio, which wrap the first config, pass over a .json file.
+	Name = "00-00-nodegate.json"
+	// Limit is below the 5 minutes of NotReady after which a MachineHealthCheck commonly replaces a machine.
+	Limit = 4 * time.Minute
+
+	defaultPath = "/etc/cni/net.d/" + Name
+	timerUnit   = "nodegate-latch.service"
+	// timerFile is sourced by that unit's shell, which may be of another version than the agent.
+	timerFile   = "/var/lib/nodegate/latch.env"
+	timerFormat = "VERSION=1\nLATCH=%s\nEXPIRES=%d\nLIMIT=%d\n"
+)
+
+// content has no name, type or plugins.
+const content = `{
+  "what": "This is nodegate's latch. It is not a CNI config, and it is meant not to load.",
+  "why": "It keeps this new Node NotReady, and pods off it, until the real CNI works. 'nodegate status' says what is missing.",
+  "until": "It is removed when CNI works, and otherwise after %s.",
+  "remove": "Run 'nodegate release' to end the hold, or just delete this file. It is not put back."
+}
+`
+
+var shellSafe = regexp.MustCompile(`^[\w./@+-]+$`)
+
+// Units starts and stops systemd units, and returns when the job is done.
+type Units interface {
+	Start(ctx context.Context, unit string) error
+	Stop(ctx context.Context, unit string) error
+}
+
+// Latch is one host's latch.
+type Latch struct {
+	Root hostfs.Root
+	// Units is nil where there is nothing to keep the limit, and so no latch.
+	Units Units
+}
+
+// Status is the latch at one moment.
+type Status struct {
+	State   gate.LatchState
+	Path    string
+	Expires time.Time
+}
+
+// Status looks in the default directory if the timer's file is lost.
+func (l Latch) Status() Status {
+	var s Status
+	var expires, limit int64
+	timer, err := l.Root.Read(timerFile)
+	_, _ = fmt.Sscanf(string(timer), timerFormat, &s.Path, &expires, &limit)
+	s.Path, s.Expires = cmp.Or(s.Path, defaultPath), time.Unix(expires, 0)
+	switch {
+	case l.Root.Exists(s.Path):
+		s.State = gate.Latched
+	case err == nil:
+		s.State = gate.LatchTakenAway
+	}
+	return s
+}
+
+// Place puts the latch into a CNI directory, or gives the one that is there a new limit.
+func (l Latch) Place(ctx context.Context, dir string, limit time.Duration) error {
+	path := filepath.Join(dir, Name)
+	if !shellSafe.MatchString(path) {
+		return fmt.Errorf("the timer cannot take the path %q", path)
+	}
+	// The daemon or the standby has to be there to remove it when CNI works.
+	if l.Units.Start(ctx, "nodegate.service") != nil && l.Units.Start(ctx, "nodegate-standby.service") != nil {
+		return errors.New("neither the daemon nor the standby starts")
+	}
+	if l.Status().State != gate.NoLatch { // a running timer would notice neither an earlier limit nor another directory
+		_ = l.Remove(ctx)
+	}
+	err := l.setTimer(path, limit)
+	if err == nil {
+		err = l.Units.Start(ctx, timerUnit)
+	}
+	if err == nil {
+		// containerd reloads when a file is written, but not when one is moved into place.
+		err = os.WriteFile(l.Root.Path(path), fmt.Appendf(nil, content, limit), 0o644)
+	}
+	if err != nil {
+		_ = l.Remove(ctx)
+	}
+	return err
+}
+
+// setTimer waits for the disk, so that no latch outlives a loss of power without its limit.
+func (l Latch) setTimer(path string, limit time.Duration) error {
+	timer := fmt.Appendf(nil, timerFormat, path, time.Now().Add(limit).Round(time.Second).Unix(), int64(limit.Seconds()))
+	return renameio.WriteFile(l.Root.Path(timerFile), timer, 0o644, renameio.WithTempDir(l.Root.Path(filepath.Dir(timerFile))))
+}
+
+// Renew keeps the latch for as long as it is called, and for at most Limit after that.
+func (l Latch) Renew() error {
+	if s := l.Status(); s.State == gate.Latched && time.Until(s.Expires) < Limit/2 {
+		return l.setTimer(s.Path, Limit)
+	}
+	return nil
+}
+
+// Remove takes away the latch and its timer. The daemon may not write to the CNI directory, and has the timer's unit do it.
+func (l Latch) Remove(ctx context.Context) error {
+	path := l.Root.Path(l.Status().Path)
+	err := os.Remove(path)
+	_ = os.Remove(path + ".cilium_bak") // Cilium's exclusive mode renames every other config
+	stopErr := l.Units.Stop(ctx, timerUnit)
+	if l.Status().State == gate.Latched && stopErr == nil { // the unit was not running
+		stopErr = cmp.Or(l.Units.Start(ctx, timerUnit), l.Units.Stop(ctx, timerUnit))
+	}
+	if l.Status().State == gate.Latched {
+		return errors.Join(err, stopErr)
+	}
+	_ = os.Remove(l.Root.Path(timerFile))
+	return nil
+}

@@ -1,0 +1,69 @@
+package latch
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"testing"
+	"time"
+
+	"nodegate/internal/gate"
+	"nodegate/test/fixture"
+)
+
+// masked lists the units that do not start. The timer's own behaviour is tested in the lab.
+type masked []string
+
+func (m masked) Stop(context.Context, string) error { return nil }
+
+func (m masked) Start(_ context.Context, unit string) error {
+	if slices.Contains(m, unit) {
+		return errors.New("masked")
+	}
+	return nil
+}
+
+func host(t *testing.T, units masked) Latch {
+	return Latch{Root: fixture.Tree(t, map[string]string{"/var/lib/nodegate/state.json": "", "/net.d/a": "", "/net d/a": ""}), Units: units}
+}
+
+func TestLatchIsValidJSONThatIsNoConfig(t *testing.T) {
+	l := host(t, nil)
+	if err := l.Place(t.Context(), "/net.d", time.Minute); err != nil {
+		t.Fatal(err)
+	}
+	var keys map[string]string
+	text, _ := l.Root.Read(l.Status().Path)
+	if err := json.Unmarshal(text, &keys); err != nil || keys["remove"] == "" || keys["name"]+keys["type"]+keys["plugins"] != "" {
+		t.Fatalf("%v: %s", err, text)
+	}
+}
+
+func TestNoLatchWithoutSomethingToRemoveIt(t *testing.T) {
+	for name, c := range map[string]struct {
+		units masked
+		dir   string
+	}{
+		"no timer":                   {masked{timerUnit}, "/net.d"},
+		"neither daemon nor standby": {masked{"nodegate.service", "nodegate-standby.service"}, "/net.d"},
+		"a path for no shell":        {nil, "/net d"},
+		"no directory":               {nil, "/gone"},
+	} {
+		l := host(t, c.units)
+		if err := l.Place(t.Context(), c.dir, time.Minute); err == nil || l.Status().State != gate.NoLatch || l.Root.Exists(c.dir+"/"+Name) {
+			t.Errorf("%s: %v, %+v", name, err, l.Status())
+		}
+	}
+}
+
+func TestRenewalIsALease(t *testing.T) {
+	l := host(t, nil)
+	err := errors.Join(l.Place(t.Context(), "/net.d", time.Second), l.Renew())
+	if left := time.Until(l.Status().Expires); err != nil || left < Limit/2 || left > Limit+time.Second {
+		t.Fatal(left, err)
+	}
+	if err := errors.Join(l.Remove(t.Context()), l.Renew()); err != nil || l.Status().State != gate.NoLatch {
+		t.Fatal(l.Status(), err)
+	}
+}

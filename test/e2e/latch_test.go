@@ -1,0 +1,125 @@
+package e2e
+
+import (
+	"net/http"
+	"testing"
+	"time"
+
+	"nodegate/test/lab"
+)
+
+func TestLatch(t *testing.T) {
+	const noBinary = "rm /usr/bin/nodegate; pkill -KILL -x nodegate"
+	runScenarios(t, newCluster(t), map[string]scenario{
+		"cut-off":     latchNeedsNoAPIWrite,
+		"timer-alone": latchGoesWithNothingOfTheAgentLeft,
+		"all-frozen":  freedByTheDeadline("pkill -STOP -x nodegate", false),
+		"no-binary":   freedByTheDeadline(noBinary, false),
+		"power-cut":   freedByTheDeadline(noBinary, true),
+		"reset":       latchIsTakenAwayBy("systemctl mask --now nodegate; kubeadm reset --force"),
+		"renamed":     latchIsTakenAwayBy("mv " + lab.LatchPath + " " + lab.LatchPath + ".cilium_bak"),
+		"turned-off":  latchIsTakenAwayBy("echo 'cni: {latch: false}' >>" + lab.ConfigPath),
+		"off":         conditionIsTheOnlyHold("", "OK", "cni: {latch: false}"),
+		"outsorted":   conditionIsTheOnlyHold("mv /etc/cni/net.d/10-old.conflist /etc/cni/net.d/0-old.conflist", "LatchIgnored"),
+		"no-timer":    conditionIsTheOnlyHold("systemctl mask nodegate-latch", "LatchAbsent"),
+		"template":    runtimesTemplateIsRendered,
+	})
+}
+
+// joinCutOff joins with a leftover config. The agent's requests are refused from when the host has its certificate.
+func joinCutOff(t *testing.T, c *lab.Cluster, w *lab.Host, config ...string) {
+	front := c.Front(func(rw http.ResponseWriter, r *http.Request, apiserver http.Handler) {
+		if r.UserAgent() == "nodegate" && len(r.TLS.PeerCertificates) > 0 {
+			panic(http.ErrAbortHandler)
+		}
+		apiserver.ServeHTTP(rw, r)
+	})
+	w.InstallAgent(append(config, tinyWindow)...)
+	c.CreatePod(w.Name)
+	c.StartJoin(w, lab.JoinOptions{AtKubeletStart: func() { w.BootstrapThrough(front) }}).Succeeds()
+	lab.Prevents(t, 4*time.Second, "a pod is bound to a node whose CNI does not work", func() bool { return c.Pod(w.Name).Spec.NodeName != "" })
+	equal(t, "whether the Node is latched", c.Latched(w.Name), true)
+}
+
+func latchNeedsNoAPIWrite(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	w.LeaveCNIConfig()
+	joinCutOff(t, c, w)
+	contains(t, "the latch", w.Run("cat "+lab.LatchPath), "nodegate release", "4m0s")
+	w.Reboot()
+	lab.Prevents(t, 4*time.Second, "a pod is bound after a reboot", func() bool { return c.Pod(w.Name).Spec.NodeName != "" })
+	w.InstallCNI()
+	c.AwaitPodRunning(w.Name)
+	neverUnavailable(t, c, w.Name)
+}
+
+// latchGoesWithNothingOfTheAgentLeft also has a CNI directory of its own, a power cut, and a clock that has gone back a year.
+func latchGoesWithNothingOfTheAgentLeft(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	w.Write("/srv/net.d/10-old.conflist", lab.LeftoverCNI)
+	w.Run("sed -i s,/etc/cni/net.d,/srv/net.d, /etc/containerd/config.toml; systemctl restart containerd")
+	joinCutOff(t, c, w, "hold: {timeout: 25s}")
+	w.Run(`systemctl mask --now nodegate nodegate-standby; rm /usr/bin/nodegate
+		sed -i "s/^EXPIRES=.*/EXPIRES=$(date +%s -d 'next year')/" /var/lib/nodegate/latch.env`)
+	w.Reboot()
+	equal(t, "the directory after the reboot", w.Run("echo /srv/net.d/*"), "/srv/net.d/00-00-nodegate.json /srv/net.d/10-old.conflist")
+	c.AwaitPodBound(w.Name)
+	equal(t, "the directory at the end", w.Run("ls /srv/net.d"), "10-old.conflist")
+}
+
+func freedByTheDeadline(loss string, reboot bool) scenario {
+	return func(t *testing.T, c *lab.Cluster, w *lab.Host) {
+		joinHeld(t, c, w, shortDeadline)
+		lab.Eventually(t, "the standby runs", func() bool { return w.OK("systemctl is-active nodegate-standby") })
+		w.Run(loss)
+		if reboot {
+			w.Reboot()
+		}
+		c.AwaitPodBound(w.Name)
+		lab.Eventually(t, "nothing of the hold is left", func() bool { return !w.OK("ls /etc/cni/net.d /var/lib/nodegate | grep -E 'nodegate(.json)?$|latch'") })
+	}
+}
+
+func latchIsTakenAwayBy(script string) scenario {
+	return func(t *testing.T, c *lab.Cluster, w *lab.Host) {
+		joinHeld(t, c, w)
+		equal(t, "whether there is a latch", w.Has(lab.LatchPath), true)
+		w.Run(script)
+		gone := func() bool {
+			return w.Run("ls /etc/cni/net.d") == "10-old.conflist" && !w.OK("systemctl is-active nodegate-latch")
+		}
+		lab.Eventually(t, "the latch and its timer are gone", gone)
+		w.Run("systemctl restart --no-block kubelet")
+		lab.Throughout(t, 2*time.Second, "they stay away", gone)
+		equal(t, "the pod's node", c.Pod(w.Name).Spec.NodeName, "")
+	}
+}
+
+func conditionIsTheOnlyHold(script, reason string, config ...string) scenario {
+	return func(t *testing.T, c *lab.Cluster, w *lab.Host) {
+		w.LeaveCNIConfig()
+		w.Run(script)
+		w.InstallAgent(append(config, tinyWindow)...)
+		c.Join(w)
+		c.AwaitSchedulingHold(w.Name)
+		c.AwaitCondition(w.Name, "Ready", yes)
+		c.CreatePod(w.Name)
+		c.PodStaysUnbound(w.Name)
+		lab.Eventually(t, "status says so", func() bool {
+			return w.OK("nodegate status -o json | grep -B 1 'the condition is the only hold' | grep " + reason)
+		})
+		w.Run("rm /etc/cni/net.d/*-old.conflist")
+		w.InstallCNI()
+		c.AwaitPodRunning(w.Name)
+	}
+}
+
+// runtimesTemplateIsRendered has a config that containerd itself writes, once kubelet has given it the pod CIDR.
+func runtimesTemplateIsRendered(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	w.Write("/etc/cni/template", network("k8s", bridge("cni0", "{{.PodCIDR}}", "")))
+	w.Run(`echo 'conf_template = "/etc/cni/template"' >>/etc/containerd/config.toml; systemctl restart containerd`)
+	w.InstallAgent(tinyWindow)
+	c.CreatePod(w.Name)
+	c.Join(w)
+	c.AwaitPodRunning(w.Name)
+	equal(t, "whether the pod has a cluster address", c.PodHasClusterAddress(w.Name), true)
+	worksAlone(t)
+}

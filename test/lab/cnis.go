@@ -1,0 +1,79 @@
+package lab
+
+import (
+	"net/netip"
+	"os"
+)
+
+// CNI is a real network, as its own manifest would install it. Its daemon uses the administrator's credential.
+type CNI struct {
+	Name string
+	// Plugin is the tool that goes into /opt/cni/bin, if any does.
+	Plugin, Daemon, Args string
+	File, Config         string
+	// Works is a file that is last written when a pod would get its network.
+	Works string
+}
+
+// The real CNIs.
+var (
+	Flannel = CNI{
+		Name: "flannel", Plugin: "flannel", Daemon: "flanneld", File: "/etc/cni/net.d/10-flannel.conflist", Works: "/run/flannel/subnet.env",
+		Config: `{"cniVersion":"0.3.1","name":"cbr0","plugins":[{"type":"flannel","delegate":{"hairpinMode":true,"isDefaultGateway":true}},` +
+			`{"type":"portmap","capabilities":{"portMappings":true}}]}`,
+	}
+	// KubeRouter is told not to look for a cloud's metadata service.
+	KubeRouter = CNI{
+		Name: "kube-router", Daemon: "kube-router", File: "/etc/cni/net.d/10-kuberouter.conflist", Works: "/etc/cni/net.d/10-kuberouter.conflist",
+		Args: "--kubeconfig=$KUBECONFIG --run-firewall=false --run-service-proxy=false --enable-overlay=false --disable-source-dest-check=false",
+		Config: `{"cniVersion":"0.3.0","name":"mynet","plugins":[{"name":"kubernetes","type":"bridge","bridge":"kube-bridge",` +
+			`"isDefaultGateway":true,"ipam":{"type":"host-local"}}]}`,
+	}
+	Cilium = CNI{
+		Name: "cilium", Plugin: "cilium-cni", File: "/etc/cni/net.d/05-cilium.conflist",
+		Config: `{"cniVersion":"1.0.0","name":"cilium","plugins":[{"type":"cilium-cni"}]}`,
+	}
+)
+
+// ShareKubeconfig lets every host read the administrator's kubeconfig, and returns its path there.
+func (c *Cluster) ShareKubeconfig() string {
+	toolsMu.Lock()
+	defer toolsMu.Unlock()
+	if _, err := os.Stat(c.Shared("admin.conf")); err != nil {
+		must(c.T, os.WriteFile(c.Shared("admin.conf"), c.api.kubeconfig, 0o600))
+	}
+	return "/shared/admin.conf"
+}
+
+// Deploy runs a CNI on one Node. Like the real manifests, it writes the config first and then starts the daemon.
+func (c *Cluster) Deploy(cni CNI, node string) {
+	c.T.Helper()
+	script := "export NODE_NAME=" + node + " KUBECONFIG=" + c.ShareKubeconfig() + " KUBE_ROUTER_CNI_CONF_FILE=" + cni.File + " PATH=/usr/sbin:/usr/bin:/bin\n"
+	if cni.Plugin != "" {
+		script += "busybox cp " + c.Tool(cni.Plugin) + " /opt/cni/bin/\n"
+	}
+	c.CNIDaemonSet(node, script+"echo '"+cni.Config+"' >"+cni.File+"\nexec busybox chroot /host "+c.Tool(cni.Daemon)+" "+cni.Args)
+}
+
+// Leave puts on the host what a CNI leaves behind after a reset: its config and its plugin. The config sorts first.
+func (h *Host) Leave(cni CNI) (file string) {
+	h.T.Helper()
+	if cni.Plugin != "" {
+		h.Run("cp " + h.lab.Tool(cni.Plugin) + " /opt/cni/bin/")
+	}
+	file = "/etc/cni/net.d/01-" + cni.Name + ".conflist"
+	h.Write(file, cni.Config)
+	return file
+}
+
+// PodHasClusterAddress reports whether the Node's pod has an address in the Node's pod CIDR.
+func (c *Cluster) PodHasClusterAddress(node string) bool {
+	cidr, _ := netip.ParsePrefix(c.Node(node).Spec.PodCIDR)
+	address, _ := netip.ParseAddr(c.Pod(node).Status.PodIP)
+	return cidr.Contains(address)
+}
+
+// PodReaches pings an address from the host's only pod that has a network of its own.
+func (h *Host) PodReaches(ip string) bool {
+	return h.OK("nsenter --net=$(ls /run/netns/cni-*) busybox ping -q -c 1 -W 1 " + ip)
+}

@@ -16,7 +16,7 @@ GO_BUILD := go build -trimpath -buildvcs=false -tags grpcnotrace -ldflags '-s -w
 LAB_TEST := go test -count=1 -v -parallel 4
 
 .PHONY: help build packages image push install uninstall setup demo test test-unit test-e2e test-without-agent \
-	test-versions test-cnis test-model fuzz chaos bench fleet soak lint clean go
+	test-versions test-cnis test-race test-model fuzz chaos bench fleet soak lint clean go
 
 build: go ## Build bin/nodegate
 	$(GO_BUILD) -o bin/nodegate ./cmd/agent
@@ -72,6 +72,9 @@ test-versions: setup ## Run the join scenarios on each of KUBE_VERSIONS
 
 test-cnis: setup ## Join with each real CNI, and test the latch, on containerd 1.6 and 2
 	for containerd in 1 2; do LAB_CONTAINERD=$$containerd $(LAB_TEST) -tags long -timeout 2h -run '^Test(CNI|Flannel|Latch|Evidence)' ./test/e2e || exit; done
+
+test-race: setup ## Make 300 joins, each with a broken CNI config at a random moment
+	$(LAB_TEST) -tags long -timeout 2h -run '^TestNoPodIsBoundEarly$$' ./test/e2e
 
 test-model: go ## Check the decision against its model on a million histories
 	go test -count=1 -v -timeout 2h -run '^TestDecisionAgreesWithModel$$' ./internal/gate -rapid.checks=1000000

@@ -9,6 +9,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -47,7 +48,9 @@ func BenchmarkAgent(b *testing.B) {
 	for _, bench := range []struct {
 		name string
 		run  func(*testing.B, *lab.Cluster, *lab.Host)
-	}{{"lift", lift}, {"start", start}, {"window", window}, {"idle", idle}, {"race", race}, {"slow", slow}} {
+	}{
+		{"bound", bound}, {"bound-late", boundLate}, {"lift", lift}, {"start", start}, {"window", window}, {"idle", idle}, {"slow", slow},
+	} {
 		b.Run(bench.name, func(b *testing.B) {
 			c := c.For(b)
 			bench.run(b, c, c.Boot(bench.name))
@@ -72,6 +75,16 @@ func awaitCondition(b *testing.B, c *lab.Cluster, node, status string, since tim
 	return seen
 }
 
+// serveAsCilium answers on the socket of Cilium's agent, until the listener is closed.
+func serveAsCilium(b *testing.B, w *lab.Host) net.Listener {
+	listener, err := net.Listen("unix", w.Path("/run/cilium/cilium.sock"))
+	if err != nil {
+		b.Fatal(err)
+	}
+	go func() { _ = http.Serve(listener, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})) }()
+	return listener
+}
+
 func lift(b *testing.B, c *lab.Cluster, w *lab.Host) {
 	w.InstallAgent(ahead(c))
 	w.Run("cp /shared/standin /opt/cni/bin/cilium-cni; mkdir -p /run/cilium")
@@ -91,10 +104,8 @@ func lift(b *testing.B, c *lab.Cluster, w *lab.Host) {
 			works, undo := time.Now(), func() error { return nil }
 			if kind == "file" {
 				w.Write(config, lab.BridgeCNI)
-			} else if listener, err := net.Listen("unix", w.Path("/run/cilium/cilium.sock")); err == nil {
-				undo = listener.Close
 			} else {
-				b.Fatal(err)
+				undo = serveAsCilium(b, w).Close
 			}
 			took = append(took, awaitCondition(b, c, w.Name, "False", works).Sub(works))
 			_ = undo()
@@ -250,43 +261,4 @@ func idle(b *testing.B, c *lab.Cluster, w *lab.Host) {
 	rate := float64(requests) / period.Minutes()
 	figure(b, "Idle load on the apiserver", fmt.Sprintf("%.1f requests a minute, %d writes, %d open watch", rate, writes, watches),
 		"4 a minute, no write, one watch", rate <= 4 && writes == 0 && watches == 1, method+"the apiserver's audit log")
-}
-
-func race(b *testing.B, c *lab.Cluster, w *lab.Host) {
-	const trials = 100
-	w.InstallAgent(ahead(c))
-	c.CreatePod(w.Name)
-	var toHold series
-	var bound, readyFirst int
-	for range trials {
-		c.Join(w)
-		// In its first two minutes kubelet asks the runtime ten times a second, so this is the closest race there is.
-		c.AwaitCondition(w.Name, "Ready", "False")
-		time.Sleep(500*time.Millisecond + rand.N(500*time.Millisecond))
-		appeared := time.Now()
-		w.LeaveCNIConfig()
-		held := awaitCondition(b, c, w.Name, "True", appeared)
-		toHold = append(toHold, held.Sub(appeared))
-		c.AwaitCondition(w.Name, "Ready", "True")
-		time.Sleep(300 * time.Millisecond)
-		if slices.ContainsFunc(c.History(w.Name), func(e lab.NodeEvent) bool {
-			return e.Seen.After(appeared) && e.Seen.Before(held) && lab.ConditionOf(&e.Object, "Ready").Status == "True"
-		}) {
-			readyFirst++
-		}
-		if c.Pod(w.Name).Spec.NodeName != "" {
-			bound++
-			c.DeletePod(w.Name)
-		}
-		w.Run("rm /etc/cni/net.d/*")
-		w.Reset()
-		c.DeleteNode(w.Name)
-		if !c.Get("/api/v1/namespaces/default/pods/"+w.Name, nil) {
-			c.CreatePod(w.Name)
-		}
-	}
-	figure(b, "A broken config appears, until the hold is set",
-		fmt.Sprintf("%s; kubelet's Ready came first %d times; %d pods wrongly bound", toHold, readyFirst, bound),
-		fmt.Sprint("no pod wrongly bound in ", trials, " trials"), bound == 0,
-		"a real join for each trial, with a pod pending; the config is written 0.5 to 1 s after the Node's creation")
 }

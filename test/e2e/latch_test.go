@@ -26,17 +26,21 @@ func TestLatch(t *testing.T) {
 	})
 }
 
-// joinCutOff joins with a leftover config. The agent's requests are refused from when the host has its certificate.
-func joinCutOff(t *testing.T, c *lab.Cluster, w *lab.Host, config ...string) {
+// cutOffAgent makes a join whose agent has its requests refused from when the host has its certificate.
+func cutOffAgent(c *lab.Cluster, w *lab.Host) lab.JoinOptions {
 	front := c.Front(func(rw http.ResponseWriter, r *http.Request, apiserver http.Handler) {
 		if r.UserAgent() == "nodegate" && len(r.TLS.PeerCertificates) > 0 {
 			panic(http.ErrAbortHandler)
 		}
 		apiserver.ServeHTTP(rw, r)
 	})
+	return lab.JoinOptions{AtKubeletStart: func() { w.BootstrapThrough(front) }}
+}
+
+func joinCutOff(t *testing.T, c *lab.Cluster, w *lab.Host, config ...string) {
 	w.InstallAgent(append(config, tinyWindow)...)
 	c.CreatePod(w.Name)
-	c.StartJoin(w, lab.JoinOptions{AtKubeletStart: func() { w.BootstrapThrough(front) }}).Succeeds()
+	c.StartJoin(w, cutOffAgent(c, w)).Succeeds()
 	lab.Prevents(t, 4*time.Second, "a pod is bound to a node whose CNI does not work", func() bool { return c.Pod(w.Name).Spec.NodeName != "" })
 	equal(t, "whether the Node is latched", c.Latched(w.Name), true)
 }

@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"strings"
@@ -112,6 +113,23 @@ func (c *Cluster) AwaitSchedulingHold(node string) {
 func (c *Cluster) AwaitPodBound(node string) {
 	c.T.Helper()
 	Eventually(c.T, "the pod is bound to "+node, func() bool { return c.Pod(node).Spec.NodeName == node })
+}
+
+// WatchBinding returns a function that waits until the pod is bound, and says when a watch first showed that.
+func (c *Cluster) WatchBinding(node string) func() time.Time {
+	query := fmt.Sprintf("?watch=1&fieldSelector=metadata.name=%[1]s,spec.nodeName=%[1]s", node)
+	watch := value(c.api.open(context.Background(), http.MethodGet, podsPath+query, ""))(c.T) //nolint:bodyclose // the goroutine does
+	seen := make(chan time.Time, 1)
+	go func() {
+		defer watch.Body.Close()
+		if _, err := watch.Body.Read(make([]byte, 1)); err == nil {
+			seen <- time.Now()
+		}
+	}()
+	return func() time.Time {
+		Eventually(c.T, "the pod is bound to "+node, func() bool { return len(seen) > 0 })
+		return <-seen
+	}
 }
 
 // AwaitPodRunning waits until the pod runs, and returns its IP.

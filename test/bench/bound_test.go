@@ -86,9 +86,12 @@ func BenchmarkRealCNI(b *testing.B) {
 	if why := lab.Unavailable(); why != "" {
 		b.Skip(why)
 	}
-	for _, cni := range []lab.CNI{lab.Flannel, lab.KubeRouter} {
+	for _, cni := range []lab.CNI{lab.Flannel, lab.KubeRouter, lab.Cilium} {
 		b.Run(cni.Name, func(b *testing.B) {
 			c := lab.NewCluster(b)
+			if cni.Name == lab.Cilium.Name {
+				c.StartCiliumOperator()
+			}
 			var took series
 			for i := range 10 {
 				w := c.Boot(fmt.Sprint("w", i))

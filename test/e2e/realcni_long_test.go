@@ -11,6 +11,7 @@ import (
 
 func TestCNIFlannel(t *testing.T)    { realCNI(t, lab.Flannel, lab.Cilium) }
 func TestCNIKubeRouter(t *testing.T) { realCNI(t, lab.KubeRouter, lab.Flannel, lab.Cilium) }
+func TestCNICilium(t *testing.T)     { realCNI(t, lab.Cilium, lab.Flannel, lab.Cilium) }
 
 // TestCNIStatusHangs needs containerd 2, which waits for the plugins' STATUS with no deadline.
 func TestCNIStatusHangs(t *testing.T) {

@@ -13,6 +13,10 @@ func TestFlannel(t *testing.T) {
 // realCNI joins one clean host, and one with each other CNI's leftover. Each pod has to reach one on another node.
 func realCNI(t *testing.T, cni lab.CNI, leftovers ...lab.CNI) {
 	c := newCluster(t)
+	isCilium := cni.Name == lab.Cilium.Name
+	if isCilium {
+		c.StartCiliumOperator()
+	}
 	peer := c.Boot("peer")
 	c.Deploy(cni, peer.Name)
 	c.CreatePod(peer.Name)
@@ -50,7 +54,9 @@ func realCNI(t *testing.T, cni lab.CNI, leftovers ...lab.CNI) {
 			podIsSpared(t, c, w)
 			s, _ := w.Doctor()
 			contains(t, "doctor's first check", s.Checks[0].Message, file)
-			w.Run("rm " + file)
+			if !isCilium { // which moves it aside
+				w.Run("rm " + file)
+			}
 			works(t, c, w)
 		}
 	}

@@ -10,9 +10,12 @@ type CNI struct {
 	Name string
 	// Plugin is the tool that goes into /opt/cni/bin, if any does.
 	Plugin, Daemon, Args string
-	File, Config         string
+	// File is where the pod writes Config, unless the daemon does that.
+	File, Config string
 	// Works is a file that is last written when a pod would get its network.
 	Works string
+
+	prepare string
 }
 
 // The real CNIs.
@@ -29,8 +32,11 @@ var (
 		Config: `{"cniVersion":"0.3.0","name":"mynet","plugins":[{"name":"kubernetes","type":"bridge","bridge":"kube-bridge",` +
 			`"isDefaultGateway":true,"ipam":{"type":"host-local"}}]}`,
 	}
+	// Cilium needs StartCiliumOperator. As by default, its agent writes the config, and renames every other.
 	Cilium = CNI{
-		Name: "cilium", Plugin: "cilium-cni", File: "/etc/cni/net.d/05-cilium.conflist",
+		Name: "cilium", Plugin: "cilium-cni", Daemon: "cilium-agent", Works: "/etc/cni/net.d/05-cilium.conflist", prepare: ciliumAgent,
+		Args: "--k8s-kubeconfig-path=$KUBECONFIG --k8s-namespace=default --ipam=kubernetes --enable-ipv6=false --enable-l7-proxy=false " +
+			"--enable-health-checking=false --write-cni-conf-when-ready=/etc/cni/net.d/05-cilium.conflist --cni-exclusive",
 		Config: `{"cniVersion":"1.0.0","name":"cilium","plugins":[{"type":"cilium-cni"}]}`,
 	}
 )
@@ -45,14 +51,17 @@ func (c *Cluster) ShareKubeconfig() string {
 	return "/shared/admin.conf"
 }
 
-// Deploy runs a CNI on one Node. Like the real manifests, it writes the config first and then starts the daemon.
+// Deploy runs a CNI on one Node. Like most real manifests, it writes the config first and then starts the daemon.
 func (c *Cluster) Deploy(cni CNI, node string) {
 	c.T.Helper()
 	script := "export NODE_NAME=" + node + " KUBECONFIG=" + c.ShareKubeconfig() + " KUBE_ROUTER_CNI_CONF_FILE=" + cni.File + " PATH=/usr/sbin:/usr/bin:/bin\n"
 	if cni.Plugin != "" {
 		script += "busybox cp " + c.Tool(cni.Plugin) + " /opt/cni/bin/\n"
 	}
-	c.CNIDaemonSet(node, script+"echo '"+cni.Config+"' >"+cni.File+"\nexec busybox chroot /host "+c.Tool(cni.Daemon)+" "+cni.Args)
+	if cni.File != "" {
+		script += "echo '" + cni.Config + "' >" + cni.File + "\n"
+	}
+	c.CNIDaemonSet(node, script+cni.prepare+"exec busybox chroot /host "+c.Tool(cni.Daemon)+" "+cni.Args)
 }
 
 // Leave puts on the host what a CNI leaves behind after a reset: its config and its plugin. The config sorts first.

@@ -16,6 +16,8 @@ var tools = map[string]struct{ module, pkg, tags string }{
 	"flannel":                 {"flannel-plugin", "github.com/containernetworking/plugins/plugins/meta/flannel", ""},
 	"kube-router":             {"kube-router", "github.com/cloudnativelabs/kube-router/v2/cmd/kube-router", ""},
 	"cilium-cni":              {"cilium", "github.com/cilium/cilium/plugins/cilium-cni", ""},
+	"cilium-agent":            {"cilium", "github.com/cilium/cilium/daemon", ""},
+	"cilium-operator":         {"cilium", "github.com/cilium/cilium/operator", "ipam_provider_operator"},
 }
 
 var toolsMu sync.Mutex

@@ -200,11 +200,20 @@ func (m *monitors) cniTarget(r reading, s gate.State) cni.Target {
 	}
 	target := cni.Target{Root: m.o.Root, Chroot: m.o.Chroot, Socket: h.Runtime, Config: r.config.CNI}
 	target.StaleBefore, target.JoinedAt = cniTimes(r.config.CNI, s, m.o.Clock())
+	if n := m.node.State().Node; n != nil {
+		target.NoPodCIDR = n.Spec.PodCIDR == ""
+	}
 	return target
 }
 
+// afterBoot is how long a file's age is compared with the boot. The boot's time is worked out from the uptime,
+// which leaves out a virtual machine's pauses, so later on it would make a working CNI's files look old.
+const afterBoot = 30 * time.Minute
+
 func cniTimes(c config.CNI, s gate.State, now clock.Instant) (staleBefore, joinedAt time.Time) {
 	switch {
+	case now.Up > afterBoot && !s.Scheduling.Active && s.Began.Boot != now.Boot:
+		return time.Time{}, time.Time{}
 	case s.Boot.Boot != now.Boot:
 		return now.At(0).Wall, time.Time{}
 	case c.Source == config.SourceHost: // its daemon starts with the host, not with the join

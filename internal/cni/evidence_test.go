@@ -49,9 +49,12 @@ func TestNeeds(t *testing.T) {
 		reason          check.Reason
 		message, socket string
 	}{
-		"no range":            {`{"type":"bridge","ipam":{"type":"host-local"}}`, "", check.CNIRangeMissing, "no range", ""},
-		"an empty range":      {`{"type":"bridge","ipam":{"type":"host-local","ranges":[[]]}}`, "", check.CNIRangeMissing, "", ""},
-		"the runtime's range": {`{"type":"bridge","capabilities":{"ipRanges":true},"ipam":{"type":"host-local"}}`, "", check.OK, "", ""},
+		"no range":               {`{"type":"bridge","ipam":{"type":"host-local"}}`, "", check.CNIRangeMissing, "no range", ""},
+		"an empty range":         {`{"type":"bridge","ipam":{"type":"host-local","ranges":[[]]}}`, "", check.CNIRangeMissing, "", ""},
+		"containerd passes none": {`{"type":"bridge","capabilities":{"ipRanges":true},"ipam":{"type":"host-local"}}`, "", check.CNIRangeMissing, "", ""},
+		"two sets of ranges":     {gateway + `"ranges":[[{"subnet":"10.244.1.0/24"}],[{"subnet":"10.244.2.0/24"}]]}}`, "10.244.1.1/24", check.CNIBridgeStale, "both", ""},
+		"one set of two":         {gateway + `"ranges":[[{"subnet":"10.244.1.0/24"},{"subnet":"10.244.2.0/24"}]]}}`, "10.244.1.1/24", check.OK, "", ""},
+		"Multus around podman":   {thin + `"delegates":[` + strings.Replace(inner, "none0", "cni-podman0", 1) + `]}`, "", check.CNISampleNetwork, "delegate", ""},
 
 		"stale bridge":          {gateway + `"subnet":"10.244.1.0/24"}}`, "10.244.200.1/24", check.CNIBridgeStale, "ip link del cni0", ""},
 		"another mask":          {gateway + `"subnet":"10.244.0.0/16"}}`, "10.244.0.1/24", check.CNIBridgeStale, "10.244.0.1/16", ""},
@@ -103,12 +106,24 @@ func TestCilium(t *testing.T) {
 	}
 }
 
-func TestMultusKubeconfigOfAnEarlierJoin(t *testing.T) {
-	v := verifier(t, containerd, files{confFile: conflist("0.3.1", `{"type":"multus","kubeconfig":"/multus.d/k"}`), "/multus.d/k": ""})
-	v.StaleBefore = time.Now().Add(time.Minute)
-	expect(t, "after a reboot", v, check.OK, "")
-	v.JoinedAt = v.StaleBefore
-	expect(t, "after a join", v, check.CNIDaemonNotReady, "from before this join")
+func TestFileOfAnEarlierJoin(t *testing.T) {
+	for _, plugin := range []string{`{"type":"multus","kubeconfig":"/multus.d/k"}`, strings.Replace(bridge, "none0", "kube-bridge", 1)} {
+		v := verifier(t, containerd, files{confFile: conflist("0.3.1", plugin), "/multus.d/k": ""})
+		v.StaleBefore = time.Now().Add(time.Minute)
+		expect(t, "after a reboot", v, check.OK, "")
+		v.JoinedAt = v.StaleBefore
+		expect(t, "after a join", v, check.CNIDaemonNotReady, "from before this join")
+	}
+}
+
+func TestRangeFromElsewhere(t *testing.T) {
+	passed := conflist("0.3.1", `{"type":"bridge","capabilities":{"ipRanges":true},"ipam":{"type":"host-local"}}`)
+	expect(t, "cri-dockerd passes one", verifier(t, Runtime{Name: "docker", NetworkReady: true}, files{confFile: passed}), check.OK, "")
+	canal := conflist("0.3.1", `{"type":"calico","nodename_file_optional":true,"ipam":{"type":"host-local","subnet":"usePodCidr"}}`)
+	v := verifier(t, containerd, files{confFile: canal})
+	expect(t, "the Node has one, or cannot be read", v, check.OK, "")
+	v.NoPodCIDR = true
+	expect(t, "the Node has none", v, check.CNIRangeMissing, "no pod CIDR")
 }
 
 func TestRuntimesSample(t *testing.T) {
@@ -133,6 +148,7 @@ func TestLatchHidesNoFaultAndIsNoConfig(t *testing.T) {
 	expect(t, "broken", verifier(t, latched, tree), check.CNIPluginMissing, "gone")
 	tree[confFile] = conflist("1.0.0", bridge)
 	expect(t, "working", verifier(t, latched, tree), check.CNILatched, "")
+	expect(t, "no loopback", verifier(t, Runtime{Name: "containerd", CallsLoopback: true}, tree), check.CNIPluginMissing, "loopback")
 	for _, runtime := range []Runtime{{Name: "cri-o"}, {Name: "docker"}, {Name: "containerd", HasTemplate: true}} {
 		if r := verifier(t, runtime, tree).Verify(t.Context()); r.TakesLatch {
 			t.Errorf("%+v takes the latch", runtime)

@@ -73,6 +73,11 @@ func (v *Verifier) staleBridge(file string, s pluginSettings) check.Check {
 	if !isGateway || bridge.ForceAddress || bridge.VLAN != 0 || len(wanted) == 0 {
 		return check.Check{}
 	}
+	// host-local gives a pod an address from each set. kube-router adds a set when the Node's pod CIDR has changed.
+	if sets := slices.DeleteFunc(slices.Clone(s.IPAM.Ranges), func(set []addressRange) bool { return len(gateways(set)) == 0 }); len(sets) > 1 {
+		return provenLeftover(check.CNIBridgeStale, "%s gives bridge %s both %s and %s, and it takes only one: remove the old range, then ip link del %[2]s",
+			file, name, gateways(sets[0])[0], gateways(sets[1])[0])
+	}
 	has := v.addressesOf(name)
 	if len(has) == 0 || slices.ContainsFunc(has, func(address string) bool { return slices.Contains(wanted, address) }) {
 		return check.Check{}

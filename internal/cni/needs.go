@@ -18,7 +18,7 @@ import (
 type need func(context.Context) string
 
 // needsOf follows each plugin's ADD. It is empty for a plugin that needs nothing, or is unknown.
-func (v *Verifier) needsOf(s pluginSettings) (needs []need) {
+func (v *Verifier) needsOf(s pluginSettings, file string) (needs []need) {
 	switch s.Type {
 	case "cilium-cni":
 		needs = []need{v.answers("Cilium's agent", ciliumSocket), v.ciliumHasRestored}
@@ -37,6 +37,10 @@ func (v *Verifier) needsOf(s pluginSettings) (needs []need) {
 		needs = []need{v.exists("Multus's kubeconfig", s.Kubeconfig), v.exists("Multus's readiness indicator", s.ReadinessIndicatorFile)}
 		if filepath.Base(filepath.Dir(s.Kubeconfig)) == "multus.d" {
 			needs = append(needs, v.ofThisJoin("Multus's pod", s.Kubeconfig))
+		}
+	case "bridge":
+		if s.Bridge == "kube-bridge" && !v.runsAsService("kube-router") { // an earlier Node's range is still in it
+			needs = []need{v.ofThisJoin("kube-router", file)}
 		}
 	case "multus-shim":
 		needs = []need{v.answers("Multus's daemon", filepath.Join(cmp.Or(s.DaemonSocketDir, "/run/multus"), "multus.sock"))}
@@ -126,7 +130,7 @@ func (v *Verifier) runsAsService(plugin, daemon string) bool {
 	})
 }
 
-// ofThisJoin needs a credential that was not made for an earlier Node's pod.
+// ofThisJoin needs a file that was not made for an earlier Node.
 func (v *Verifier) ofThisJoin(who, file string) need {
 	return func(context.Context) string {
 		if v.olderThan(file, v.JoinedAt) && v.olderThan(file, v.StaleBefore) {

@@ -1,6 +1,7 @@
 package cni
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 	"slices"
@@ -20,14 +21,16 @@ const blameTimeout = 3 * time.Second
 
 // serves checks all that the runtime does not check for itself before it reports NetworkReady.
 func (v *Verifier) serves(ctx context.Context, runtime Runtime, file string, list *libcni.NetworkConfigList, r Report) (check.Check, need) {
-	switch owner := sampleOwner(list); {
-	case v.Config.Expect != "" && list.Name != v.Config.Expect:
+	if v.Config.Expect != "" && list.Name != v.Config.Expect {
 		return check.Fail(check.CNIUnexpectedNetwork, "%s is the network %q, not %q", file, list.Name, v.Config.Expect), nil
-	case v.Config.Expect == "" && owner != "":
-		return provenLeftover(check.CNISampleNetwork, "%s is %s's own network, %q, whose addresses the cluster cannot route", file, owner, list.Name), nil
 	}
 	if fault, lacking := v.checkPlugins(ctx, file, list, r.BinDirs, 0); fault.Applies() {
 		return fault, lacking
+	}
+	if runtime.CallsLoopback {
+		if fault := v.checkBinaries(ctx, runtime.Name, "0.3.1", []string{"loopback"}, r.BinDirs); fault.Applies() {
+			return fault, nil
+		}
 	}
 	err := libcni.NewCNIConfig(r.BinDirs, v.runner).GetStatusNetworkList(ctx, list)
 	if err != nil && !v.excuses(err) {
@@ -39,7 +42,7 @@ func (v *Verifier) serves(ctx context.Context, runtime Runtime, file string, lis
 	if r.latched {
 		return check.Fail(check.CNILatched, "%s has passed its checks, and only the latch keeps %s from loading it", file, runtime.Name), nil
 	}
-	if fault := v.loaded(ctx, runtime, file, list, r.BinDirs); fault.Applies() {
+	if fault := loaded(runtime, file, list); fault.Applies() {
 		return fault, nil
 	}
 	if len(v.unknown) > 0 {
@@ -51,21 +54,21 @@ func (v *Verifier) serves(ctx context.Context, runtime Runtime, file string, lis
 
 // checkPlugins finds the first thing that a network's plugins, or their delegates, lack in order to serve a pod.
 func (v *Verifier) checkPlugins(ctx context.Context, file string, list *libcni.NetworkConfigList, dirs []string, depth int) (check.Check, need) {
+	if owner := sampleOwner(list); owner != "" && v.Config.Expect == "" {
+		return provenLeftover(check.CNISampleNetwork, "%s is %s's own network, %q, whose addresses the cluster cannot route", file, owner, list.Name), nil
+	}
 	for _, plugin := range list.Plugins {
 		s := settingsOf(plugin)
 		if fault := v.checkBinaries(ctx, file, list.CNIVersion, s.binaries(), dirs); fault.Applies() {
 			return fault, nil
 		}
 		v.unknown = append(v.unknown, slices.DeleteFunc(s.binaries(), func(name string) bool { return slices.Contains(known, name) })...)
-		for _, need := range v.needsOf(s) {
+		for _, need := range v.needsOf(s, file) {
 			if lack := need(ctx); lack != "" {
 				return check.Fail(check.CNIDaemonNotReady, "%s is there, but %s", file, lack), need
 			}
 		}
-		if s.ipam() == "host-local" && len(s.ranges()) == 0 && !s.Capabilities.IPRanges {
-			return check.Fail(check.CNIRangeMissing, "%s gives host-local no range: it has neither ipam.subnet nor ipam.ranges", file), nil
-		}
-		if fault := v.staleBridge(file, s); fault.Applies() {
+		if fault := cmp.Or(v.missingRange(file, s), v.staleBridge(file, s)); fault.Applies() {
 			return fault, nil
 		}
 		if depth == maxDelegation {
@@ -86,6 +89,19 @@ func (v *Verifier) checkPlugins(ctx context.Context, file string, list *libcni.N
 	return check.Check{}, nil
 }
 
+// missingRange follows host-local. containerd never passes it ipRanges, and Calico puts the Node's range for usePodCidr.
+func (v *Verifier) missingRange(file string, s pluginSettings) check.Check {
+	fromNode := func(r addressRange) bool { return strings.HasPrefix(strings.ToLower(r.Subnet), "usepodcidr") }
+	switch {
+	case s.ipam() != "host-local":
+	case len(s.ranges()) == 0 && (!s.Capabilities.IPRanges || v.dirs.Name == "containerd"):
+		return check.Fail(check.CNIRangeMissing, "%s gives host-local no range: it has neither ipam.subnet nor ipam.ranges", file)
+	case v.NoPodCIDR && slices.ContainsFunc(s.ranges(), fromNode):
+		return check.Fail(check.CNIRangeMissing, "%s takes host-local's range from the Node, which has no pod CIDR", file)
+	}
+	return check.Check{}
+}
+
 // blameStatus names the plugin that the runtime waits for. It is zero if the runtime has no cause to wait for one.
 func (v *Verifier) blameStatus(ctx context.Context, runtime Runtime, file string, list *libcni.NetworkConfigList, dirs []string) check.Check {
 	if hasStatus, _ := version.GreaterThanOrEqualTo(list.CNIVersion, "1.1.0"); !hasStatus {
@@ -100,7 +116,7 @@ func (v *Verifier) blameStatus(ctx context.Context, runtime Runtime, file string
 }
 
 // loaded checks that the runtime uses this very config. containerd misses one that is moved or linked into place.
-func (v *Verifier) loaded(ctx context.Context, runtime Runtime, file string, list *libcni.NetworkConfigList, dirs []string) check.Check {
+func loaded(runtime Runtime, file string, list *libcni.NetworkConfigList) check.Check {
 	if !runtime.NetworkReady {
 		return check.Fail(check.CNINotLoaded, "%s has not loaded %s: %s", runtime.Name, file, runtime.NetworkMessage)
 	}
@@ -108,9 +124,6 @@ func (v *Verifier) loaded(ctx context.Context, runtime Runtime, file string, lis
 	for _, network := range runtime.Loaded {
 		switch {
 		case network.Name == "cni-loopback":
-			if fault := v.checkBinaries(ctx, runtime.Name, "0.3.1", network.Plugins, dirs); fault.Applies() {
-				return fault
-			}
 		case network.Name == want.Name && slices.Equal(network.Plugins[:min(len(network.Plugins), len(want.Plugins))], want.Plugins):
 			return check.Check{}
 		default:

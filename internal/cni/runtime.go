@@ -34,6 +34,8 @@ type Runtime struct {
 	Loaded  []Network
 	// HasTemplate says that containerd writes a config of its own if it cannot load one.
 	HasTemplate bool
+	// CallsLoopback says that containerd runs the loopback plugin for each pod.
+	CallsLoopback bool
 }
 
 // Network is a loaded config, as far as is needed to recognise it.
@@ -114,9 +116,14 @@ func (r *Runtime) readContainerdInfo(info map[string]string) {
 	if cause := info["lastCNILoadStatus"]; cause != "" && cause != "OK" {
 		r.NetworkMessage = cause
 	}
-	var config struct{ CNI struct{ ConfTemplate string } }
-	_ = json.Unmarshal([]byte(info["config"]), &config) // other runtimes have no such key
-	r.HasTemplate = config.CNI.ConfTemplate != ""
+	var config struct {
+		CNI struct {
+			ConfTemplate        string
+			UseInternalLoopback bool
+		}
+	}
+	told := json.Unmarshal([]byte(info["config"]), &config) == nil && r.Name == "containerd"
+	r.HasTemplate, r.CallsLoopback = config.CNI.ConfTemplate != "", told && !config.CNI.UseInternalLoopback
 
 	var loaded struct {
 		PluginDirs    []string

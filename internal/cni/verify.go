@@ -25,6 +25,8 @@ type Target struct {
 	Config config.CNI
 	// A CNI daemon's file from before StaleBefore is a leftover. A config from before JoinedAt may be one; that is zero if unknown.
 	StaleBefore, JoinedAt time.Time
+	// NoPodCIDR says that the Node has been read, and has none.
+	NoPodCIDR bool
 }
 
 // Report is one verification.

@@ -96,7 +96,7 @@ func TestVerify(t *testing.T) {
 		"that hides no other fault":        {containerd, files{confFile: conflist("1.0.0", bridge+`,{"type":"gone"}`), "/opt/cni/bin/bridge": "#!/bin/sh\nkill -SYS $$"}, check.CNIPluginMissing, "gone"},
 		"runtime not ready":                {Runtime{Name: "containerd", NetworkMessage: "why"}, files{confFile: good}, check.CNINotLoaded, "why"},
 		"runtime has an older config":      {loaded(Network{"old", []string{"gone"}}), files{confFile: good}, check.CNINotLoaded, `"old"`},
-		"runtime needs loopback":           {loaded(Network{"cni-loopback", []string{"loopback"}}), files{confFile: good}, check.CNIPluginMissing, "loopback"},
+		"runtime needs loopback":           {Runtime{NetworkReady: true, CallsLoopback: true}, files{confFile: good}, check.CNIPluginMissing, "loopback"},
 		"runtime's own directories":        {Runtime{NetworkReady: true, ConfDir: "/k3s", BinDirs: []string{"/none", "/opt/cni/bin"}}, files{"/k3s/a.conflist": good}, check.OK, "/k3s"},
 		"Cilium's socket is stale":         {containerd, files{confFile: conflist("0.3.1", `{"type":"cilium-cni"}`), "/var/run/cilium/cilium.sock": ""}, check.CNIDaemonNotReady, "Cilium"},
 		"Calico":                           {containerd, one(`{"type":"calico"}`), check.CNIDaemonNotReady, "/var/lib/calico/nodename"},

@@ -16,6 +16,8 @@ type CNI struct {
 	Works string
 
 	prepare string
+	// keeps says that the pod leaves a File that is already there.
+	keeps bool
 }
 
 // The real CNIs.
@@ -27,7 +29,7 @@ var (
 	}
 	// KubeRouter is told not to look for a cloud's metadata service.
 	KubeRouter = CNI{
-		Name: "kube-router", Daemon: "kube-router", File: "/etc/cni/net.d/10-kuberouter.conflist", Works: "/etc/cni/net.d/10-kuberouter.conflist",
+		Name: "kube-router", Daemon: "kube-router", File: "/etc/cni/net.d/10-kuberouter.conflist", Works: "/etc/cni/net.d/10-kuberouter.conflist", keeps: true,
 		Args: "--kubeconfig=$KUBECONFIG --run-firewall=false --run-service-proxy=false --enable-overlay=false --disable-source-dest-check=false",
 		Config: `{"cniVersion":"0.3.0","name":"mynet","plugins":[{"name":"kubernetes","type":"bridge","bridge":"kube-bridge",` +
 			`"isDefaultGateway":true,"ipam":{"type":"host-local"}}]}`,
@@ -57,6 +59,9 @@ func (c *Cluster) Deploy(cni CNI, node string) {
 	script := "export NODE_NAME=" + node + " KUBECONFIG=" + c.ShareKubeconfig() + " KUBE_ROUTER_CNI_CONF_FILE=" + cni.File + " PATH=/usr/sbin:/usr/bin:/bin\n"
 	if cni.Plugin != "" {
 		script += "busybox cp " + c.Tool(cni.Plugin) + " /opt/cni/bin/\n"
+	}
+	if cni.keeps {
+		script += "[ -e " + cni.File + " ] || "
 	}
 	if cni.File != "" {
 		script += "echo '" + cni.Config + "' >" + cni.File + "\n"

@@ -27,10 +27,10 @@ func (v *Verifier) needsOf(s pluginSettings, file string) (needs []need) {
 	case "aws-cni": // newer releases serve on the socket, and older ones on the port
 		needs = []need{v.answers("the AWS ipamd", "/var/run/aws-node/ipamd.sock", "127.0.0.1:50051")}
 	case "flannel":
-		needs = []need{v.written(s.Type, "flanneld, which needs a pod CIDR on the Node,", s.subnetFile(), "FLANNEL_IPMASQ=")}
+		needs = []need{v.written(s.Type, "flanneld", s.subnetFile(), "FLANNEL_IPMASQ=", "; it needs a pod CIDR on the Node")}
 	case "calico":
 		if !s.NodenameOptional {
-			needs = []need{v.written(s.Type, "calico-node", cmp.Or(s.NodenameFile, "/var/lib/calico/nodename"), "")}
+			needs = []need{v.written(s.Type, "calico-node", cmp.Or(s.NodenameFile, "/var/lib/calico/nodename"), "", "")}
 		}
 		needs = append(needs, v.exists("Calico's kubeconfig", s.Kubernetes.Kubeconfig))
 	case "multus":
@@ -39,7 +39,7 @@ func (v *Verifier) needsOf(s pluginSettings, file string) (needs []need) {
 			needs = append(needs, v.ofThisJoin("Multus's pod", s.Kubeconfig))
 		}
 	case "bridge":
-		if s.Bridge == "kube-bridge" && !v.runsAsService("kube-router") { // an earlier Node's range is still in it
+		if s.Bridge == "kube-bridge" && !v.runsAsService("kube-router", "kube-router") { // an earlier Node's range is still in it
 			needs = []need{v.ofThisJoin("kube-router", file)}
 		}
 	case "multus-shim":
@@ -98,7 +98,7 @@ func (v *Verifier) exists(what, file string) need {
 }
 
 // written needs a file that a daemon writes at each start, complete with its last key.
-func (v *Verifier) written(plugin, who, file, lastKey string) need {
+func (v *Verifier) written(plugin, who, file, lastKey, hint string) need {
 	// Once for each verification, not at each poll. A daemon that starts in between writes the file anew.
 	onHost := sync.OnceValue(func() bool { return v.runsAsService(plugin, who) })
 	return func(context.Context) string {
@@ -107,7 +107,7 @@ func (v *Verifier) written(plugin, who, file, lastKey string) need {
 			return ""
 		}
 		if err != nil || content == "" || !strings.Contains(content, lastKey) {
-			return fmt.Sprintf("%s has not written %s", who, file)
+			return fmt.Sprintf("%s has not written %s%s", who, file, hint)
 		}
 		if v.olderThan(file, v.StaleBefore) && !onHost() {
 			return fmt.Sprintf("%s is from before this join or boot, and %s has not written it again", file, who)

@@ -19,7 +19,7 @@ func TestLatch(t *testing.T) {
 		"reset":       latchIsTakenAwayBy("systemctl mask --now nodegate; kubeadm reset --force"),
 		"renamed":     latchIsTakenAwayBy("mv " + lab.LatchPath + " " + lab.LatchPath + ".cilium_bak"),
 		"turned-off":  latchIsTakenAwayBy("echo 'cni: {latch: false}' >>" + lab.ConfigPath),
-		"off":         conditionIsTheOnlyHold("", "OK", "cni: {latch: false}"),
+		"no-latch":    conditionIsTheOnlyHold("", "OK", "cni: {latch: false}"),
 		"outsorted":   conditionIsTheOnlyHold("mv /etc/cni/net.d/10-old.conflist /etc/cni/net.d/0-old.conflist", "LatchIgnored"),
 		"no-timer":    conditionIsTheOnlyHold("systemctl mask nodegate-latch", "LatchAbsent"),
 		"template":    runtimesTemplateIsRendered,
@@ -78,6 +78,7 @@ func freedByTheDeadline(loss string, reboot bool) scenario {
 			w.Reboot()
 		}
 		c.AwaitPodBound(w.Name)
+		w.Run("pkill -CONT -x nodegate || true")
 		lab.Eventually(t, "nothing of the hold is left", func() bool { return !w.OK("ls /etc/cni/net.d /var/lib/nodegate | grep -E 'nodegate(.json)?$|latch'") })
 	}
 }

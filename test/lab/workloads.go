@@ -155,6 +155,7 @@ spec:
     metadata: {labels: {app: cni-%[1]s}}
     spec:
       hostNetwork: true
+      hostPID: true
       nodeSelector: {kubernetes.io/hostname: %[1]s}
       tolerations: [{key: node.kubernetes.io/not-ready, operator: Exists}]
       terminationGracePeriodSeconds: 0

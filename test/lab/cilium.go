@@ -7,12 +7,13 @@ import (
 )
 
 // ciliumAgent runs in a CNI pod. The agent writes settings under /proc/sys that are machine-wide, so it gets those read-only.
+// As in its own image, its temporary files are on another file system than the CNI directory. containerd would otherwise miss its config.
 const ciliumAgent = `for dir in kernel vm fs net/core; do
   busybox mount -o bind /host/proc/sys/$dir /host/proc/sys/$dir
   busybox mount -o remount,bind,ro /host/proc/sys/$dir
   if busybox touch /host/proc/sys/$dir 2>/dev/null; then exit 1; fi
 done
-export K8S_NODE_NAME=$NODE_NAME PATH=$PATH:/shared/clang/usr/lib/llvm-19/bin LD_LIBRARY_PATH=/shared/clang/usr/lib/x86_64-linux-gnu
+export TMPDIR=/run K8S_NODE_NAME=$NODE_NAME PATH=$PATH:/shared/clang/usr/lib/llvm-19/bin LD_LIBRARY_PATH=/shared/clang/usr/lib/x86_64-linux-gnu
 busybox mkdir -p /host/var/lib/cilium
 busybox cp -r /shared/bpf /host/var/lib/cilium/
 `

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -81,6 +82,18 @@ func boundLate(b *testing.B, c *lab.Cluster, _ *lab.Host) {
 		"none", true, "a host for each trial; from the write of the config until a watch shows the pod bound")
 }
 
+// awaitText returns when the file was first seen to be written with the text. kube-router writes its config more than once.
+func awaitText(b *testing.B, file, text string) time.Time {
+	for began := time.Now(); time.Since(began) < 2*time.Minute; time.Sleep(5 * time.Millisecond) {
+		content, _ := os.ReadFile(file)
+		if info, err := os.Stat(file); err == nil && strings.Contains(string(content), text) {
+			return info.ModTime()
+		}
+	}
+	b.Fatalf("%s never had %q", file, text)
+	return time.Time{}
+}
+
 // BenchmarkRealCNI takes the moment at which CNI works from the file that its daemon writes last.
 func BenchmarkRealCNI(b *testing.B) {
 	if why := lab.Unavailable(); why != "" {
@@ -100,17 +113,13 @@ func BenchmarkRealCNI(b *testing.B) {
 				c.CreatePod(w.Name)
 				bound := c.WatchBinding(w.Name)
 				c.Join(w)
-				at := bound()
-				info, err := os.Stat(w.Path(cni.Works))
-				if err != nil {
-					b.Fatal(err)
-				}
-				took = append(took, at.Sub(info.ModTime()))
+				works := awaitText(b, w.Path(cni.Works), cni.Once)
+				took = append(took, bound().Sub(works))
 				c.AwaitPodRunning(w.Name)
 				w.PowerOff()
 			}
 			figure(b, cni.Name+" starts to work, until a pod is bound", took.String(), "median 300ms", took.quantile(0) > 0 && took.quantile(.5) <= boundTarget,
-				"a clean join for each trial; from the last write of "+cni.Works+" until a watch shows the pod bound")
+				"a clean join for each trial; from the write that completes "+cni.Works+" until a watch shows the pod bound")
 		})
 	}
 }

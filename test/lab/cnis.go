@@ -12,8 +12,8 @@ type CNI struct {
 	Plugin, Daemon, Args string
 	// File is where the pod writes Config, unless the daemon does that.
 	File, Config string
-	// Works is a file that is last written when a pod would get its network.
-	Works string
+	// A pod would get its network from when the file Works has the text Once.
+	Works, Once string
 
 	prepare string
 	// keeps says that the pod leaves a File that is already there.
@@ -23,20 +23,20 @@ type CNI struct {
 // The real CNIs.
 var (
 	Flannel = CNI{
-		Name: "flannel", Plugin: "flannel", Daemon: "flanneld", File: "/etc/cni/net.d/10-flannel.conflist", Works: "/run/flannel/subnet.env",
+		Name: "flannel", Plugin: "flannel", Daemon: "flanneld", File: "/etc/cni/net.d/10-flannel.conflist", Works: "/run/flannel/subnet.env", Once: "IPMASQ",
 		Config: `{"cniVersion":"0.3.1","name":"cbr0","plugins":[{"type":"flannel","delegate":{"hairpinMode":true,"isDefaultGateway":true}},` +
 			`{"type":"portmap","capabilities":{"portMappings":true}}]}`,
 	}
 	// KubeRouter is told not to look for a cloud's metadata service.
 	KubeRouter = CNI{
-		Name: "kube-router", Daemon: "kube-router", File: "/etc/cni/net.d/10-kuberouter.conflist", Works: "/etc/cni/net.d/10-kuberouter.conflist", keeps: true,
+		Name: "kube-router", Daemon: "kube-router", File: "/etc/cni/net.d/10-kuberouter.conflist", Works: "/etc/cni/net.d/10-kuberouter.conflist", Once: "10.244.", keeps: true,
 		Args: "--kubeconfig=$KUBECONFIG --run-firewall=false --run-service-proxy=false --enable-overlay=false --disable-source-dest-check=false",
 		Config: `{"cniVersion":"0.3.0","name":"mynet","plugins":[{"name":"kubernetes","type":"bridge","bridge":"kube-bridge",` +
 			`"isDefaultGateway":true,"ipam":{"type":"host-local"}}]}`,
 	}
 	// Cilium needs StartCiliumOperator. As by default, its agent writes the config, and renames every other.
 	Cilium = CNI{
-		Name: "cilium", Plugin: "cilium-cni", Daemon: "cilium-agent", Works: "/etc/cni/net.d/05-cilium.conflist", prepare: ciliumAgent,
+		Name: "cilium", Plugin: "cilium-cni", Daemon: "cilium-agent", Works: "/etc/cni/net.d/05-cilium.conflist", Once: "cilium-cni", prepare: ciliumAgent,
 		Args: "--k8s-kubeconfig-path=$KUBECONFIG --k8s-namespace=default --ipam=kubernetes --enable-ipv6=false --enable-l7-proxy=false " +
 			"--enable-health-checking=false --write-cni-conf-when-ready=/etc/cni/net.d/05-cilium.conflist --cni-exclusive",
 		Config: `{"cniVersion":"1.0.0","name":"cilium","plugins":[{"type":"cilium-cni"}]}`,

@@ -15,6 +15,6 @@ var cniLeftoversCheck = Definition{
 	reasons: map[Reason]reasonDefinition{
 		CNIConfigOld:     {remedy: "Remove it if it is a leftover, or set cni.moveLeftovers."},
 		CNISampleNetwork: {remedy: "Remove that file: pods on it cannot reach other nodes. If it is meant, name its network in cni.expect."},
-		CNIBridgeStale:   {remedy: "Delete the bridge (`ip link del NAME`) while no pod uses it."},
+		CNIBridgeStale:   {remedy: "Delete the bridge (`ip link del NAME`) while no pod uses it. If the host's own network runs over it, correct the config instead."},
 	},
 }

@@ -52,11 +52,19 @@ func TestNeeds(t *testing.T) {
 		"no range":               {`{"type":"bridge","ipam":{"type":"host-local"}}`, "", check.CNIRangeMissing, "no range", ""},
 		"an empty range":         {`{"type":"bridge","ipam":{"type":"host-local","ranges":[[]]}}`, "", check.CNIRangeMissing, "", ""},
 		"containerd passes none": {`{"type":"bridge","capabilities":{"ipRanges":true},"ipam":{"type":"host-local"}}`, "", check.CNIRangeMissing, "", ""},
+		"a placeholder":          {gateway + `"subnet":"${POD_CIDR}"}}`, "", check.CNIRangeMissing, "not a CIDR", ""},
+		"host bits":              {gateway + `"subnet":"10.244.1.1/24"}}`, "", check.CNIRangeMissing, "only as 10.244.1.0/24", ""},
+		"loopback alone":         {`{"type":"loopback"}`, "", check.CNIRangeMissing, "only loopback", ""},
+		"no ipam":                {`{"type":"bridge"},{"type":"loopback"}`, "", check.CNIRangeMissing, "no address", ""},
+		"ipam further on":        {`{"type":"bridge"},{"type":"macvlan","ipam":{"type":"host-local","subnet":"fd00::/64"}}`, "", check.OK, "what else macvlan needs", ""},
+		"a range inline":         {`{"type":"bridge","runtimeConfig":{"ipRanges":[[{"subnet":"10.244.1.0/24"}]]},"ipam":{"type":"host-local"}}`, "", check.OK, "", ""},
+		"a range in each form":   {gateway + `"subnet":"10.244.1.0/24","ranges":[[{"subnet":"10.244.2.0/24"}]]}}`, "", check.CNIBridgeStale, "both", ""},
 		"two sets of ranges":     {gateway + `"ranges":[[{"subnet":"10.244.1.0/24"}],[{"subnet":"10.244.2.0/24"}]]}}`, "10.244.1.1/24", check.CNIBridgeStale, "both", ""},
 		"one set of two":         {gateway + `"ranges":[[{"subnet":"10.244.1.0/24"},{"subnet":"10.244.2.0/24"}]]}}`, "10.244.1.1/24", check.OK, "", ""},
 		"Multus around podman":   {thin + `"delegates":[` + strings.Replace(inner, "none0", "cni-podman0", 1) + `]}`, "", check.CNISampleNetwork, "delegate", ""},
 
 		"stale bridge":          {gateway + `"subnet":"10.244.1.0/24"}}`, "10.244.200.1/24", check.CNIBridgeStale, "ip link del cni0", ""},
+		"the host's uplink":     {gateway + `"subnet":"192.0.2.0/24"}}`, "192.0.2.7/24 over bond0", check.CNIBridgeStale, "keep the bridge, which carries the host's bond0", ""},
 		"another mask":          {gateway + `"subnet":"10.244.0.0/16"}}`, "10.244.0.1/24", check.CNIBridgeStale, "10.244.0.1/16", ""},
 		"stale under Flannel":   {`{"type":"flannel"}`, "10.244.200.1/24", check.CNIBridgeStale, "10.244.1.1/24", ""},
 		"Flannel's own bridge":  {`{"type":"flannel"}`, "10.244.1.1/24", check.OK, "", ""},
@@ -77,6 +85,7 @@ func TestNeeds(t *testing.T) {
 		"a delegate's agent":    {thin + `"delegates":[` + conflist("0.3.1", `{"type":"cilium-cni"}`) + `]}`, "", check.CNIDaemonNotReady, "Cilium", ""},
 		"a delegate works":      {thin + `"delegates":[` + inner + `]}`, "", check.OK, "what they need", ""},
 		"a delegate in binDir":  {thin + `"binDir":"/more","delegates":[{"cniVersion":"0.3.1","name":"n","type":"x"}]}`, "", check.OK, "what else x needs", ""},
+		"no delegate":           {`{"type":"multus-shim"}`, "", check.OK, "is not known", "/run/multus/multus.sock"},
 		"a network by name":     {thin + `"clusterNetwork":"calico"}`, "", check.OK, "is not known", ""},
 		"thick":                 {thick + `"/host/nets/1.conflist"}`, "", check.OK, "what they need", "/run/multus/multus.sock"},
 		"thick, a directory":    {thick + `"/hostroot/nets"}`, "", check.OK, "what they need", "/run/multus/multus.sock"},
@@ -87,15 +96,27 @@ func TestNeeds(t *testing.T) {
 		t.Run("", func(t *testing.T) {
 			v := verifier(t, containerd, files{
 				confFile: conflist("0.3.1", c.plugin), "/run/flannel/subnet.env": subnetEnv, "/etc/cni/net.d/multus.d/k": "",
-				"/nets/1.conflist": inner, "/more/x": plugin("exit 0"),
+				"/nets/1.conflist": inner, "/more/x": plugin("exit 0"), "/opt/cni/bin/loopback": plugin("exit 0"), "/opt/cni/bin/macvlan": plugin("exit 0"),
 			})
-			v.addressesOf = func(string) []string { return strings.Fields(c.bridge) }
+			address, uplink, _ := strings.Cut(c.bridge, " over ")
+			v.readBridge = func(string) bridgeState { return bridgeState{strings.Fields(address), uplink} }
 			if c.socket != "" {
 				serve(t, v, c.socket, http.StatusOK)
 			}
 			expect(t, name, v, c.reason, c.message)
 		})
 	}
+}
+
+func TestMultusWithTheRuntimesOwnDirectory(t *testing.T) {
+	runtime := containerd
+	runtime.ConfDir = "/srv/net.d"
+	v := verifier(t, runtime, files{
+		"/srv/net.d/00-multus.conflist": conflist("0.3.1", `{"type":"multus-shim","clusterNetwork":"/host/etc/cni/net.d/10.conflist"}`),
+		"/srv/net.d/10.conflist":        conflist("0.3.1", bridge), DefaultConfDir + "/.keep": "",
+	})
+	serve(t, v, "/run/multus/multus.sock", http.StatusOK)
+	expect(t, "its delegate", v, check.OK, "what they need")
 }
 
 func TestCilium(t *testing.T) {

@@ -20,6 +20,9 @@ func (v *Verifier) delegatesOf(s pluginSettings) (lists []*libcni.NetworkConfigL
 	if s.ClusterNetwork != "" {
 		return v.clusterNetwork(s.ClusterNetwork)
 	}
+	if len(s.Delegates) == 0 {
+		v.unknown = append(v.unknown, "Multus's default network")
+	}
 	for _, delegate := range s.Delegates {
 		list, err := libcni.NetworkConfFromBytes(delegate)
 		if err != nil || len(list.Plugins) == 0 {
@@ -33,12 +36,12 @@ func (v *Verifier) delegatesOf(s pluginSettings) (lists []*libcni.NetworkConfigL
 	return lists, nil
 }
 
-// clusterNetwork reads a file, or the first config in a directory. Multus's daemon sees the host under /host or /hostroot.
+// clusterNetwork reads a file, or the first config in a directory. The name is as Multus's daemon sees it, in its pod.
 func (v *Verifier) clusterNetwork(name string) ([]*libcni.NetworkConfigList, error) {
 	path := name
-	for _, mount := range []string{"/host/", "/hostroot/"} {
-		if rest, inside := strings.CutPrefix(name, mount); inside && !v.Root.Exists(name) {
-			path = "/" + rest
+	for _, mount := range []struct{ pod, host string }{{"/host/", "/"}, {"/hostroot/", "/"}, {"/host/etc/cni/net.d/", v.confDir()}} {
+		if rest, inside := strings.CutPrefix(name+"/", mount.pod); inside && !v.Root.Exists(name) {
+			path = filepath.Join(mount.host, rest)
 		}
 	}
 	if files := configFiles(v.Root, path); len(files) > 0 {

@@ -27,6 +27,9 @@ func (v *Verifier) serves(ctx context.Context, runtime Runtime, file string, lis
 	if fault, lacking := v.checkPlugins(ctx, file, list, r.BinDirs, 0); fault.Applies() {
 		return fault, lacking
 	}
+	if fault := missingIPAM(file, list); fault.Applies() {
+		return fault, nil
+	}
 	if runtime.CallsLoopback {
 		if fault := v.checkBinaries(ctx, runtime.Name, "0.3.1", []string{"loopback"}, r.BinDirs); fault.Applies() {
 			return fault, nil
@@ -87,19 +90,6 @@ func (v *Verifier) checkPlugins(ctx context.Context, file string, list *libcni.N
 		}
 	}
 	return check.Check{}, nil
-}
-
-// missingRange follows host-local. containerd never passes it ipRanges, and Calico puts the Node's range for usePodCidr.
-func (v *Verifier) missingRange(file string, s pluginSettings) check.Check {
-	fromNode := func(r addressRange) bool { return strings.HasPrefix(strings.ToLower(r.Subnet), "usepodcidr") }
-	switch {
-	case s.ipam() != "host-local":
-	case len(s.ranges()) == 0 && (!s.Capabilities.IPRanges || v.dirs.Name == "containerd"):
-		return check.Fail(check.CNIRangeMissing, "%s gives host-local no range: it has neither ipam.subnet nor ipam.ranges", file)
-	case v.NoPodCIDR && slices.ContainsFunc(s.ranges(), fromNode):
-		return check.Fail(check.CNIRangeMissing, "%s takes host-local's range from the Node, which has no pod CIDR", file)
-	}
-	return check.Check{}
 }
 
 // blameStatus names the plugin that the runtime waits for. It is zero if the runtime has no cause to wait for one.

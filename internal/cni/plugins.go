@@ -18,7 +18,8 @@ type pluginSettings struct {
 		addressRange
 		Ranges [][]addressRange
 	}
-	Capabilities struct{ IPRanges bool }
+	Capabilities  struct{ IPRanges bool }
+	RuntimeConfig struct{ IPRanges [][]addressRange }
 
 	// Flannel's.
 	SubnetFile string
@@ -56,11 +57,13 @@ func settingsOf(plugin *libcni.PluginConfig) pluginSettings {
 var (
 	// callsIPAM lists the plugins that are known to run ipam.type as a program. Others, such as Azure's, serve it themselves.
 	callsIPAM = []string{"bridge", "ptp", "macvlan", "ipvlan", "vlan", "host-device", "tap", "dummy", "calico"}
+	// givesNoAddress lists the plugins that only add to what another has set up.
+	givesNoAddress = []string{"portmap", "bandwidth", "tuning", "firewall", "sbr", "vrf", "loopback"}
 	// known lists the programs whose needs are checked, or that have none.
 	known = append([]string{
-		"flannel", "cilium-cni", "antrea", "aws-cni", "egress-cni", "multus", "multus-shim", "calico-ipam",
-		"host-local", "static", "dhcp", "portmap", "bandwidth", "tuning", "firewall", "sbr", "vrf", "loopback",
-	}, callsIPAM...)
+		"bridge", "ptp", "flannel", "cilium-cni", "antrea", "aws-cni", "egress-cni", "multus", "multus-shim",
+		"calico", "calico-ipam", "host-local", "static", "dhcp",
+	}, givesNoAddress...)
 )
 
 func (s pluginSettings) ipam() string {
@@ -81,10 +84,13 @@ func (s pluginSettings) binaries() []string {
 	return []string{s.Type}
 }
 
-// ranges lists host-local's, in both of their forms.
+// rangeSets lists host-local's, in each of their forms. It gives a pod one address from each set.
+func (s pluginSettings) rangeSets() [][]addressRange {
+	return slices.Concat(s.RuntimeConfig.IPRanges, [][]addressRange{{s.IPAM.addressRange}}, s.IPAM.Ranges)
+}
+
 func (s pluginSettings) ranges() []addressRange {
-	all := append(slices.Concat(s.IPAM.Ranges...), s.IPAM.addressRange)
-	return slices.DeleteFunc(all, func(r addressRange) bool { return r.Subnet == "" })
+	return slices.DeleteFunc(slices.Concat(s.rangeSets()...), func(r addressRange) bool { return r.Subnet == "" })
 }
 
 func (s pluginSettings) subnetFile() string { return cmp.Or(s.SubnetFile, "/run/flannel/subnet.env") }

@@ -56,15 +56,15 @@ type Verifier struct {
 	// unchecked is the latest thing that this verification was not permitted to see.
 	unchecked error
 	// unknown lists the plugins whose needs this verification could not check.
-	unknown     []string
-	addressesOf func(link string) []string
-	dirs        Runtime // as last told, so that a restarting runtime does not move them
+	unknown    []string
+	readBridge func(name string) bridgeState
+	dirs       Runtime // as last told, so that a restarting runtime does not move them
 }
 
 // NewVerifier returns a verifier.
 func NewVerifier(target Target, ask AskFunc) *Verifier {
 	return &Verifier{
-		Target: target, ask: ask, addressesOf: ipv4Addresses, versions: map[string]pluginVersions{},
+		Target: target, ask: ask, readBridge: readBridge, versions: map[string]pluginVersions{},
 		runner: &runner{root: target.Root, chroot: target.Chroot},
 	}
 }
@@ -75,7 +75,7 @@ func (v *Verifier) Verify(ctx context.Context) Report {
 	if err == nil && !runtime.StatusHangs {
 		v.dirs = runtime
 	}
-	r := Report{ConfDir: cmp.Or(v.Config.ConfDir, v.dirs.ConfDir, DefaultConfDir), BinDirs: v.binDirs(), RunsPods: runtime.RunsPods}
+	r := Report{ConfDir: v.confDir(), BinDirs: v.binDirs(), RunsPods: runtime.RunsPods}
 	r.Snapshot = Snapshot(v.Root, r.ConfDir)
 	if notPermitted(err) {
 		r.Runtime = check.Warn(check.RuntimeNotVisible, "the runtime at %s cannot be asked, so neither it nor CNI is checked: %v", v.Socket, err)
@@ -124,6 +124,8 @@ func (v *Verifier) excuses(err error) bool {
 	}
 	return notPermitted(err)
 }
+
+func (v *Verifier) confDir() string { return cmp.Or(v.Config.ConfDir, v.dirs.ConfDir, DefaultConfDir) }
 
 func (v *Verifier) binDirs() []string {
 	switch {

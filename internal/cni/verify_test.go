@@ -67,7 +67,7 @@ func TestVerify(t *testing.T) {
 		message string
 	}{
 		"works":                            {containerd, files{confFile: good}, check.OK, confFile},
-		"single plugin in .json":           {containerd, files{"/etc/cni/net.d/a.json": `{"cniVersion":"1.0.0","name":"n","type":"bridge"}`}, check.OK, ""},
+		"single plugin in .json":           {containerd, files{"/etc/cni/net.d/a.json": `{"cniVersion":"1.0.0","name":"n","type":"bridge","ipam":{"type":"host-local","subnet":"10.244.1.0/24"}}`}, check.OK, ""},
 		"absolute symlink":                 {containerd, files{confFile: "-> /real", "/real": good}, check.OK, ""},
 		"other extensions":                 {containerd, files{confFile + ".bak": good}, check.CNIConfigMissing, ""},
 		"half written":                     {containerd, files{confFile: good[:30]}, check.CNIConfigInvalid, confFile},

@@ -29,6 +29,8 @@ func TestEvidence(t *testing.T) {
 		"stale-bridge": heldAndNamed(network("n", bridge("cni0", pods, "")), staleBridge, "CNIBridgeStale", "10.244.200.1/24", "ip link del cni0"),
 		"podman":       heldAndNamed(network("podman", bridge("cni-podman0", "10.88.0.0/16", "")), "", "CNISampleNetwork", "podman", ""),
 		"no-range":     heldAndNamed(network("n", `{"type":"bridge","ipam":{"type":"host-local"}}`), "", "CNIRangeMissing", "no range", ""),
+		"loopback":     heldAndNamed(network("lo", `{"type":"loopback"}`), "", "CNIRangeMissing", "only loopback", ""),
+		"host-bits":    heldAndNamed(network("n", bridge("cni0", "10.244.0.1/16", "")), "", "CNIRangeMissing", pods, ""),
 		"antrea":       heldAndNamed(network("antrea", `{"type":"antrea"}`), standIn("antrea"), "CNIDaemonNotReady", "Antrea's agent", ""),
 		"multus": heldAndNamed(network("m", `{"type":"multus","kubeconfig":"/root/k","delegates":[{"name":"c","type":"cilium-cni"}]}`),
 			standIn("multus"), "CNIDaemonNotReady", "/root/k", ""),

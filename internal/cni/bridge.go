@@ -1,0 +1,85 @@
+package cni
+
+import (
+	"cmp"
+	"net/netip"
+	"regexp"
+	"slices"
+
+	"github.com/vishvananda/netlink"
+
+	"nodegate/internal/check"
+)
+
+var flannelSubnet = regexp.MustCompile(`(?m)^FLANNEL_SUBNET=(\S+)`)
+
+// staleBridge follows the bridge plugin, which fails every pod if its bridge has an IPv4 address other than the gateway's.
+func (v *Verifier) staleBridge(file string, s pluginSettings) check.Check {
+	bridge, ranges := s.bridgeSettings, s.ranges()
+	switch {
+	case s.Type == "flannel" && cmp.Or(s.Delegate.Type, "bridge") == "bridge":
+		env, _ := v.Root.Read(s.subnetFile())
+		bridge, ranges = s.Delegate.bridgeSettings, nil
+		bridge.IsGateway = cmp.Or(bridge.IsGateway, new(true))
+		if match := flannelSubnet.FindSubmatch(env); match != nil {
+			ranges = []addressRange{{Subnet: string(match[1])}}
+		}
+	case s.Type != "bridge" || s.ipam() != "host-local" || s.Capabilities.IPRanges:
+		return check.Check{}
+	}
+	isGateway := bridge.IsDefaultGateway || (bridge.IsGateway != nil && *bridge.IsGateway)
+	name, wanted := cmp.Or(bridge.Bridge, "cni0"), gateways(ranges)
+	if !isGateway || bridge.ForceAddress || bridge.VLAN != 0 || len(wanted) == 0 {
+		return check.Check{}
+	}
+	has, advice := v.readBridge(name), "ip link del "+name
+	if has.uplink != "" {
+		advice = "correct the config, and keep the bridge, which carries the host's " + has.uplink
+	}
+	// kube-router adds a set when the Node's pod CIDR has changed.
+	if sets := slices.DeleteFunc(s.rangeSets(), func(set []addressRange) bool { return len(gateways(set)) == 0 }); len(sets) > 1 {
+		return provenLeftover(check.CNIBridgeStale, "%s gives bridge %s both %s and %s, and it takes only one: remove the old range, then %s",
+			file, name, gateways(sets[0])[0], gateways(sets[1])[0], advice)
+	}
+	if len(has.addresses) == 0 || slices.ContainsFunc(has.addresses, func(address string) bool { return slices.Contains(wanted, address) }) {
+		return check.Check{}
+	}
+	return provenLeftover(check.CNIBridgeStale, "bridge %s has %s, and %s needs it to have %s: %s", name, has.addresses[0], file, wanted[0], advice)
+}
+
+// gateways lists the IPv4 addresses that host-local may give a bridge.
+func gateways(ranges []addressRange) (addresses []string) {
+	for _, r := range ranges {
+		if subnet, err := netip.ParsePrefix(r.Subnet); err == nil && subnet.Addr().Is4() {
+			gateway, _ := netip.ParseAddr(r.Gateway) // the default is the subnet's first address
+			addresses = append(addresses, netip.PrefixFrom(cmp.Or(gateway, subnet.Masked().Addr().Next()), subnet.Bits()).String())
+		}
+	}
+	return addresses
+}
+
+type bridgeState struct {
+	addresses []string // IPv4 only
+	uplink    string   // a port that is not a pod's
+}
+
+func readBridge(name string) (b bridgeState) {
+	link, err := netlink.LinkByName(name)
+	if err != nil {
+		return b
+	}
+	addresses, err := netlink.AddrList(link, netlink.FAMILY_V4)
+	if err != nil { // a part of the list is no evidence
+		return b
+	}
+	for _, address := range addresses {
+		b.addresses = append(b.addresses, address.IPNet.String())
+	}
+	ports, _ := netlink.LinkList()
+	for _, port := range ports {
+		if port.Attrs().MasterIndex == link.Attrs().Index && port.Type() != "veth" {
+			b.uplink = port.Attrs().Name
+		}
+	}
+	return b
+}

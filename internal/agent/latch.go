@@ -6,16 +6,11 @@ import (
 
 	"nodegate/internal/check"
 	"nodegate/internal/gate"
-	"nodegate/internal/latch"
 )
 
 // placeLatch returns a note if it fails. That does not stop the join, since the condition still holds the node.
 func (e *enforcer) placeLatch(ctx context.Context, seen observation) (notes []check.Check) {
-	limit := latch.Limit
-	if !seen.Policy.FailOnTimeout {
-		limit = min(limit, seen.Policy.Timeout)
-	}
-	if err := e.o.latch().Place(ctx, seen.cni.ConfDir, limit); err != nil {
+	if err := e.o.latch(seen.cni.ConfDir).Place(ctx, seen.Policy); err != nil {
 		notes = append(notes, check.Warn(check.LatchAbsent, "the latch could not be placed, so the condition is the only hold: %v", err))
 	}
 	return notes

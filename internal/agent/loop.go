@@ -98,7 +98,7 @@ func (l *loop) watched(r reading) []string {
 func (l *loop) newPass(r reading, s step, outputFaults []check.Check) output.Pass {
 	pass := output.Pass{
 		Now: s.seen.Now, Config: r.config, Decision: s.decision, Node: s.seen.node, Window: s.seen.endpoint.Window,
-		Status: newStatus(r.host, s.seen, s.decision, slices.Concat(s.faults, outputFaults)), Changes: s.changes,
+		Status: newStatus(r.host, s.seen, s.decision, slices.Concat(s.faults, outputFaults)), Changes: s.changes, CNIDir: s.seen.cni.ConfDir,
 	}
 	pass.Probes = slices.Concat(l.monitors.endpoint.TakeProbes(), l.monitors.etcd.TakeProbes())
 	for _, probed := range check.NewSet(s.seen.endpoint.Check, s.seen.etcd.Check) {

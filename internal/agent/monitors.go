@@ -90,7 +90,7 @@ func (m *monitors) observe(r reading) observation {
 		seen.node = m.auditedNode // the Node has only just arrived, and counts once the next pass has compared its ID
 	}
 	if m.o.Units != nil {
-		seen.latch = m.o.latch().Status()
+		seen.latch = m.o.latch(seen.cni.ConfDir).Status()
 	}
 	var lookup check.Check
 	seen.id, lookup = m.identity.Resolution()

@@ -58,6 +58,8 @@ func (o Options) Store() *state.Store { return state.Open(o.StateDir, o.RunDir) 
 
 func (o Options) configCopy() string { return filepath.Join(o.RunDir, "config.yaml") }
 
-func (o Options) latch() latch.Latch { return latch.Latch{Root: o.Root, Units: o.Units} }
+func (o Options) latch(cniDir string) latch.Latch {
+	return latch.Latch{Root: o.Root, Dir: cniDir, Units: o.Units}
+}
 
 func (o Options) records() record.Store { return record.Disk(o.StateDir) }

@@ -33,8 +33,8 @@ func Release(ctx context.Context, o Options, outcome gate.Outcome) (string, erro
 	}
 	store, asked := o.Store(), o.Clock()
 	kind, held, unstored := store.Request(outcome, asked)
-	_, daemonRuns := store.DaemonFile().Read(o.Clock())
-	if daemonRuns && !held {
+	daemon, daemonRuns := store.DaemonFile().Read(o.Clock())
+	if daemonRuns && !held && !daemon.Status.Check(check.Latch).Faulty() {
 		return "Nothing is held.", nil
 	}
 

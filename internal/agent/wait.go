@@ -48,7 +48,7 @@ func Wait(ctx context.Context, o Options) error {
 	}
 	r, last, err := l.run(ctx, (&enforcer{loop: l}).decide, done,
 		output.HistoryBesideDaemon(l.store),
-		output.Latch(o.latch()),
+		output.Latch(o.latch),
 		output.LiveFile(l.store.WaiterFile()),
 		output.Log(o.Log, reminder),
 	)

@@ -13,7 +13,7 @@ import (
 
 var flannelSubnet = regexp.MustCompile(`(?m)^FLANNEL_SUBNET=(\S+)`)
 
-// staleBridge follows the bridge plugin, which fails every pod if its bridge has an IPv4 address other than the gateway's.
+// staleBridge follows the bridge plugin, which fails every pod if its bridge's first IPv4 address is not the gateway's.
 func (v *Verifier) staleBridge(file string, s pluginSettings) check.Check {
 	bridge, ranges := s.bridgeSettings, s.ranges()
 	switch {
@@ -41,7 +41,7 @@ func (v *Verifier) staleBridge(file string, s pluginSettings) check.Check {
 		return provenLeftover(check.CNIBridgeStale, "%s gives bridge %s both %s and %s, and it takes only one: remove the old range, then %s",
 			file, name, gateways(sets[0])[0], gateways(sets[1])[0], advice)
 	}
-	if len(has.addresses) == 0 || slices.ContainsFunc(has.addresses, func(address string) bool { return slices.Contains(wanted, address) }) {
+	if len(has.addresses) == 0 || slices.Contains(wanted, has.addresses[0]) {
 		return check.Check{}
 	}
 	return provenLeftover(check.CNIBridgeStale, "bridge %s has %s, and %s needs it to have %s: %s", name, has.addresses[0], file, wanted[0], advice)

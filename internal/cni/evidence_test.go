@@ -63,35 +63,36 @@ func TestNeeds(t *testing.T) {
 		"one set of two":         {gateway + `"ranges":[[{"subnet":"10.244.1.0/24"},{"subnet":"10.244.2.0/24"}]]}}`, "10.244.1.1/24", check.OK, "", ""},
 		"Multus around podman":   {thin + `"delegates":[` + strings.Replace(inner, "none0", "cni-podman0", 1) + `]}`, "", check.CNISampleNetwork, "delegate", ""},
 
-		"stale bridge":          {gateway + `"subnet":"10.244.1.0/24"}}`, "10.244.200.1/24", check.CNIBridgeStale, "ip link del cni0", ""},
-		"the host's uplink":     {gateway + `"subnet":"192.0.2.0/24"}}`, "192.0.2.7/24 over bond0", check.CNIBridgeStale, "keep the bridge, which carries the host's bond0", ""},
-		"another mask":          {gateway + `"subnet":"10.244.0.0/16"}}`, "10.244.0.1/24", check.CNIBridgeStale, "10.244.0.1/16", ""},
-		"stale under Flannel":   {`{"type":"flannel"}`, "10.244.200.1/24", check.CNIBridgeStale, "10.244.1.1/24", ""},
-		"Flannel's own bridge":  {`{"type":"flannel"}`, "10.244.1.1/24", check.OK, "", ""},
-		"Flannel with no route": {`{"type":"flannel","delegate":{"isGateway":false}}`, "192.0.2.7/24", check.OK, "", ""},
-		"its own address":       {gateway + `"ranges":[[{"subnet":"fd00::/64"}],[{"subnet":"10.244.1.0/24"}]]}}`, "10.244.1.1/24", check.OK, "", ""},
-		"a gateway of its own":  {gateway + `"subnet":"10.244.1.0/24","gateway":"10.244.1.254"}}`, "10.244.1.254/24", check.OK, "", ""},
-		"IPv6 alone":            {gateway + `"subnet":"fd00::/64"}}`, "10.244.200.1/24", check.OK, "", ""},
-		"forceAddress":          {gateway + `"subnet":"10.244.1.0/24"},"forceAddress":true}`, "10.244.200.1/24", check.OK, "", ""},
-		"the host's own bridge": {bridge, "192.0.2.7/24", check.OK, "", ""},
-		"podman":                {strings.Replace(bridge, "none0", "cni-podman0", 1), "", check.CNISampleNetwork, "podman", ""},
-		"nerdctl":               {strings.Replace(bridge, "none0", "nerdctl0", 1), "", check.CNISampleNetwork, "nerdctl", ""},
-		"Antrea alone":          {`{"type":"antrea"}`, "", check.CNIDaemonNotReady, "Antrea's agent", ""},
-		"Antrea has its range":  {`{"type":"antrea","ipam":{"type":"host-local"}}`, "", check.OK, "", "/var/run/antrea/cni.sock"},
-		"Calico's kubeconfig":   {`{"type":"calico","nodename_file_optional":true,"kubernetes":{"kubeconfig":"/gone"}}`, "", check.CNIDaemonNotReady, "/gone", ""},
-		"Multus's kubeconfig":   {`{"type":"multus","kubeconfig":"/gone"}`, "", check.CNIDaemonNotReady, "/gone", ""},
-		"Multus's indicator":    {thin + `"readinessindicatorfile":"/gone"}`, "", check.CNIDaemonNotReady, "/gone", ""},
-		"a delegate is missing": {thin + `"delegates":[{"name":"n","type":"gone"}]}`, "", check.CNIPluginMissing, `"gone"`, ""},
-		"a delegate's agent":    {thin + `"delegates":[` + conflist("0.3.1", `{"type":"cilium-cni"}`) + `]}`, "", check.CNIDaemonNotReady, "Cilium", ""},
-		"a delegate works":      {thin + `"delegates":[` + inner + `]}`, "", check.OK, "what they need", ""},
-		"a delegate in binDir":  {thin + `"binDir":"/more","delegates":[{"cniVersion":"0.3.1","name":"n","type":"x"}]}`, "", check.OK, "what else x needs", ""},
-		"no delegate":           {`{"type":"multus-shim"}`, "", check.OK, "is not known", "/run/multus/multus.sock"},
-		"a network by name":     {thin + `"clusterNetwork":"calico"}`, "", check.OK, "is not known", ""},
-		"thick":                 {thick + `"/host/nets/1.conflist"}`, "", check.OK, "what they need", "/run/multus/multus.sock"},
-		"thick, a directory":    {thick + `"/hostroot/nets"}`, "", check.OK, "what they need", "/run/multus/multus.sock"},
-		"thick, a file is gone": {thick + `"/host/nets/2.conflist"}`, "", check.CNIConfigInvalid, "2.conflist", "/run/multus/multus.sock"},
-		"thick, its own file":   {thick + `"/in/its/image.conf"}`, "", check.OK, "is not known", "/run/multus/multus.sock"},
-		"thick, back to itself": {thick + `"` + confFile + `"}`, "", check.OK, "", "/run/multus/multus.sock"},
+		"stale bridge":             {gateway + `"subnet":"10.244.1.0/24"}}`, "10.244.200.1/24", check.CNIBridgeStale, "ip link del cni0", ""},
+		"the host's uplink":        {gateway + `"subnet":"192.0.2.0/24"}}`, "192.0.2.7/24 over bond0", check.CNIBridgeStale, "keep the bridge, which carries the host's bond0", ""},
+		"the old address is first": {gateway + `"subnet":"10.244.1.0/24"}}`, "10.244.200.1/24 10.244.1.1/24", check.CNIBridgeStale, "10.244.200.1/24", ""},
+		"another mask":             {gateway + `"subnet":"10.244.0.0/16"}}`, "10.244.0.1/24", check.CNIBridgeStale, "10.244.0.1/16", ""},
+		"stale under Flannel":      {`{"type":"flannel"}`, "10.244.200.1/24", check.CNIBridgeStale, "10.244.1.1/24", ""},
+		"Flannel's own bridge":     {`{"type":"flannel"}`, "10.244.1.1/24", check.OK, "", ""},
+		"Flannel with no route":    {`{"type":"flannel","delegate":{"isGateway":false}}`, "192.0.2.7/24", check.OK, "", ""},
+		"its own address":          {gateway + `"ranges":[[{"subnet":"fd00::/64"}],[{"subnet":"10.244.1.0/24"}]]}}`, "10.244.1.1/24", check.OK, "", ""},
+		"a gateway of its own":     {gateway + `"subnet":"10.244.1.0/24","gateway":"10.244.1.254"}}`, "10.244.1.254/24", check.OK, "", ""},
+		"IPv6 alone":               {gateway + `"subnet":"fd00::/64"}}`, "10.244.200.1/24", check.OK, "", ""},
+		"forceAddress":             {gateway + `"subnet":"10.244.1.0/24"},"forceAddress":true}`, "10.244.200.1/24", check.OK, "", ""},
+		"the host's own bridge":    {bridge, "192.0.2.7/24", check.OK, "", ""},
+		"podman":                   {strings.Replace(bridge, "none0", "cni-podman0", 1), "", check.CNISampleNetwork, "podman", ""},
+		"nerdctl":                  {strings.Replace(bridge, "none0", "nerdctl0", 1), "", check.CNISampleNetwork, "nerdctl", ""},
+		"Antrea alone":             {`{"type":"antrea"}`, "", check.CNIDaemonNotReady, "Antrea's agent", ""},
+		"Antrea has its range":     {`{"type":"antrea","ipam":{"type":"host-local"}}`, "", check.OK, "", "/var/run/antrea/cni.sock"},
+		"Calico's kubeconfig":      {`{"type":"calico","nodename_file_optional":true,"kubernetes":{"kubeconfig":"/gone"}}`, "", check.CNIDaemonNotReady, "/gone", ""},
+		"Multus's kubeconfig":      {`{"type":"multus","kubeconfig":"/gone"}`, "", check.CNIDaemonNotReady, "/gone", ""},
+		"Multus's indicator":       {thin + `"readinessindicatorfile":"/gone"}`, "", check.CNIDaemonNotReady, "/gone", ""},
+		"a delegate is missing":    {thin + `"delegates":[{"name":"n","type":"gone"}]}`, "", check.CNIPluginMissing, `"gone"`, ""},
+		"a delegate's agent":       {thin + `"delegates":[` + conflist("0.3.1", `{"type":"cilium-cni"}`) + `]}`, "", check.CNIDaemonNotReady, "Cilium", ""},
+		"a delegate works":         {thin + `"delegates":[` + inner + `]}`, "", check.OK, "what they need", ""},
+		"a delegate in binDir":     {thin + `"binDir":"/more","delegates":[{"cniVersion":"0.3.1","name":"n","type":"x"}]}`, "", check.OK, "what else x needs", ""},
+		"no delegate":              {`{"type":"multus-shim"}`, "", check.OK, "is not known", "/run/multus/multus.sock"},
+		"a network by name":        {thin + `"clusterNetwork":"calico"}`, "", check.OK, "is not known", ""},
+		"thick":                    {thick + `"/host/nets/1.conflist"}`, "", check.OK, "what they need", "/run/multus/multus.sock"},
+		"thick, a directory":       {thick + `"/hostroot/nets"}`, "", check.OK, "what they need", "/run/multus/multus.sock"},
+		"thick, a file is gone":    {thick + `"/host/nets/2.conflist"}`, "", check.CNIConfigInvalid, "2.conflist", "/run/multus/multus.sock"},
+		"thick, its own file":      {thick + `"/in/its/image.conf"}`, "", check.OK, "is not known", "/run/multus/multus.sock"},
+		"thick, back to itself":    {thick + `"` + confFile + `"}`, "", check.OK, "", "/run/multus/multus.sock"},
 	} {
 		t.Run("", func(t *testing.T) {
 			v := verifier(t, containerd, files{
@@ -128,13 +129,19 @@ func TestCilium(t *testing.T) {
 }
 
 func TestFileOfAnEarlierJoin(t *testing.T) {
-	for _, plugin := range []string{`{"type":"multus","kubeconfig":"/multus.d/k"}`, strings.Replace(bridge, "none0", "kube-bridge", 1)} {
+	for _, plugin := range []string{`{"type":"multus","kubeconfig":"/multus.d/k"}`, strings.Replace(bridge, `"none0"`, `"kube-bridge","name":"kubernetes"`, 1)} {
 		v := verifier(t, containerd, files{confFile: conflist("0.3.1", plugin), "/multus.d/k": ""})
 		v.StaleBefore = time.Now().Add(time.Minute)
 		expect(t, "after a reboot", v, check.OK, "")
 		v.JoinedAt = v.StaleBefore
 		expect(t, "after a join", v, check.CNIDaemonNotReady, "from before this join")
 	}
+}
+
+func TestBridgeThatOnlySharesKubeRoutersName(t *testing.T) {
+	v := verifier(t, containerd, files{confFile: conflist("0.3.1", strings.Replace(bridge, "none0", "kube-bridge", 1))})
+	v.StaleBefore, v.JoinedAt = time.Now().Add(time.Minute), time.Now().Add(time.Minute)
+	expect(t, "from before the join", v, check.OK, "")
 }
 
 func TestRangeFromElsewhere(t *testing.T) {

@@ -39,7 +39,8 @@ func (v *Verifier) needsOf(s pluginSettings, file string) (needs []need) {
 			needs = append(needs, v.ofThisJoin("Multus's pod", s.Kubeconfig))
 		}
 	case "bridge":
-		if s.Bridge == "kube-bridge" && !v.runsAsService("kube-router", "kube-router") { // an earlier Node's range is still in it
+		// kube-router's own config, in which an earlier Node's range may still stand.
+		if s.Bridge == "kube-bridge" && s.Name == "kubernetes" && !v.runsAsService("kube-router", "kube-router") {
 			needs = []need{v.ofThisJoin("kube-router", file)}
 		}
 	case "multus-shim":

@@ -10,7 +10,7 @@ import (
 
 // pluginSettings are the keys of the known plugins that bear on what they need.
 type pluginSettings struct {
-	Type string
+	Type, Name string
 	bridgeSettings
 	IPAM struct {
 		Type         string

@@ -110,6 +110,8 @@ func (v *Verifier) Verify(ctx context.Context) Report {
 	}
 	if list != nil {
 		r.Leftovers = v.findLeftovers(file, r.CNI)
+		// The DHCP daemon writes no config, so its DaemonSet may never have had to tolerate a Node that is not ready.
+		r.TakesLatch = r.TakesLatch && (settingsOf(list.Plugins[0]).ipam() != "dhcp" || r.CNI.Reason != check.CNIDaemonNotReady)
 	}
 	if !r.CNI.Blocks() && v.unchecked != nil {
 		r.CNI = check.Warn(check.CNINotVisible, "no fault was found, but a part of the CNI could not be checked: %v", v.unchecked)

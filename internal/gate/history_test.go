@@ -71,7 +71,7 @@ var events = []event{
 	{"the latch reaches its limit", 1, func(w *world) { w.latch = gate.NoLatch }},
 	{"a CNI renames the latch", 1, func(w *world) {
 		if w.latch == gate.Latched {
-			w.latch = gate.LatchTakenAway
+			w.latch = gate.LatchStray
 		}
 	}},
 	{"a CNI writes False", 2, func(w *world) { w.otherWrites(othersFalse) }},

@@ -9,8 +9,8 @@ type LatchState int
 const (
 	NoLatch LatchState = iota
 	Latched
-	// LatchTakenAway means that a CNI or an operator has moved it, and that its timer still runs.
-	LatchTakenAway
+	// LatchStray means a timer without its latch, which a CNI or an operator has moved, or a latch without its timer.
+	LatchStray
 )
 
 // LatchAction is what to do about the latch.
@@ -33,8 +33,8 @@ func (d *Decision) decideLatch(in Input) {
 	case wanted && d.Kubelet == StartKubelet && in.Situation.Joining() && in.NeedsLatch:
 		d.Latch = PlaceLatch
 	case in.Latch == NoLatch:
-	case in.Latch == LatchTakenAway && in.Situation.Joining(): // it may be on its way in
-	case in.Latch == LatchTakenAway, !wanted, in.Checks.Get(check.CNI).Reason == check.CNILatched:
+	case in.Latch == LatchStray && in.Situation.Joining(): // it may be on its way in
+	case in.Latch == LatchStray, !wanted, in.Checks.Get(check.CNI).Reason == check.CNILatched:
 		d.Latch = RemoveLatch
 	case in.Policy.FailOnTimeout:
 		d.Latch = RenewLatch

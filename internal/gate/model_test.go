@@ -504,9 +504,9 @@ func (m *model) latchActions(w *world, got answer) []string {
 		return []string{"place", "leave", "remove"}
 	case w.latch == gate.NoLatch:
 		return []string{"leave"}
-	case w.latch == gate.LatchTakenAway && w.situation.Joining():
+	case w.latch == gate.LatchStray && w.situation.Joining():
 		return []string{"leave", "remove"} // the documents do not say how soon it is tidied away
-	case w.latch == gate.LatchTakenAway, w.cni == passing, h.released == yes, w.runsPods && joinStarts:
+	case w.latch == gate.LatchStray, w.cni == passing, h.released == yes, w.runsPods && joinStarts:
 		return []string{"remove"}
 	case h.released == maybe, !h.armed && w.situation.Joining() && !joinStarts:
 		// Nor do they say whether a latch from an earlier start stays while kubelet is held.

@@ -26,8 +26,8 @@ const (
 	// Limit is below the 5 minutes of NotReady after which a MachineHealthCheck commonly replaces a machine.
 	Limit = 4 * time.Minute
 
-	defaultPath = "/etc/cni/net.d/" + Name
-	timerUnit   = "nodegate-latch.service"
+	defaultDir = "/etc/cni/net.d"
+	timerUnit  = "nodegate-latch.service"
 	// timerFile is sourced by that unit's shell, which may be of another version than the agent.
 	timerFile   = "/var/lib/nodegate/latch.env"
 	timerFormat = "VERSION=1\nLATCH=%s\nEXPIRES=%d\nLIMIT=%d\n"
@@ -37,7 +37,7 @@ const (
 const content = `{
   "what": "This is nodegate's latch. It is not a CNI config, and it is meant not to load.",
   "why": "It keeps this new Node NotReady, and pods off it, until the real CNI works. 'nodegate status' says what is missing.",
-  "until": "It is removed when CNI works, and otherwise after %s.",
+  "until": "It is removed when CNI works, and otherwise %s.",
   "remove": "Run 'nodegate release' to end the hold, or just delete this file. It is not put back."
 }
 `
@@ -48,11 +48,15 @@ var shellSafe = regexp.MustCompile(`^[\w./@+-]+$`)
 type Units interface {
 	Start(ctx context.Context, unit string) error
 	Stop(ctx context.Context, unit string) error
+	// Run runs a command as a transient unit.
+	Run(ctx context.Context, unit string, command ...string) error
 }
 
 // Latch is one host's latch.
 type Latch struct {
 	Root hostfs.Root
+	// Dir is the runtime's CNI directory, if that is known.
+	Dir string
 	// Units is nil where there is nothing to keep the limit, and so no latch.
 	Units Units
 }
@@ -64,25 +68,36 @@ type Status struct {
 	Expires time.Time
 }
 
-// Status looks in the default directory if the timer's file is lost.
+// Status also finds a latch that has no timer: one that was copied or restored, or whose timer's file is lost.
 func (l Latch) Status() Status {
 	var s Status
 	var expires, limit int64
 	timer, err := l.Root.Read(timerFile)
 	_, _ = fmt.Sscanf(string(timer), timerFormat, &s.Path, &expires, &limit)
-	s.Path, s.Expires = cmp.Or(s.Path, defaultPath), time.Unix(expires, 0)
-	switch {
-	case l.Root.Exists(s.Path):
+	s.Expires = time.Unix(expires, 0)
+	if s.Path != "" && l.Root.Exists(s.Path) {
 		s.State = gate.Latched
-	case err == nil:
-		s.State = gate.LatchTakenAway
+		return s
+	}
+	if err == nil {
+		s.State = gate.LatchStray
+	}
+	s.Path = cmp.Or(s.Path, filepath.Join(defaultDir, Name))
+	for _, dir := range []string{defaultDir, l.Dir} {
+		if path := filepath.Join(dir, Name); dir != "" && l.Root.Exists(path) {
+			s.State, s.Path = gate.LatchStray, path
+		}
 	}
 	return s
 }
 
-// Place puts the latch into a CNI directory, or gives the one that is there a new limit.
-func (l Latch) Place(ctx context.Context, dir string, limit time.Duration) error {
-	path := filepath.Join(dir, Name)
+// Place puts the latch into Dir, or gives the one that is there a new limit. The policy says when it is to go.
+func (l Latch) Place(ctx context.Context, policy gate.Policy) error {
+	path, limit := filepath.Join(l.Dir, Name), min(Limit, policy.Timeout)
+	until := "after " + limit.String()
+	if policy.FailOnTimeout {
+		limit, until = Limit, "within "+Limit.String()+" of nodegate being stopped, since hold.onTimeout is fail"
+	}
 	if !shellSafe.MatchString(path) {
 		return fmt.Errorf("the timer cannot take the path %q", path)
 	}
@@ -98,8 +113,11 @@ func (l Latch) Place(ctx context.Context, dir string, limit time.Duration) error
 		err = l.Units.Start(ctx, timerUnit)
 	}
 	if err == nil {
+		err = os.MkdirAll(l.Root.Path(l.Dir), 0o755)
+	}
+	if err == nil {
 		// containerd reloads when a file is written, but not when one is moved into place.
-		err = os.WriteFile(l.Root.Path(path), fmt.Appendf(nil, content, limit), 0o644)
+		err = os.WriteFile(l.Root.Path(path), fmt.Appendf(nil, content, until), 0o644)
 	}
 	if err != nil {
 		_ = l.Remove(ctx)
@@ -121,17 +139,16 @@ func (l Latch) Renew() error {
 	return nil
 }
 
-// Remove takes away the latch and its timer. The daemon may not write to the CNI directory, and has the timer's unit do it.
+// Remove takes away the latch and its timer. The daemon may not write to the CNI directory, and has systemd do it.
 func (l Latch) Remove(ctx context.Context) error {
-	path := l.Root.Path(l.Status().Path)
-	err := os.Remove(path)
-	_ = os.Remove(path + ".cilium_bak") // Cilium's exclusive mode renames every other config
-	stopErr := l.Units.Stop(ctx, timerUnit)
-	if l.Status().State == gate.Latched && stopErr == nil { // the unit was not running
-		stopErr = cmp.Or(l.Units.Start(ctx, timerUnit), l.Units.Stop(ctx, timerUnit))
-	}
-	if l.Status().State == gate.Latched {
-		return errors.Join(err, stopErr)
+	path := l.Status().Path
+	_ = os.Remove(l.Root.Path(path))
+	_ = os.Remove(l.Root.Path(path + ".cilium_bak")) // Cilium's exclusive mode renames every other config
+	_ = l.Units.Stop(ctx, timerUnit)
+	if path = l.Status().Path; l.Root.Exists(path) { // it is a stray, or the unit was not running
+		if err := l.Units.Run(ctx, "nodegate-unlatch.service", "/bin/rm", "-f", path); err != nil {
+			return err
+		}
 	}
 	_ = os.Remove(l.Root.Path(timerFile))
 	return nil

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -17,6 +18,8 @@ type masked []string
 
 func (m masked) Stop(context.Context, string) error { return nil }
 
+func (m masked) Run(context.Context, string, ...string) error { return errors.New("not in this test") }
+
 func (m masked) Start(_ context.Context, unit string) error {
 	if slices.Contains(m, unit) {
 		return errors.New("masked")
@@ -25,12 +28,12 @@ func (m masked) Start(_ context.Context, unit string) error {
 }
 
 func host(t *testing.T, units masked) Latch {
-	return Latch{Root: fixture.Tree(t, map[string]string{"/var/lib/nodegate/state.json": "", "/net.d/a": "", "/net d/a": ""}), Units: units}
+	return Latch{Root: fixture.Tree(t, map[string]string{"/var/lib/nodegate/state.json": "", "/net.d/a": "", "/net d/a": ""}), Dir: "/net.d", Units: units}
 }
 
 func TestLatchIsValidJSONThatIsNoConfig(t *testing.T) {
 	l := host(t, nil)
-	if err := l.Place(t.Context(), "/net.d", time.Minute); err != nil {
+	if err := l.Place(t.Context(), gate.Policy{Timeout: time.Minute}); err != nil {
 		t.Fatal(err)
 	}
 	var keys map[string]string
@@ -48,18 +51,32 @@ func TestNoLatchWithoutSomethingToRemoveIt(t *testing.T) {
 		"no timer":                   {masked{timerUnit}, "/net.d"},
 		"neither daemon nor standby": {masked{"nodegate.service", "nodegate-standby.service"}, "/net.d"},
 		"a path for no shell":        {nil, "/net d"},
-		"no directory":               {nil, "/gone"},
+		"a file in the way":          {nil, "/net.d/a"},
 	} {
 		l := host(t, c.units)
-		if err := l.Place(t.Context(), c.dir, time.Minute); err == nil || l.Status().State != gate.NoLatch || l.Root.Exists(c.dir+"/"+Name) {
+		l.Dir = c.dir
+		if err := l.Place(t.Context(), gate.Policy{Timeout: time.Minute}); err == nil || l.Status().State != gate.NoLatch || l.Root.Exists(c.dir+"/"+Name) {
 			t.Errorf("%s: %v, %+v", name, err, l.Status())
+		}
+	}
+}
+
+func TestLatchMakesItsDirectoryAndSaysWhenItGoes(t *testing.T) {
+	for want, policy := range map[string]gate.Policy{
+		"after 1m0s": {Timeout: time.Minute}, "after 4m0s": {Timeout: time.Hour}, "hold.onTimeout is fail": {Timeout: time.Minute, FailOnTimeout: true},
+	} {
+		l := host(t, nil)
+		l.Dir = "/gone/net.d"
+		err := l.Place(t.Context(), policy)
+		if text, _ := l.Root.Read(l.Dir + "/" + Name); err != nil || !strings.Contains(string(text), want) {
+			t.Errorf("%s: %v: %s", want, err, text)
 		}
 	}
 }
 
 func TestRenewalIsALease(t *testing.T) {
 	l := host(t, nil)
-	err := errors.Join(l.Place(t.Context(), "/net.d", time.Second), l.Renew())
+	err := errors.Join(l.Place(t.Context(), gate.Policy{Timeout: time.Second}), l.Renew())
 	if left := time.Until(l.Status().Expires); err != nil || left < Limit/2 || left > Limit+time.Second {
 		t.Fatal(left, err)
 	}

@@ -12,11 +12,11 @@ import (
 const latchRetry = 2 * time.Second
 
 // Latch removes or renews the latch. Placing it is a part of kubelet's start.
-func Latch(l latch.Latch) Output {
+func Latch(in func(cniDir string) latch.Latch) Output {
 	var failed Result
 	var failedAt time.Time
 	return func(ctx context.Context, pass Pass) Result {
-		switch {
+		switch l := in(pass.CNIDir); {
 		case pass.Decision.Latch == gate.RenewLatch:
 			_ = l.Renew() // the latch check reports one that has lapsed
 		case pass.Decision.Latch != gate.RemoveLatch || l.Status().State == gate.NoLatch:

@@ -24,6 +24,7 @@ type Pass struct {
 	Decision gate.Decision
 	Status   telemetry.Status
 	Node     node.State
+	CNIDir   string
 	// Window is the endpoint's, and Probing names the servers that are being probed.
 	Window  health.Window
 	Probing []check.Name

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"net/http"
 	"testing"
 	"time"
@@ -19,6 +20,9 @@ func TestLatch(t *testing.T) {
 		"reset":       latchIsTakenAwayBy("systemctl mask --now nodegate; kubeadm reset --force"),
 		"renamed":     latchIsTakenAwayBy("mv " + lab.LatchPath + " " + lab.LatchPath + ".cilium_bak"),
 		"turned-off":  latchIsTakenAwayBy("echo 'cni: {latch: false}' >>" + lab.ConfigPath),
+		"masked":      latchIsTakenAwayBy("systemctl mask --now nodegate nodegate-latch"),
+		"stray":       strayLatchIsRemoved,
+		"dhcp":        dhcpDaemonSetIsNotKeptOff,
 		"no-latch":    conditionIsTheOnlyHold("", "OK", "cni: {latch: false}"),
 		"outsorted":   conditionIsTheOnlyHold("mv /etc/cni/net.d/10-old.conflist /etc/cni/net.d/0-old.conflist", "LatchIgnored"),
 		"no-timer":    conditionIsTheOnlyHold("systemctl mask nodegate-latch", "LatchAbsent"),
@@ -96,6 +100,45 @@ func latchIsTakenAwayBy(script string) scenario {
 		lab.Throughout(t, 2*time.Second, "they stay away", gone)
 		equal(t, "the pod's node", c.Pod(w.Name).Spec.NodeName, "")
 	}
+}
+
+// strayLatchIsRemoved restores a backup that was made during the hold, in a directory that only the runtime names.
+func strayLatchIsRemoved(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	joinHeld(t, c, w)
+	w.Run("cp " + lab.LatchPath + " /root")
+	w.InstallCNI()
+	w.Run("cp -a /etc/cni/net.d /srv; cp /root/00-00-nodegate.json /srv/net.d; sed -i s,/etc/cni/net.d,/srv/net.d, /etc/containerd/config.toml")
+	c.AwaitPodRunning(w.Name)
+	w.Run("systemctl restart containerd")
+	lab.Eventually(t, "the copy is gone", func() bool { return !w.Has("/srv/net.d/00-00-nodegate.json") })
+	c.AwaitCondition(w.Name, "Ready", yes)
+}
+
+// dhcpDaemonSetIsNotKeptOff has the config in the host's image, and the real daemon in a pod with no tolerations of its own.
+func dhcpDaemonSetIsNotKeptOff(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	w.Write("/etc/udhcpd.conf", "start 10.244.9.10\nend 10.244.9.99\ninterface br9\nlease_file /tmp/leases\noption subnet 255.255.255.0\n")
+	w.Run("ip link add br9 up type bridge; ip addr add 10.244.9.1/24 dev br9; touch /tmp/leases; systemd-run -q busybox udhcpd -f -a 10 /etc/udhcpd.conf")
+	c.Must(http.MethodPost, "/apis/apps/v1/namespaces/default/daemonsets", fmt.Sprintf(`
+metadata: {name: dhcp}
+spec:
+  selector: {matchLabels: {app: dhcp}}
+  template:
+    metadata: {labels: {app: dhcp}}
+    spec:
+      hostNetwork: true
+      hostPID: true
+      nodeSelector: {kubernetes.io/hostname: %s}
+      containers:
+        - name: main
+          image: %q
+          imagePullPolicy: Never
+          command: [/bin/busybox, chroot, /host, /opt/cni/bin/dhcp, daemon]
+          securityContext: {privileged: true}
+          volumeMounts: [{name: host, mountPath: /host, mountPropagation: HostToContainer}]
+      volumes: [{name: host, hostPath: {path: /}}]`, w.Name, lab.PodImage))
+	joinWithNetwork(c, w, network("lan", `{"type":"bridge","bridge":"br9","ipam":{"type":"dhcp"}}`), "")
+	contains(t, "the pod's address", c.AwaitPodRunning(w.Name), "10.244.9.")
+	worksAlone(t)
 }
 
 func conditionIsTheOnlyHold(script, reason string, config ...string) scenario {

@@ -17,11 +17,12 @@ var saveFixtures = flag.String("fixtures", "", "save the files that the released
 // TestUpgrade installs today's package over the released one.
 func TestUpgrade(t *testing.T) {
 	c := newCluster(t)
-	c.ReleasedDeb()
+	released := c.ReleasedDeb()
 	runScenarios(t, c, map[string]scenario{
 		"up-registration": upgradedDuringARegistrationHold,
 		"up-deadline":     upgradedBeforeTheDeadline,
 		"up-scheduling":   upgradedDuringASchedulingHold,
+		"down-latched":    latchIsTakenAwayBy("dpkg --force-confold -i " + released),
 		"up-released":     upgradedAfterTheRelease,
 	})
 }

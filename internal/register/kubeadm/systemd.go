@@ -111,6 +111,14 @@ func (DBus) Stop(ctx context.Context, unit string) error {
 	return runJob(ctx, unit, (*systemd.Conn).StopUnitContext)
 }
 
+// Run implements latch.Units.
+func (DBus) Run(ctx context.Context, unit string, command ...string) error {
+	return runJob(ctx, unit, func(conn *systemd.Conn, ctx context.Context, unit, mode string, done chan<- string) (int, error) {
+		_ = conn.ResetFailedUnitContext(ctx, unit) // an earlier failure keeps the name taken
+		return conn.StartTransientUnitContext(ctx, unit, mode, []systemd.Property{systemd.PropType("oneshot"), systemd.PropExecStart(command, false)}, done)
+	})
+}
+
 // Restart implements Systemd. A unit that someone has stopped stays stopped.
 func (DBus) Restart(ctx context.Context, unit string) error {
 	return runJob(ctx, unit, (*systemd.Conn).TryRestartUnitContext)

@@ -25,7 +25,7 @@ const (
 	RemoveLatch
 )
 
-// decideLatch follows the decision on the holds. The latch is placed only as a joining kubelet starts, so it is never put back.
+// decideLatch follows the decision on the holds. The latch is placed only as a joining kubelet starts, so it is never put back on a Node.
 func (d *Decision) decideLatch(in Input) {
 	hold := d.State.Scheduling
 	wanted := in.Policy.Latch && hold.Active && hold.Requested == "" && (in.Situation.Joining() || in.Situation == Joined)

@@ -38,7 +38,7 @@ const content = `{
   "what": "This is nodegate's latch. It is not a CNI config, and it is meant not to load.",
   "why": "It keeps this new Node NotReady, and pods off it, until the real CNI works. 'nodegate status' says what is missing.",
   "until": "It is removed when CNI works, and otherwise %s.",
-  "remove": "Run 'nodegate release' to end the hold, or just delete this file. It is not put back."
+  "remove": "Run 'nodegate release' to end the hold, or just delete this file. Once kubelet has joined, it is not put back."
 }
 `
 

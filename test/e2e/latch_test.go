@@ -60,7 +60,7 @@ func latchNeedsNoAPIWrite(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	neverUnavailable(t, c, w.Name)
 }
 
-// latchGoesWithNothingOfTheAgentLeft also has a CNI directory of its own, a power cut, and a clock that has gone back a year.
+// latchGoesWithNothingOfTheAgentLeft also has a CNI directory of its own, a power cut, a clock that has gone back a year, and a lost timer file.
 func latchGoesWithNothingOfTheAgentLeft(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.Write("/srv/net.d/10-old.conflist", lab.LeftoverCNI)
 	w.Run("sed -i s,/etc/cni/net.d,/srv/net.d, /etc/containerd/config.toml; systemctl restart containerd")
@@ -69,6 +69,7 @@ func latchGoesWithNothingOfTheAgentLeft(t *testing.T, c *lab.Cluster, w *lab.Hos
 		sed -i "s/^EXPIRES=.*/EXPIRES=$(date +%s -d 'next year')/" /var/lib/nodegate/latch.env`)
 	w.Reboot()
 	equal(t, "the directory after the reboot", w.Run("echo /srv/net.d/*"), "/srv/net.d/00-00-nodegate.json /srv/net.d/10-old.conflist")
+	w.Run("rm /var/lib/nodegate/latch.env")
 	c.AwaitPodBound(w.Name)
 	equal(t, "the directory at the end", w.Run("ls /srv/net.d"), "10-old.conflist")
 }

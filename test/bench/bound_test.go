@@ -82,19 +82,25 @@ func boundLate(b *testing.B, c *lab.Cluster, _ *lab.Host) {
 		"none", true, "a host for each trial; from the write of the config until a watch shows the pod bound")
 }
 
-// awaitText returns when the file was first seen to be written with the text. kube-router writes its config more than once.
-func awaitText(b *testing.B, file, text string) time.Time {
+// awaitCNI returns when the daemon wrote its last file, or when Cilium's agent first answered. kube-router writes its config more than once.
+func awaitCNI(b *testing.B, w *lab.Host, cni lab.CNI) time.Time {
 	for began := time.Now(); time.Since(began) < 2*time.Minute; time.Sleep(5 * time.Millisecond) {
-		content, _ := os.ReadFile(file)
-		if info, err := os.Stat(file); err == nil && strings.Contains(string(content), text) {
+		if cni.Name == lab.Cilium.Name {
+			if asked := time.Now(); w.CiliumServes() {
+				return asked
+			}
+			continue
+		}
+		content, _ := os.ReadFile(w.Path(cni.Works))
+		if info, err := os.Stat(w.Path(cni.Works)); err == nil && strings.Contains(string(content), cni.Once) {
 			return info.ModTime()
 		}
 	}
-	b.Fatalf("%s never had %q", file, text)
+	b.Fatalf("%s never works", cni.Name)
 	return time.Time{}
 }
 
-// BenchmarkRealCNI takes the moment at which CNI works from the file that its daemon writes last.
+// BenchmarkRealCNI also counts the pods that are bound early. Only Cilium may have one, since it takes the latch away itself.
 func BenchmarkRealCNI(b *testing.B) {
 	if why := lab.Unavailable(); why != "" {
 		b.Skip(why)
@@ -106,6 +112,7 @@ func BenchmarkRealCNI(b *testing.B) {
 				c.StartCiliumOperator()
 			}
 			var took series
+			early := 0
 			for i := range 10 {
 				w := c.Boot(fmt.Sprint("w", i))
 				w.InstallAgent(ahead(c))
@@ -113,13 +120,18 @@ func BenchmarkRealCNI(b *testing.B) {
 				c.CreatePod(w.Name)
 				bound := c.WatchBinding(w.Name)
 				c.Join(w)
-				works := awaitText(b, w.Path(cni.Works), cni.Once)
-				took = append(took, bound().Sub(works))
+				works := awaitCNI(b, w, cni)
+				if after := bound().Sub(works); after < 0 {
+					early++
+				} else {
+					took = append(took, after)
+				}
 				c.AwaitPodRunning(w.Name)
 				w.PowerOff()
 			}
-			figure(b, cni.Name+" starts to work, until a pod is bound", took.String(), "median 300ms", took.quantile(0) > 0 && took.quantile(.5) <= boundTarget,
-				"a clean join for each trial; from the write that completes "+cni.Works+" until a watch shows the pod bound")
+			figure(b, cni.Name+" starts to work, until a pod is bound", fmt.Sprintf("%s; %d bound early", took, early),
+				"median 300ms", (early == 0 || cni.Name == lab.Cilium.Name) && took.quantile(.5) <= boundTarget,
+				"a clean join for each trial; from the daemon's last write, or its first answer, until a watch shows the pod bound")
 		})
 	}
 }

@@ -25,7 +25,6 @@ func realCNI(t *testing.T, cni lab.CNI, leftovers ...lab.CNI) {
 
 	join := func(c *lab.Cluster, w *lab.Host) {
 		w.InstallAgent(tinyWindow)
-		c.Deploy(cni, w.Name)
 		c.CreatePod(w.Name)
 		c.Join(w)
 	}
@@ -41,12 +40,16 @@ func realCNI(t *testing.T, cni lab.CNI, leftovers ...lab.CNI) {
 		doctorExits(t, w, 0)
 	}
 	scenarios := map[string]scenario{"clean": func(t *testing.T, c *lab.Cluster, w *lab.Host) {
+		c.Deploy(cni, w.Name)
 		join(c, w)
 		works(t, c, w)
 	}}
 	for _, old := range leftovers {
 		scenarios["over-"+old.Name] = func(t *testing.T, c *lab.Cluster, w *lab.Host) {
 			file := w.Leave(old)
+			if !isCilium { // which moves the leftover aside at once
+				c.Deploy(cni, w.Name)
+			}
 			join(c, w)
 			if cni.Name == lab.Flannel.Name {
 				lab.Eventually(t, "flanneld clears the condition", func() bool { return c.Condition(w.Name, unavailable).Reason == "FlannelIsUp" })
@@ -54,7 +57,11 @@ func realCNI(t *testing.T, cni lab.CNI, leftovers ...lab.CNI) {
 			podIsSpared(t, c, w)
 			s, _ := w.Doctor()
 			contains(t, "doctor's first check", s.Checks[0].Message, file)
-			if !isCilium { // which moves it aside
+			if isCilium {
+				c.Deploy(cni, w.Name)
+				c.AwaitPodBound(w.Name)
+				equal(t, "whether Cilium's agent serves when the pod is bound", w.CiliumServes(), true)
+			} else {
 				w.Run("rm " + file)
 			}
 			works(t, c, w)

@@ -1,9 +1,13 @@
 package lab
 
 import (
+	"context"
+	"net"
+	"net/http"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 )
 
 // ciliumAgent runs in a CNI pod. The agent writes settings under /proc/sys that are machine-wide, so it gets those read-only.
@@ -32,4 +36,18 @@ func (c *Cluster) StartCiliumOperator() {
 	run(t, exec.Command("cp", "-r", filepath.Join(strings.TrimSpace(run(t, module)), "bpf"), c.Shared("bpf")))
 	c.First.Run("systemd-run -q -u cilium-operator -p Restart=always " + operator + " --k8s-kubeconfig-path=" + c.ShareKubeconfig() +
 		" --ipam=kubernetes --k8s-namespace=default --cilium-pod-namespace=default --cilium-pod-labels=app --unmanaged-pod-watcher-interval=0s")
+}
+
+// CiliumServes makes the first request of Cilium's plugin. The agent writes its config several seconds before that succeeds.
+func (h *Host) CiliumServes() bool {
+	dial := func(context.Context, string, string) (net.Conn, error) {
+		return net.Dial("unix", h.Path("/run/cilium/cilium.sock"))
+	}
+	client := http.Client{Transport: &http.Transport{DialContext: dial, DisableKeepAlives: true}, Timeout: 5 * time.Second}
+	response, err := client.Get("http://localhost/v1/config")
+	if err != nil {
+		return false
+	}
+	_ = response.Body.Close()
+	return response.StatusCode == http.StatusOK
 }

@@ -12,10 +12,10 @@ type CNI struct {
 	Plugin, Daemon, Args string
 	// File is where the pod writes Config, unless the daemon does that.
 	File, Config string
-	// A pod would get its network from when the file Works has the text Once.
+	// A pod would get its network from when the file Works has the text Once. For Cilium, see CiliumServes.
 	Works, Once string
 
-	prepare string
+	prepare, readinessProbe string
 	// keeps says that the pod leaves a File that is already there.
 	keeps bool
 }
@@ -35,8 +35,10 @@ var (
 			`"isDefaultGateway":true,"ipam":{"type":"host-local"}}]}`,
 	}
 	// Cilium needs StartCiliumOperator. As by default, its agent writes the config, and renames every other.
+	// The operator clears NetworkUnavailable when the probe passes.
 	Cilium = CNI{
-		Name: "cilium", Plugin: "cilium-cni", Daemon: "cilium-agent", Works: "/etc/cni/net.d/05-cilium.conflist", Once: "cilium-cni", prepare: ciliumAgent,
+		Name: "cilium", Plugin: "cilium-cni", Daemon: "cilium-agent", prepare: ciliumAgent,
+		readinessProbe: "{httpGet: {host: 127.0.0.1, port: 9879, path: /healthz}, periodSeconds: 2}",
 		Args: "--k8s-kubeconfig-path=$KUBECONFIG --k8s-namespace=default --ipam=kubernetes --enable-ipv6=false --enable-l7-proxy=false " +
 			"--enable-health-checking=false --write-cni-conf-when-ready=/etc/cni/net.d/05-cilium.conflist --cni-exclusive",
 		Config: `{"cniVersion":"1.0.0","name":"cilium","plugins":[{"type":"cilium-cni"}]}`,
@@ -66,7 +68,7 @@ func (c *Cluster) Deploy(cni CNI, node string) {
 	if cni.File != "" {
 		script += "echo '" + cni.Config + "' >" + cni.File + "\n"
 	}
-	c.CNIDaemonSet(node, script+cni.prepare+"exec busybox chroot /host "+c.Tool(cni.Daemon)+" "+cni.Args)
+	c.cniDaemonSet(node, script+cni.prepare+"exec busybox chroot /host "+c.Tool(cni.Daemon)+" "+cni.Args, cni.readinessProbe)
 }
 
 // Leave puts on the host what a CNI leaves behind after a reset: its config and its plugin. The config sorts first.

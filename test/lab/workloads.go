@@ -147,6 +147,11 @@ func (c *Cluster) AwaitPodRunning(node string) (ip string) {
 // It tolerates only not-ready: the DaemonSet controller adds network-unavailable by itself.
 func (c *Cluster) CNIDaemonSet(node, script string) {
 	c.T.Helper()
+	c.cniDaemonSet(node, script, "")
+}
+
+func (c *Cluster) cniDaemonSet(node, script, readinessProbe string) {
+	c.T.Helper()
 	c.Must(http.MethodPost, "/apis/apps/v1/namespaces/default/daemonsets", fmt.Sprintf(`
 metadata: {name: cni-%[1]s}
 spec:
@@ -164,6 +169,7 @@ spec:
           image: %[2]q
           imagePullPolicy: Never
           command: [/bin/busybox, sh, -ec, %[3]q]
+          readinessProbe: %[4]s
           securityContext: {privileged: true}
           volumeMounts:
             - {name: conf, mountPath: /etc/cni/net.d}
@@ -174,5 +180,5 @@ spec:
         - {name: conf, hostPath: {path: /etc/cni/net.d}}
         - {name: bin, hostPath: {path: /opt/cni/bin}}
         - {name: host, hostPath: {path: /}}
-        - {name: shared, hostPath: {path: /shared}}`, node, PodImage, script+"\nexec busybox sleep 86400"))
+        - {name: shared, hostPath: {path: /shared}}`, node, PodImage, script+"\nexec busybox sleep 86400", readinessProbe))
 }

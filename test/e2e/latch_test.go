@@ -16,17 +16,21 @@ func TestLatch(t *testing.T) {
 		"timer-alone": latchGoesWithNothingOfTheAgentLeft,
 		"all-frozen":  freedByTheDeadline("pkill -STOP -x nodegate", false),
 		"no-binary":   freedByTheDeadline(noBinary, false),
-		"power-cut":   freedByTheDeadline(noBinary, true),
-		"reset":       latchIsTakenAwayBy("systemctl mask --now nodegate; kubeadm reset --force"),
-		"renamed":     latchIsTakenAwayBy("mv " + lab.LatchPath + " " + lab.LatchPath + ".cilium_bak"),
-		"turned-off":  latchIsTakenAwayBy("echo 'cni: {latch: false}' >>" + lab.ConfigPath),
-		"masked":      latchIsTakenAwayBy("systemctl mask --now nodegate nodegate-latch"),
-		"stray":       strayLatchIsRemoved,
-		"dhcp":        dhcpDaemonSetIsNotKeptOff,
-		"no-latch":    conditionIsTheOnlyHold("", "OK", "cni: {latch: false}"),
-		"outsorted":   conditionIsTheOnlyHold("mv /etc/cni/net.d/10-old.conflist /etc/cni/net.d/0-old.conflist", "LatchIgnored"),
-		"no-timer":    conditionIsTheOnlyHold("systemctl mask nodegate-latch", "LatchAbsent"),
-		"template":    runtimesTemplateIsRendered,
+		"own-var": func(t *testing.T, c *lab.Cluster, w *lab.Host) { // where the spare has to be a copy
+			w.Run("mkdir /var/lib/nodegate; mount -t tmpfs -o size=1g tmpfs /var/lib/nodegate")
+			freedByTheDeadline(noBinary, false)(t, c, w)
+		},
+		"power-cut":  freedByTheDeadline(noBinary, true),
+		"reset":      latchIsTakenAwayBy("systemctl mask --now nodegate; kubeadm reset --force"),
+		"renamed":    latchIsTakenAwayBy("mv " + lab.LatchPath + " " + lab.LatchPath + ".cilium_bak"),
+		"turned-off": latchIsTakenAwayBy("echo 'cni: {latch: false}' >>" + lab.ConfigPath),
+		"masked":     latchIsTakenAwayBy("systemctl mask --now nodegate nodegate-latch"),
+		"stray":      strayLatchIsRemoved,
+		"dhcp":       dhcpDaemonSetIsNotKeptOff,
+		"no-latch":   conditionIsTheOnlyHold("", "OK", "cni: {latch: false}"),
+		"outsorted":  conditionIsTheOnlyHold("mv /etc/cni/net.d/10-old.conflist /etc/cni/net.d/0-old.conflist", "LatchIgnored"),
+		"no-timer":   conditionIsTheOnlyHold("systemctl mask nodegate-latch", "LatchAbsent"),
+		"template":   runtimesTemplateIsRendered,
 	})
 }
 

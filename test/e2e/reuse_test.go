@@ -161,7 +161,7 @@ func leftoversAreMovedAside(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	if w.Has("/etc/cni/net.d/10-old.conflist") {
 		lab.Symptom(t, "the runtime still has the last tenant's CNI config")
 	}
-	equal(t, "the config directory", w.Run("ls /etc/cni/net.d"), "10-old.conflist.nodegate-leftover")
+	equal(t, "the config directory", w.Run("ls /etc/cni/net.d"), "00-00-nodegate.json\n10-old.conflist.nodegate-leftover")
 	w.InstallCNI()
 	w.AwaitPhase("Released")
 	w.Reboot()

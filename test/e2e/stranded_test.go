@@ -78,7 +78,8 @@ func holdEndsOnARenamedHost(t *testing.T, c *lab.Cluster, w *lab.Host) {
 func releaseAndRemovalWorkOnAFullDisk(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.Run("mkdir /var/lib/nodegate; mount -t tmpfs -o size=256k tmpfs /var/lib/nodegate")
 	joinHeld(t, c, w)
-	w.Run("cat /dev/zero >/var/lib/nodegate/filler || true")
+	// The link keeps the end of the latch from freeing a block.
+	w.Run("cd /var/lib/nodegate; ln latch.env kept; cat /dev/zero >filler || true")
 	contains(t, "release", w.Run("nodegate release"), "Released the scheduling hold")
 	w.AwaitReason("StateUnavailable")
 	w.Run("systemctl restart nodegate")

@@ -32,19 +32,16 @@ func (v *Verifier) staleBridge(file string, s pluginSettings) check.Check {
 	if !isGateway || bridge.ForceAddress || bridge.VLAN != 0 || len(wanted) == 0 {
 		return check.Check{}
 	}
-	has, advice := v.readBridge(name), "ip link del "+name
-	if has.uplink != "" {
-		advice = "correct the config, and keep the bridge, which carries the host's " + has.uplink
-	}
 	// kube-router adds a set when the Node's pod CIDR has changed.
 	if sets := slices.DeleteFunc(s.rangeSets(), func(set []addressRange) bool { return len(gateways(set)) == 0 }); len(sets) > 1 {
 		return provenLeftover(check.CNIBridgeStale, "%s gives bridge %s both %s and %s, and it takes only one: remove the old range, then %s",
-			file, name, gateways(sets[0])[0], gateways(sets[1])[0], advice)
+			file, name, gateways(sets[0])[0], gateways(sets[1])[0], v.bridgeAdvice(name))
 	}
-	if len(has.addresses) == 0 || slices.Contains(wanted, has.addresses[0]) {
+	has := v.addressesOf(name)
+	if len(has) == 0 || slices.Contains(wanted, has[0]) {
 		return check.Check{}
 	}
-	return provenLeftover(check.CNIBridgeStale, "bridge %s has %s, and %s needs it to have %s: %s", name, has.addresses[0], file, wanted[0], advice)
+	return provenLeftover(check.CNIBridgeStale, "bridge %s has %s, and %s needs it to have %s: %s", name, has[0], file, wanted[0], v.bridgeAdvice(name))
 }
 
 // gateways lists the IPv4 addresses that host-local may give a bridge.
@@ -58,28 +55,39 @@ func gateways(ranges []addressRange) (addresses []string) {
 	return addresses
 }
 
-type bridgeState struct {
-	addresses []string // IPv4 only
-	uplink    string   // a port that is not a pod's
-}
-
-func readBridge(name string) (b bridgeState) {
+func ipv4Addresses(name string) (found []string) {
 	link, err := netlink.LinkByName(name)
 	if err != nil {
-		return b
+		return nil
 	}
 	addresses, err := netlink.AddrList(link, netlink.FAMILY_V4)
 	if err != nil { // a part of the list is no evidence
-		return b
+		return nil
 	}
 	for _, address := range addresses {
-		b.addresses = append(b.addresses, address.IPNet.String())
+		found = append(found, address.IPNet.String())
+	}
+	return found
+}
+
+func (v *Verifier) bridgeAdvice(name string) string {
+	if uplink := v.uplinkOf(name); uplink != "" {
+		return "correct the config, and keep the bridge, which carries the host's " + uplink
+	}
+	return "ip link del " + name
+}
+
+// uplinkOf names a port of the bridge that is not a pod's. It lists every link, so it is for a fault only.
+func uplinkOf(name string) (uplink string) {
+	bridge, err := netlink.LinkByName(name)
+	if err != nil {
+		return ""
 	}
 	ports, _ := netlink.LinkList()
 	for _, port := range ports {
-		if port.Attrs().MasterIndex == link.Attrs().Index && port.Type() != "veth" {
-			b.uplink = port.Attrs().Name
+		if port.Attrs().MasterIndex == bridge.Attrs().Index && port.Type() != "veth" {
+			uplink = port.Attrs().Name
 		}
 	}
-	return b
+	return uplink
 }

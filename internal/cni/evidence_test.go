@@ -100,7 +100,8 @@ func TestNeeds(t *testing.T) {
 				"/nets/1.conflist": inner, "/more/x": plugin("exit 0"), "/opt/cni/bin/loopback": plugin("exit 0"), "/opt/cni/bin/macvlan": plugin("exit 0"),
 			})
 			address, uplink, _ := strings.Cut(c.bridge, " over ")
-			v.readBridge = func(string) bridgeState { return bridgeState{strings.Fields(address), uplink} }
+			v.addressesOf = func(string) []string { return strings.Fields(address) }
+			v.uplinkOf = func(string) string { return uplink }
 			if c.socket != "" {
 				serve(t, v, c.socket, http.StatusOK)
 			}

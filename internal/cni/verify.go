@@ -56,15 +56,16 @@ type Verifier struct {
 	// unchecked is the latest thing that this verification was not permitted to see.
 	unchecked error
 	// unknown lists the plugins whose needs this verification could not check.
-	unknown    []string
-	readBridge func(name string) bridgeState
-	dirs       Runtime // as last told, so that a restarting runtime does not move them
+	unknown     []string
+	addressesOf func(link string) []string
+	uplinkOf    func(bridge string) string
+	dirs        Runtime // as last told, so that a restarting runtime does not move them
 }
 
 // NewVerifier returns a verifier.
 func NewVerifier(target Target, ask AskFunc) *Verifier {
 	return &Verifier{
-		Target: target, ask: ask, readBridge: readBridge, versions: map[string]pluginVersions{},
+		Target: target, ask: ask, addressesOf: ipv4Addresses, uplinkOf: uplinkOf, versions: map[string]pluginVersions{},
 		runner: &runner{root: target.Root, chroot: target.Chroot},
 	}
 }

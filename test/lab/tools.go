@@ -18,7 +18,16 @@ var tools = map[string]struct{ module, pkg, tags string }{
 	"cilium-cni":              {"cilium", "github.com/cilium/cilium/plugins/cilium-cni", ""},
 	"cilium-agent":            {"cilium", "github.com/cilium/cilium/daemon", ""},
 	"cilium-operator":         {"cilium", "github.com/cilium/cilium/operator", "ipam_provider_operator"},
+	"capi-manager":            {"cluster-api", capiModule, ""},
+	"capi-kubeadm-manager":    {"cluster-api", capiModule + "/bootstrap/kubeadm", ""},
+	"byoh-manager":            {"cluster-api", byohModule, ""},
+	"byoh-hostagent":          {"cluster-api", byohModule + "/agent", ""},
 }
+
+const (
+	capiModule = "sigs.k8s.io/cluster-api"
+	byohModule = "github.com/vmware-tanzu/cluster-api-provider-bringyourownhost"
+)
 
 var toolsMu sync.Mutex
 

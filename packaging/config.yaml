@@ -1,4 +1,5 @@
 # nodegate's settings. Every key is optional, and the commented values are the defaults.
+# Files in config.d/*.yaml override this one, key by key.
 # Changes apply at once. Check them with `nodegate validate`; `man nodegate` has more.
 
 providerID:
@@ -9,7 +10,8 @@ providerID:
 apiserver:
   # How long the endpoint must be healthy, without a break, before the Node is created.
   # stableFor: 15s
-  # With the endpoint named ahead of the join, a join with no faults waits for nothing. There is no default.
+  # With the endpoint known ahead of the join, a join with no faults waits for nothing.
+  # A BYOH host learns it when it is claimed. There is no default.
   # endpoint: https://192.0.2.10:6443
 
 cni:
@@ -20,6 +22,10 @@ cni:
   # latch: true
   # At a join, rename the configs that an earlier cluster left behind.
   # moveLeftovers: false
+
+clusterAPI:
+  # Show holds on this host's ByoHost, with the BYOH host agent's credential, where there is one.
+  # enabled: true
 
 hold:
   # timeout: 5m

@@ -19,6 +19,7 @@ case "${1:-}" in
     install -D -m "$(stat -c %a "$file")" "$file" "$dest/$file.new"
     mv -f "$dest/$file.new" "$dest/$file"
   done
+  mkdir -p "$dest/etc/nodegate/config.d"
   if live; then
     $fresh || /usr/bin/nodegate migrate || true
     systemctl daemon-reload

@@ -31,6 +31,7 @@ contents:
   - {src: LICENSE, dst: /usr/share/licenses/nodegate/LICENSE, type: license, packager: rpm}
   - {src: packaging/systemd/80-nodegate.preset, dst: /usr/lib/systemd/system-preset/80-nodegate.preset, packager: rpm}
   - {dst: /etc/nodegate, type: dir, packager: rpm}
+  - {dst: /etc/nodegate/config.d, type: dir}
   - {dst: /usr/share/nodegate, type: dir, packager: rpm}
   - {dst: /usr/share/licenses/nodegate, type: dir, packager: rpm}
   - {dst: /usr/lib/systemd/system/kubelet.service.d, type: dir, packager: rpm}

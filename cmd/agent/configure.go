@@ -1,12 +1,18 @@
+//go:build linux
+
 package main
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/prometheus/exporter-toolkit/web"
 	"github.com/spf13/cobra"
 
+	"nodegate/internal/agent"
 	"nodegate/internal/check"
 	"nodegate/internal/config"
 	"nodegate/internal/hostfs"
@@ -31,14 +37,48 @@ func (w *wiring) readConfig(args []string) (name string, content []byte, c confi
 	return name, content, c, err
 }
 
+// settings are those of the one file that an argument names, or else of every layer that applies to this host.
+func (w *wiring) settings(ctx context.Context, args []string) (s agent.Settings, err error) {
+	if len(args) > 0 {
+		var layer config.Layer
+		if layer.Name, layer.Content, _, err = w.readConfig(args); err == nil {
+			s.Config, s.Sources, err = config.Merge(layer)
+		}
+		s.Files = []string{layer.Name}
+		return s, err
+	}
+	o, err := w.readOnlyOptions()
+	if err != nil {
+		return s, err
+	}
+	misnamed, _ := config.DropIns(o.ConfigPath, ".yml") // LoadSettings reports a directory that cannot be read
+	for _, file := range misnamed {
+		fmt.Fprintf(os.Stderr, "nodegate: warning: %s is not read, because its name does not end in .yaml\n", file)
+	}
+	dropIns, _ := config.DropIns(o.ConfigPath, ".yaml")
+	for _, file := range dropIns {
+		if _, err := os.Stat(file); errors.Is(err, os.ErrNotExist) {
+			fmt.Fprintf(os.Stderr, "nodegate: warning: %s is a link that leads nowhere\n", file)
+		}
+	}
+	if s, err = agent.LoadSettings(ctx, o); err == nil && len(s.Files) == 0 {
+		_, err = os.Stat(o.ConfigPath)
+	}
+	if s.Unread != nil {
+		fmt.Fprintf(os.Stderr, "nodegate: warning: only root can see the join's own settings: %v\n", s.Unread)
+	}
+	return s, err
+}
+
 func (w *wiring) validateCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "validate [FILE]", Short: "Check a config before it is rolled out", Args: cobra.MaximumNArgs(1)}
-	show := cmd.Flags().Bool("show", false, "print the settings that result, defaults included")
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		name, _, c, err := w.readConfig(args)
+	show := cmd.Flags().Bool("show", false, "print the settings that result, defaults included, each with its file")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		settings, err := w.settings(cmd.Context(), args)
 		if err != nil {
 			return err
 		}
+		name, c := strings.Join(settings.Files, " with "), settings.Config
 		// Away from the hosts, the web config is not there to be checked.
 		if file := c.Metrics.WebConfigFile; file != "" && hostfs.Root("/").Exists(file) {
 			if err := web.Validate(file); err != nil {
@@ -50,7 +90,7 @@ func (w *wiring) validateCommand() *cobra.Command {
 		}
 		text := name + " is valid.\n"
 		if *show {
-			text, err = c.YAML()
+			text, err = c.YAML(settings.Sources)
 		}
 		fmt.Print(text)
 		return err

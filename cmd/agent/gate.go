@@ -1,3 +1,5 @@
+//go:build linux
+
 package main
 
 import (
@@ -12,7 +14,6 @@ import (
 	"go.uber.org/zap"
 
 	"nodegate/internal/agent"
-	"nodegate/internal/config"
 	"nodegate/internal/gate"
 	"nodegate/internal/hostfs"
 	"nodegate/internal/output"
@@ -34,8 +35,9 @@ func (w *wiring) run(ctx context.Context) error {
 		return err
 	}
 	// A hold that is under way has to be seen to its end. A container that exits is only pulled and started again.
+	// On a BYOH host, the daemon shows the fault on the ByoHost.
 	_, inContainer := bottlerocket.Detect("/")
-	if _, err := config.LoadOptional(o.ConfigPath); err != nil && !inContainer && !o.Store().Load().Holding() {
+	if settings, err := agent.LoadSettings(ctx, o); err != nil && !inContainer && !o.Store().Load().Holding() && !agent.ReportsToBYOH(o, settings.ClusterAPI) {
 		return err
 	}
 	if err := needRoot("run the daemon"); err != nil {
@@ -101,13 +103,13 @@ func (w *wiring) releaseCommand() *cobra.Command {
 			}
 			fmt.Println(result)
 			if uninstall {
-				if err := agent.DeleteConditions(cmd.Context(), o); err != nil {
+				if err := errors.Join(agent.DeleteConditions(cmd.Context(), o), agent.WithdrawFromByoHost(cmd.Context(), o)); err != nil {
 					fmt.Fprintln(os.Stderr, "nodegate:", err)
 				}
 			}
 			return nil
 		},
 	}
-	cmd.Flags().BoolVar(&uninstall, "uninstall", false, "end every hold, whatever its cause, and take the agent's conditions off the Node")
+	cmd.Flags().BoolVar(&uninstall, "uninstall", false, "end every hold, whatever its cause, and take the agent's conditions off the Node and the ByoHost")
 	return cmd
 }

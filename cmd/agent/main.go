@@ -12,8 +12,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
-
-	"nodegate/internal/register/bottlerocket"
 )
 
 // version is set by the build.
@@ -57,31 +55,19 @@ func execute(ctx context.Context, args []string) int {
 }
 
 func newRoot() *cobra.Command {
-	w := &wiring{}
 	root := &cobra.Command{
 		Use:   "nodegate",
 		Short: "Hold a Kubernetes node until its cluster and network are ready for it",
 		Long: "nodegate holds a node's registration until the apiserver endpoint is stable, gives the Node its providerID\n" +
 			"when it is created, and keeps ordinary pods off it until CNI works. Start with `nodegate status` or `nodegate doctor`.",
 		SilenceUsage: true, SilenceErrors: true,
-		// Bottlerocket gives a container no arguments.
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			switch container, _ := bottlerocket.Detect("/"); container.Mode {
-			case bottlerocket.HostContainer:
-				return w.run(cmd.Context())
-			case bottlerocket.BootstrapContainer:
-				return w.wait(cmd.Context())
-			}
-			return cmd.Help()
-		},
 	}
-	root.PersistentFlags().StringVar(&w.configPath, "config", "", "config file (default /etc/nodegate/config.yaml, or the container's user data)")
-	root.AddCommand(w.runCommand(), w.waitCommand(), w.statusCommand(), w.doctorCommand(), w.providerIDCommand(),
-		w.releaseCommand(), w.validateCommand(), w.userDataCommand(), w.standbyCommand(), w.migrateCommand(), &cobra.Command{
-			Use: "version", Short: "Print the version", Args: cobra.NoArgs,
-			Run: func(*cobra.Command, []string) {
-				fmt.Printf("nodegate %s (%s, %s/%s)\n", version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
-			},
-		})
+	addHostCommands(root)
+	root.AddCommand(fleetCommand(), &cobra.Command{
+		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
+		Run: func(*cobra.Command, []string) {
+			fmt.Printf("nodegate %s (%s, %s/%s)\n", version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+		},
+	})
 	return root
 }

@@ -1,8 +1,9 @@
+//go:build linux
+
 package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -18,32 +19,9 @@ import (
 	"nodegate/internal/telemetry"
 )
 
-// format is the value of --output.
-type format string
-
-func (f *format) String() string { return string(*f) }
-func (f *format) Type() string   { return "format" }
-
-func (f *format) Set(value string) error {
-	if value != "text" && value != "json" {
-		return errors.New("use text or json")
-	}
-	*f = format(value)
-	return nil
-}
-
-func outputFlag(cmd *cobra.Command) *format {
-	f := format("text")
-	cmd.Flags().VarP(&f, "output", "o", "text or json")
-	return &f
-}
-
 func (f format) print(s telemetry.Status, text func(telemetry.Style, telemetry.Status) string) error {
 	if f == "json" {
-		encoder := json.NewEncoder(os.Stdout)
-		encoder.SetIndent("", "  ")
-		encoder.SetEscapeHTML(false)
-		return encoder.Encode(s)
+		return printJSON(s)
 	}
 	_, err := fmt.Print(text(telemetry.Style{Colour: onTerminal() && os.Getenv("NO_COLOR") == ""}, s))
 	return err

@@ -1,3 +1,5 @@
+//go:build linux
+
 package main
 
 import (
@@ -6,10 +8,12 @@ import (
 	"os"
 	"strings"
 
+	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
 	"nodegate/internal/agent"
+	"nodegate/internal/byoh"
 	"nodegate/internal/config"
 	"nodegate/internal/register/bottlerocket"
 	"nodegate/internal/register/kubeadm"
@@ -17,6 +21,23 @@ import (
 
 // wiring joins the loop to the platform that the program finds itself on.
 type wiring struct{ configPath string }
+
+func addHostCommands(root *cobra.Command) {
+	w := &wiring{}
+	// Bottlerocket gives a container no arguments.
+	root.RunE = func(cmd *cobra.Command, _ []string) error {
+		switch container, _ := bottlerocket.Detect("/"); container.Mode {
+		case bottlerocket.HostContainer:
+			return w.run(cmd.Context())
+		case bottlerocket.BootstrapContainer:
+			return w.wait(cmd.Context())
+		}
+		return cmd.Help()
+	}
+	root.PersistentFlags().StringVar(&w.configPath, "config", "", "config file (default /etc/nodegate/config.yaml, or the container's user data)")
+	root.AddCommand(w.runCommand(), w.waitCommand(), w.statusCommand(), w.doctorCommand(), w.providerIDCommand(),
+		w.releaseCommand(), w.validateCommand(), w.userDataCommand(), w.standbyCommand(), w.migrateCommand())
+}
 
 // options are for a command that may act on the host. Only the default config may be absent.
 func (w *wiring) options() (agent.Options, error) {
@@ -52,7 +73,8 @@ func (w *wiring) platformOptions() (agent.Options, error) {
 		o.Root, o.Chroot, o.StateDir = cmp.Or(container.Host, "/"), container.Host != "", container.Storage
 	} else {
 		o.Platform, o.StateDir = &kubeadm.Platform{Root: o.Root, Systemd: kubeadm.DBus{}, Hostname: os.Hostname}, kubeadm.StateDir
-		o.Units = kubeadm.DBus{}
+		o.Units, o.JoinConfigPath = kubeadm.DBus{}, config.JoinPath
+		o.HostAgent = &byoh.HostAgent{Hostname: os.Hostname, Env: environment(), Kubeadm: kubeadm.Bootstrap{Root: o.Root}}
 	}
 	return o, err
 }

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"slices"
 
 	"nodegate/internal/clock"
 	"nodegate/internal/output"
@@ -10,10 +11,10 @@ import (
 
 // RunDaemon returns when ctx ends. more are outputs besides those that every daemon has.
 func RunDaemon(ctx context.Context, o Options, more ...output.Output) {
-	o.copiesConfig = true
+	o.isDaemon = true
 	l := newLoop(ctx, o, measureWindows)
 	defer l.store.DaemonFile().Remove()
-	outputs := append([]output.Output{
+	outputs := slices.Concat([]output.Output{
 		output.Conditions(), // first, for its head start
 		output.Latch(o.latch),
 		output.Events(l.store),
@@ -21,7 +22,7 @@ func RunDaemon(ctx context.Context, o Options, more ...output.Output) {
 		output.History(l.store),
 		output.LiveFile(l.store.DaemonFile()),
 		output.Log(o.Log, clock.Never),
-	}, more...)
+	}, managementOutputs(o, l.store), more)
 	never := func(reading, output.Pass) bool { return false }
 	_, _, _ = l.run(ctx, (&enforcer{loop: l}).decide, never, outputs...)
 }

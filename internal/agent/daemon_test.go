@@ -18,7 +18,7 @@ import (
 )
 
 func TestHungRuntimeDoesNotStallTheLoop(t *testing.T) {
-	inBubble(t, byoh, func(t *testing.T, w *world) {
+	inBubble(t, byohID, func(t *testing.T, w *world) {
 		w.leaveConfig()
 		w.join()
 		var passes atomic.Int32
@@ -38,7 +38,7 @@ func TestHungRuntimeDoesNotStallTheLoop(t *testing.T) {
 }
 
 func TestStateAndNodeConvergeAfterACrash(t *testing.T) {
-	inBubble(t, byoh, func(_ *testing.T, w *world) {
+	inBubble(t, byohID, func(_ *testing.T, w *world) {
 		w.leaveConfig()
 		w.join()
 		w.setFault(func(_ http.ResponseWriter, r *http.Request) bool { // each write is applied, and its reply lost
@@ -65,7 +65,7 @@ func TestStateAndNodeConvergeAfterACrash(t *testing.T) {
 }
 
 func TestRacingWritersChangeStays(t *testing.T) {
-	inBubble(t, byoh, func(t *testing.T, w *world) {
+	inBubble(t, byohID, func(t *testing.T, w *world) {
 		w.leaveConfig()
 		w.join()
 		var raced atomic.Bool
@@ -90,7 +90,7 @@ func TestRacingWritersChangeStays(t *testing.T) {
 }
 
 func TestIdleLoad(t *testing.T) {
-	inBubble(t, byoh, func(t *testing.T, w *world) {
+	inBubble(t, byohID, func(t *testing.T, w *world) {
 		releasedNode(w)
 		w.daemon()
 		sleep(time.Minute)
@@ -103,7 +103,7 @@ func TestIdleLoad(t *testing.T) {
 }
 
 func TestEndless403sGetOneRemedyAndABackOff(t *testing.T) {
-	inBubble(t, byoh, func(t *testing.T, w *world) {
+	inBubble(t, byohID, func(t *testing.T, w *world) {
 		releasedNode(w)
 		w.setFault(status(403, "Forbidden"))
 		kill := w.daemon()
@@ -117,7 +117,7 @@ func TestEndless403sGetOneRemedyAndABackOff(t *testing.T) {
 }
 
 func TestApiserverThatIsStartingIsAskedAgainSoon(t *testing.T) {
-	inBubble(t, byoh, func(t *testing.T, w *world) {
+	inBubble(t, byohID, func(t *testing.T, w *world) {
 		releasedNode(w)
 		w.setFault(status(403, "Forbidden"))
 		w.daemon()
@@ -131,7 +131,7 @@ func TestApiserverThatIsStartingIsAskedAgainSoon(t *testing.T) {
 }
 
 func TestNoSecretReachesAnyOutput(t *testing.T) {
-	inBubble(t, byoh+"metrics: {address: off}\ncni: {healthURL: 'http://me:"+token+"@127.0.0.1:1/'}", func(t *testing.T, w *world) {
+	inBubble(t, byohID+"metrics: {address: off}\ncni: {healthURL: 'http://me:"+token+"@127.0.0.1:1/'}", func(t *testing.T, w *world) {
 		server := telemetry.NewServer("test")
 		var outputs strings.Builder
 		misbehave := func() {
@@ -173,7 +173,7 @@ func TestNoSecretReachesAnyOutput(t *testing.T) {
 }
 
 func TestDeletionJustBeforeTheWatchIsSeen(t *testing.T) {
-	inBubble(t, byoh, func(t *testing.T, w *world) {
+	inBubble(t, byohID, func(t *testing.T, w *world) {
 		releasedNode(w)
 		w.setFault(func(_ http.ResponseWriter, r *http.Request) bool {
 			if r.URL.Query().Has("watch") {

@@ -71,7 +71,7 @@ func (l *loop) daemonCheck() check.Check {
 
 // ProviderID is the ID on record or, before a join, the one that it would get. It asks nothing of the cluster.
 func ProviderID(ctx context.Context, o Options) (string, error) {
-	r := read(ctx, o, config.Default())
+	r := read(ctx, o, config.Default(), "")
 	resolver := r.host.Resolver(o.Root, r.config.ProviderID)
 	var id identity.Resolution
 	switch {

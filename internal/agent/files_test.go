@@ -14,7 +14,7 @@ import (
 )
 
 func TestLockThatCannotBeOpenedIsReported(t *testing.T) {
-	inBubble(t, byoh, func(t *testing.T, w *world) {
+	inBubble(t, byohID, func(t *testing.T, w *world) {
 		fixture.Write(t, w.Root, "/run/state.lock", "-> /nowhere/state.lock")
 		began := time.Now()
 		w.waiter()
@@ -28,7 +28,7 @@ func TestLockThatCannotBeOpenedIsReported(t *testing.T) {
 }
 
 func TestFilesOfALaterFormatAreKept(t *testing.T) {
-	inBubble(t, byoh, func(t *testing.T, w *world) {
+	inBubble(t, byohID, func(t *testing.T, w *world) {
 		const later = `{"data":"of another type","version":2}`
 		for _, name := range []string{"state", "history"} {
 			fixture.Write(t, w.Root, "/state/"+name+".json", later)
@@ -56,7 +56,7 @@ func TestFilesOfALaterFormatAreKept(t *testing.T) {
 }
 
 func TestReleaseOutlastsADaemonWhoseDiskIsFull(t *testing.T) {
-	inBubble(t, byoh, func(t *testing.T, w *world) {
+	inBubble(t, byohID, func(t *testing.T, w *world) {
 		w.leaveConfig()
 		w.join()
 		kill := w.daemon()
@@ -81,7 +81,7 @@ func TestReleaseOutlastsADaemonWhoseDiskIsFull(t *testing.T) {
 }
 
 func TestStandbyEndsTheHoldOfADaemonThatIsGone(t *testing.T) {
-	inBubble(t, byoh, func(t *testing.T, w *world) {
+	inBubble(t, byohID, func(t *testing.T, w *world) {
 		w.leaveConfig()
 		w.join()
 		kill := w.daemon()

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	byoh     = "providerID: {provider: byoh}\n"
+	byohID   = "providerID: {provider: byoh}\n"
 	window   = 15 * time.Second
 	interval = 500 * time.Millisecond
 	held     = "True NodegateCNINotReady"

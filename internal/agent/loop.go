@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"nodegate/internal/byoh"
 	"nodegate/internal/check"
 	"nodegate/internal/clock"
 	"nodegate/internal/config"
@@ -55,10 +56,11 @@ func (l *loop) run(ctx context.Context, decide decideFunc, done func(reading, ou
 	r, stale := reading{config: config.Default()}, true
 	var pass output.Pass
 	for ctx.Err() == nil {
-		if stale || l.o.Clock().Up-r.at >= r.lifetime() {
+		claimed := l.monitors.management().Endpoint
+		if stale || claimed != r.claimedEndpoint || l.o.Clock().Up-r.at >= r.lifetime() {
 			// The state comes first. If another process changes it after this, the store notices, and the host is read again.
 			l.store.Load()
-			r = read(ctx, l.o, r.config)
+			r = read(ctx, l.o, r.config, claimed)
 			files.Watch(l.watched(r))
 		}
 		l.monitors.retarget(ctx, r, l.store.State())
@@ -89,7 +91,14 @@ func (l *loop) sleep(ctx context.Context, longest time.Duration, files <-chan st
 
 func (l *loop) watched(r reading) []string {
 	paths := append(l.store.Files(), l.o.ConfigPath)
-	for _, path := range r.host.Watch {
+	if l.o.JoinConfigPath != "" {
+		paths = append(paths, config.DropInDir(l.o.ConfigPath), l.o.JoinConfigPath, string(state.JoinConfigIn(l.o.StateDir)))
+	}
+	onHost := r.host.Watch
+	if l.monitors.byoHost != nil {
+		onHost = slices.Concat(onHost, byoh.Kubeconfigs(r.config.ClusterAPI))
+	}
+	for _, path := range onHost {
 		paths = append(paths, l.o.Root.Path(path))
 	}
 	return paths
@@ -97,7 +106,7 @@ func (l *loop) watched(r reading) []string {
 
 func (l *loop) newPass(r reading, s step, outputFaults []check.Check) output.Pass {
 	pass := output.Pass{
-		Now: s.seen.Now, Config: r.config, Decision: s.decision, Node: s.seen.node, Window: s.seen.endpoint.Window,
+		Now: s.seen.Now, Config: r.config, Decision: s.decision, Node: s.seen.node, Management: s.seen.management, Window: s.seen.endpoint.Window,
 		Status: newStatus(r.host, s.seen, s.decision, slices.Concat(s.faults, outputFaults)), Changes: s.changes, CNIDir: s.seen.cni.ConfDir,
 	}
 	pass.Probes = slices.Concat(l.monitors.endpoint.TakeProbes(), l.monitors.etcd.TakeProbes())

@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"nodegate/internal/byoh"
 	"nodegate/internal/check"
 	"nodegate/internal/clock"
 	"nodegate/internal/cni"
@@ -15,6 +16,7 @@ import (
 	"nodegate/internal/register"
 	"nodegate/internal/register/identity"
 	"nodegate/internal/register/node"
+	"nodegate/internal/state"
 	"nodegate/internal/worker"
 )
 
@@ -27,6 +29,10 @@ type monitors struct {
 	node           *node.Monitor
 	identity       *identity.Owner
 	cni            *cni.Monitor
+	// byoHost is nil except in the daemon.
+	byoHost *byoh.Monitor
+	// claimedJoin is the latest join that was made for a Machine.
+	claimedJoin string
 
 	// audited is what the providerID of a joined host was last compared for.
 	audited     auditKey
@@ -47,17 +53,23 @@ type observation struct {
 	id             identity.Resolution
 	cni            cni.Report
 	latch          latch.Status
+	management     byoh.State
 }
 
 func newMonitors(ctx context.Context, o Options, probeMode func(register.Host) health.Mode, wake worker.Signal) *monitors {
 	endpoint := health.NewMonitor(check.Endpoint, o.Clock, o.Network, wake)
-	return &monitors{
+	m := &monitors{
 		o: o, probeMode: probeMode, endpoint: endpoint,
 		etcd:     health.NewMonitor(check.Etcd, o.Clock, o.Network, wake),
 		node:     node.NewMonitor(o.Network.Dial, wake, endpoint.Trigger),
 		identity: identity.NewOwner(o.records(), o.Network.Dial, wake),
 		cni:      cni.NewMonitor(ctx, o.AskRuntime, o.NewWatcher(), wake),
 	}
+	if o.isDaemon && o.HostAgent != nil {
+		m.byoHost = byoh.NewMonitor(o.Network.Dial, o.HostAgent.Kubeadm, wake)
+		m.claimedJoin = state.ClaimedJoinIn(o.StateDir).Read()
+	}
+	return m
 }
 
 // measureWindows is the probe mode of a loop that keeps running.
@@ -81,11 +93,14 @@ func (m *monitors) retarget(ctx context.Context, r reading, s gate.State) {
 	m.node.SetTarget(ctx, nodeTarget(r.host, holdActive))
 	m.retargetIdentity(ctx, r)
 	m.cni.SetTarget(ctx, m.cniTarget(r, s), holdActive)
+	if m.byoHost != nil {
+		m.byoHost.SetTarget(ctx, r.byoHost, m.isClaimedJoin(r.host))
+	}
 }
 
 func (m *monitors) observe(r reading) observation {
 	h, now := r.host, m.o.Clock()
-	seen := observation{endpoint: m.endpoint.Report(now), etcd: m.etcd.Report(now), node: m.node.State(), cni: m.cni.Report()}
+	seen := observation{endpoint: m.endpoint.Report(now), etcd: m.etcd.Report(now), node: m.node.State(), cni: m.cni.Report(), management: m.management()}
 	if h.Situation == gate.Joined && seen.node.Seen && !m.auditedNode.Seen {
 		seen.node = m.auditedNode // the Node has only just arrived, and counts once the next pass has compared its ID
 	}
@@ -104,7 +119,7 @@ func (m *monitors) observe(r reading) observation {
 		Now: now, Policy: r.policy(), Situation: h.Situation, Join: h.Join,
 		OwnsKubeletStart: h.OwnsKubeletStart, Unregistered: h.Unregistered, FirstResponse: seen.endpoint.FirstResponse,
 		Checks: check.NewSet(
-			r.configCheck, h.Kubelet,
+			cmp.Or(r.noByoHost, seen.management.Check), r.configCheck, h.Kubelet,
 			cmp.Or(seen.endpoint.Check, h.NoEndpoint),
 			seen.etcd.Check, seen.etcd.Listing,
 			seen.id.Check, lookup, nodeCheck(h, seen.node),

@@ -7,6 +7,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"nodegate/internal/byoh"
 	"nodegate/internal/clock"
 	"nodegate/internal/cni"
 	"nodegate/internal/health"
@@ -26,8 +27,12 @@ type Options struct {
 	// StateDir outlives a reboot, and RunDir need not.
 	StateDir, RunDir string
 	ConfigPath       string
-	// copiesConfig is set in the daemon.
-	copiesConfig bool
+	// JoinConfigPath is empty where the config is one file, with no other layers.
+	JoinConfigPath string
+	isDaemon       bool
+
+	// HostAgent is nil where there can be no BYOH.
+	HostAgent *byoh.HostAgent
 
 	// Units is nil where there can be no latch.
 	Units latch.Units

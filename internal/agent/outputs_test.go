@@ -18,7 +18,7 @@ import (
 
 func TestRefusedEventIsReportedAndBlocksNoOther(t *testing.T) {
 	for code, reason := range map[int]string{422: "Invalid", 403: "Forbidden"} {
-		inBubble(t, byoh, func(t *testing.T, w *world) {
+		inBubble(t, byohID, func(t *testing.T, w *world) {
 			var refused, accepted atomic.Int32
 			w.join()
 			w.setFault(func(rw http.ResponseWriter, r *http.Request) bool {
@@ -51,7 +51,7 @@ func TestRefusedEventIsReportedAndBlocksNoOther(t *testing.T) {
 }
 
 func TestEventIsPostedOnceAccessIsGranted(t *testing.T) {
-	inBubble(t, byoh, func(t *testing.T, w *world) {
+	inBubble(t, byohID, func(t *testing.T, w *world) {
 		w.join()
 		w.setFault(func(rw http.ResponseWriter, r *http.Request) bool {
 			return r.Method == http.MethodPost && refuse(rw, 403, "Forbidden")
@@ -67,7 +67,7 @@ func TestEventIsPostedOnceAccessIsGranted(t *testing.T) {
 }
 
 func TestRefusedEventHidesNoOtherFault(t *testing.T) {
-	inBubble(t, byoh, func(t *testing.T, w *world) {
+	inBubble(t, byohID, func(t *testing.T, w *world) {
 		w.join()
 		w.setFault(func(rw http.ResponseWriter, r *http.Request) bool {
 			return r.Method == http.MethodPost && refuse(rw, 403, "Forbidden")
@@ -83,7 +83,7 @@ func TestRefusedEventHidesNoOtherFault(t *testing.T) {
 }
 
 func TestSlowWriteDoesNotStallTheLoop(t *testing.T) {
-	inBubble(t, byoh, func(t *testing.T, w *world) {
+	inBubble(t, byohID, func(t *testing.T, w *world) {
 		w.leaveConfig()
 		w.join()
 		w.setFault(func(rw http.ResponseWriter, r *http.Request) bool { return r.Method == http.MethodPatch && hang(rw, r) })
@@ -102,7 +102,7 @@ func TestSlowWriteDoesNotStallTheLoop(t *testing.T) {
 }
 
 func TestReleaseWaitsForAWriteInFlight(t *testing.T) {
-	inBubble(t, byoh, func(_ *testing.T, w *world) {
+	inBubble(t, byohID, func(_ *testing.T, w *world) {
 		w.leaveConfig()
 		w.join()
 		w.setFault(func(_ http.ResponseWriter, r *http.Request) bool {
@@ -121,7 +121,7 @@ func TestReleaseWaitsForAWriteInFlight(t *testing.T) {
 }
 
 func TestConditionDoesNotFlapWhereTheIDCannotBeRecorded(t *testing.T) {
-	inBubble(t, byoh, func(t *testing.T, w *world) {
+	inBubble(t, byohID, func(t *testing.T, w *world) {
 		releasedNode(w)
 		_ = os.Remove(w.Root.Path("/state/provider-id.json"))
 		fixture.Write(t, w.Root, "/state/provider-id.json.tmp/obstacle", "")

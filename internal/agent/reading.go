@@ -1,10 +1,12 @@
 package agent
 
 import (
-	"bytes"
+	"cmp"
 	"context"
+	"strings"
 	"time"
 
+	"nodegate/internal/byoh"
 	"nodegate/internal/check"
 	"nodegate/internal/config"
 	"nodegate/internal/gate"
@@ -18,30 +20,49 @@ type reading struct {
 	at          time.Duration
 	config      config.Config
 	configCheck check.Check
+	join        joinConfig
 	host        register.Host
+
+	// claimedEndpoint is the one that the host was read with.
+	claimedEndpoint string
+	byoHost         byoh.Target
+	noByoHost       check.Check
 }
 
 // read keeps lastGood in force if the config does not load. The daemon's copy does so across a restart, for the sake of a running deadline.
-func read(ctx context.Context, o Options, lastGood config.Config) reading {
-	r := reading{config: lastGood, configCheck: check.Pass(check.Config, "%s is valid, or absent", o.ConfigPath)}
-	if c, err := config.LoadOptional(o.ConfigPath); err != nil {
-		r.configCheck = check.Fail(check.ConfigInvalid, "%v", err)
-		if kept, err := config.Load(o.configCopy()); err == nil {
-			r.config = kept
-		}
-	} else if r.config = c; o.copiesConfig {
-		content, _ := hostfs.Read(o.ConfigPath) // a config that is absent counts as empty
-		if old, err := hostfs.Read(o.configCopy()); err != nil || !bytes.Equal(old, content) {
-			_ = hostfs.Replace(o.configCopy(), content, 0o600)
-		}
+func read(ctx context.Context, o Options, lastGood config.Config, claimedEndpoint string) reading {
+	settings, err := LoadSettings(ctx, o)
+	r := reading{config: settings.Config, join: settings.join, claimedEndpoint: claimedEndpoint}
+	r.configCheck = check.Pass(check.Config, "%s is valid, or absent", cmp.Or(strings.Join(settings.Files, " with "), o.ConfigPath))
+	if err != nil {
+		lastGood.ClusterAPI = settings.ClusterAPI
+		r.config, r.configCheck = copiedConfig(o, lastGood), check.Fail(check.ConfigInvalid, "%v", err)
+	} else if o.isDaemon {
+		copyConfig(o, r.config)
 	}
 	r.config.CNI.Latch = r.config.CNI.Latch && o.Units != nil
-	r.host = o.Platform.Observe(ctx, r.config)
+	r.host = o.Platform.Observe(ctx, withClaim(r.config, claimedEndpoint))
+	r.byoHost, r.noByoHost = o.HostAgent.Target(o.Root, r.config.ClusterAPI)
 	if warning := r.config.Warning(o.ConfigPath); warning != "" && r.configCheck.OK && r.host.GivenID == "" && !r.host.ExternalCloud {
 		r.configCheck = check.Warn(check.ProviderNotSet, "%s", warning)
 	}
 	r.at = o.Clock().Up
 	return r
+}
+
+func copyConfig(o Options, c config.Config) {
+	text, err := c.YAML(nil)
+	if old, _ := hostfs.Read(o.configCopy()); err == nil && string(old) != text {
+		_ = hostfs.Replace(o.configCopy(), []byte(text), 0o600)
+	}
+}
+
+func copiedConfig(o Options, otherwise config.Config) config.Config {
+	content, readErr := hostfs.Read(o.configCopy())
+	if c, err := config.Parse(o.configCopy(), content); readErr == nil && err == nil {
+		return c
+	}
+	return otherwise
 }
 
 // lifetime is how long the reading stands without a file event, in case one is missed or cannot be had.

@@ -87,7 +87,7 @@ func awaitDaemon(ctx context.Context, o Options, asked clock.Instant, over func(
 
 // DeleteConditions deletes the agent's own conditions from the Node, if there is one.
 func DeleteConditions(ctx context.Context, o Options) error {
-	h := read(ctx, o, config.Default()).host
+	h := read(ctx, o, config.Default(), "").host
 	if h.API.URL == "" {
 		return nil
 	}

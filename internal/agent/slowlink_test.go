@@ -34,7 +34,7 @@ func TestSlowOrLossyLinkIsStable(t *testing.T) {
 		loss      float64
 	}{{600 * time.Millisecond, 0}, {1500 * time.Millisecond, 0}, {300 * time.Millisecond, 0.05}, {400 * time.Millisecond, 0.02}} {
 		for seed := range uint64(10) {
-			inBubble(t, byoh, func(_ *testing.T, w *world) {
+			inBubble(t, byohID, func(_ *testing.T, w *world) {
 				w.setFault(slowLink(w, seed, link.roundTrip, link.loss))
 				began := time.Now()
 				w.waiter()
@@ -47,7 +47,7 @@ func TestSlowOrLossyLinkIsStable(t *testing.T) {
 
 func TestHangThatEndsInAnAnswerRestartsTheWindow(t *testing.T) {
 	for roundTrip, length := range map[time.Duration]time.Duration{0: 3 * time.Second, 600 * time.Millisecond: 10 * time.Second} {
-		inBubble(t, byoh, func(_ *testing.T, w *world) {
+		inBubble(t, byohID, func(_ *testing.T, w *world) {
 			link := slowLink(w, 0, roundTrip, 0)
 			w.setFault(link)
 			w.waiter()

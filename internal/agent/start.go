@@ -26,14 +26,16 @@ type enforcer struct {
 }
 
 func (e *enforcer) decide(ctx context.Context, r reading) (s step, decided bool) {
+	var joinConfigFault check.Check
 	decided, fault := e.store.Update(r.host.OwnsKubeletStart || e.replacesDaemon, func(before gate.State) gate.State {
 		s.seen = e.monitors.observe(r)
+		joinConfigFault = r.keepJoinConfig(s.seen.management.ReleasedAt)
 		s.decision = gate.Decide(before, s.seen.Input)
 		if s.decision.Kubelet.Starts() {
 			e.startKubelet(ctx, r, before, &s)
 		}
 		if s.decision.Kubelet == gate.FailKubelet {
-			abortJoin(e.o, r.host)
+			abortJoin(e.o, holdFailure(s.decision))
 		}
 		if r.host.Situation == gate.Unconfigured {
 			_ = e.monitors.identity.Retire() // if this fails, the next join sees that the record is not its own
@@ -41,7 +43,7 @@ func (e *enforcer) decide(ctx context.Context, r reading) (s step, decided bool)
 		s.changes.Ended = s.decision.Ended(before)
 		return s.decision.State
 	})
-	s.faults = []check.Check{fault}
+	s.faults = []check.Check{fault, joinConfigFault}
 	return s, decided
 }
 
@@ -112,8 +114,8 @@ func (e *enforcer) moveLeftovers(r reading, network cni.Report) (notes []check.C
 	return notes
 }
 
-func abortJoin(o Options, h register.Host) {
-	if err := o.Platform.Abort(h); err != nil {
+func abortJoin(o Options, why error) {
+	if err := o.Platform.Abort(why); err != nil {
 		o.Log.Error("could not end kubeadm; look for an etcd learner that it leaves behind", zap.Error(err))
 	}
 }

@@ -29,9 +29,8 @@ func Wait(ctx context.Context, o Options) error {
 		passThrough(ctx, o, host)
 		return nil
 	}
-	if _, err := config.LoadOptional(o.ConfigPath); err != nil {
-		abortJoin(o, host)
-		return errors.Join(errors.New("kubelet is not started, since this host would join without the settings meant for it"), err)
+	if settings, err := LoadSettings(ctx, o); err != nil {
+		return refuseJoin(o, reading{host: host, join: settings.join}, err)
 	}
 
 	ctx, cancel := context.WithCancel(ctx)
@@ -56,11 +55,28 @@ func Wait(ctx context.Context, o Options) error {
 	case err != nil:
 		return err
 	case last.Decision.Kubelet == gate.FailKubelet:
-		return fmt.Errorf("%w; %s", ErrHoldFailed, last.Decision.Awaiting[0])
+		return holdFailure(last.Decision)
 	case last.Decision.Kubelet == gate.LeaveKubelet: // the join is gone
 		passThrough(ctx, o, r.host)
 	}
 	return nil
+}
+
+func holdFailure(d gate.Decision) error {
+	if d.State.Registration.Outcome == gate.Cancelled {
+		return fmt.Errorf("%w; %s", register.ErrCancelled, d.Awaiting[0])
+	}
+	return fmt.Errorf("%w; %s", ErrHoldFailed, d.Awaiting[0])
+}
+
+// refuseJoin leaves kubeadm waiting where that does no harm: systemd starts kubelet again, and the file may have been corrected by then.
+func refuseJoin(o Options, r reading, invalid error) error {
+	r.keepJoinConfig(time.Time{}) // so that the join's own file does not outlast the reset
+	err := errors.Join(errors.New("kubelet is not started, since this host would join without the settings meant for it"), invalid)
+	if r.host.AddsEtcdMember {
+		abortJoin(o, err)
+	}
+	return err
 }
 
 // passThrough corrects the ID that kubelet has been handed, as after `kubeadm upgrade` or on a cloned disk.

@@ -19,7 +19,7 @@ import (
 func TestReleaseComesOneWindowAfterTheLastFault(t *testing.T) {
 	faults := []func(http.ResponseWriter, *http.Request) bool{hang, reset, status(500, ""), status(429, ""), status(401, "Unauthorized")}
 	for seed := range uint64(20) {
-		inBubble(t, byoh, func(_ *testing.T, w *world) {
+		inBubble(t, byohID, func(_ *testing.T, w *world) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			between := func(least, most time.Duration) time.Duration {
 				return least + time.Duration(random.Int64N(int64(most-least)))
@@ -45,7 +45,7 @@ func TestReleaseComesOneWindowAfterTheLastFault(t *testing.T) {
 func TestFaultDuringASlowStartKeepsTheHold(t *testing.T) {
 	// The shorter one ends before any probe has timed out.
 	for _, preparing := range []time.Duration{1500 * time.Millisecond, 5 * time.Second} {
-		inBubble(t, byoh, func(_ *testing.T, w *world) {
+		inBubble(t, byohID, func(_ *testing.T, w *world) {
 			w.preparing = preparing
 			w.waiter()
 			sleep(window + interval/2)
@@ -60,7 +60,7 @@ func TestFaultDuringASlowStartKeepsTheHold(t *testing.T) {
 }
 
 func TestFrozenDaemonsLockDoesNotHoldKubelet(t *testing.T) {
-	inBubble(t, byoh+"apiserver: {probeInterval: 300ms}", func(t *testing.T, w *world) {
+	inBubble(t, byohID+"apiserver: {probeInterval: 300ms}", func(t *testing.T, w *world) {
 		unlock, err := hostfs.Lock(w.Root.Path("/run/state.lock"), time.Second)
 		if err != nil {
 			t.Fatal(err)
@@ -74,7 +74,7 @@ func TestFrozenDaemonsLockDoesNotHoldKubelet(t *testing.T) {
 }
 
 func TestEvidenceFromBeforeAPauseDoesNotCount(t *testing.T) {
-	inBubble(t, byoh, func(_ *testing.T, w *world) {
+	inBubble(t, byohID, func(_ *testing.T, w *world) {
 		w.waiter()
 		sleep(window - time.Second)
 		w.with(func() { w.paused = time.Minute })
@@ -85,7 +85,7 @@ func TestEvidenceFromBeforeAPauseDoesNotCount(t *testing.T) {
 }
 
 func TestRestartsDoNotResetTheDeadline(t *testing.T) {
-	inBubble(t, byoh, func(_ *testing.T, w *world) {
+	inBubble(t, byohID, func(_ *testing.T, w *world) {
 		w.setFault(hang)
 		began := time.Now()
 		for range 4 {
@@ -101,7 +101,7 @@ func TestRestartsDoNotResetTheDeadline(t *testing.T) {
 
 func TestJoinWaitsForNothingWhenTheWindowRanAhead(t *testing.T) {
 	for quiet, want := range map[time.Duration]time.Duration{time.Minute: 0, 5 * time.Second: 10 * time.Second} {
-		inBubble(t, byoh+"apiserver: {endpoint: vip}", func(_ *testing.T, w *world) {
+		inBubble(t, byohID+"apiserver: {endpoint: vip}", func(_ *testing.T, w *world) {
 			w.situation, w.fault = gate.Unconfigured, reset
 			w.daemon()
 			sleep(time.Minute - time.Millisecond)
@@ -117,7 +117,7 @@ func TestJoinWaitsForNothingWhenTheWindowRanAhead(t *testing.T) {
 }
 
 func TestVIPThatMovesAsTheJoinBeginsRestartsTheWindow(t *testing.T) {
-	inBubble(t, byoh+"apiserver: {endpoint: vip}", func(_ *testing.T, w *world) {
+	inBubble(t, byohID+"apiserver: {endpoint: vip}", func(_ *testing.T, w *world) {
 		mac := "old"
 		w.Network.Path = func(netip.Addr) (path health.Path, known bool) {
 			w.with(func() { path.MAC = mac })
@@ -150,7 +150,7 @@ func TestSourceThatIsDownHoldsUntilItAnswers(t *testing.T) {
 }
 
 func TestMissingIDFailsWhateverThePolicy(t *testing.T) {
-	for settings, obstacle := range map[string]string{"providerID: {provider: static, file: /id}": "/id/x", byoh: "/state"} {
+	for settings, obstacle := range map[string]string{"providerID: {provider: static, file: /id}": "/id/x", byohID: "/state"} {
 		inBubble(t, settings, func(t *testing.T, w *world) {
 			fixture.Write(t, w.Root, obstacle, "")
 			if err := w.wait(w.t.Context()); !errors.Is(err, ErrHoldFailed) || !w.startedAt().IsZero() {
@@ -170,7 +170,7 @@ func TestUnwritableStateStillGates(t *testing.T) {
 }
 
 func TestDaemonShowsTheIDThatWaitHasRecorded(t *testing.T) {
-	inBubble(t, byoh, func(t *testing.T, w *world) {
+	inBubble(t, byohID, func(t *testing.T, w *world) {
 		w.daemon()
 		w.waiter()
 		sleep(time.Minute)
@@ -181,7 +181,7 @@ func TestDaemonShowsTheIDThatWaitHasRecorded(t *testing.T) {
 }
 
 func TestRecordedIDStaysRecorded(t *testing.T) {
-	inBubble(t, byoh, func(t *testing.T, w *world) {
+	inBubble(t, byohID, func(t *testing.T, w *world) {
 		w.preparing = time.Second
 		w.waiter()
 		sleep(window + interval/2)

@@ -161,7 +161,7 @@ func (w *world) Start(_ context.Context, _ register.Host, args register.KubeletA
 
 func (w *world) ExtendStart(context.Context) (done func()) { return func() {} }
 
-func (w *world) Abort(register.Host) error { return nil }
+func (w *world) Abort(error) error { return nil }
 
 func (w *world) startedAt() (at time.Time) {
 	w.with(func() { at = w.started })

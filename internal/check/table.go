@@ -5,6 +5,7 @@ import "slices"
 // Table defines every check, causes before their effects. The gate, the status, the metrics, the history
 // and the Node's conditions all read it, so none of them has a list of its own.
 var Table = []Definition{
+	clusterAPICheck,
 	configCheck,
 	kubeletCheck,
 	etcdCheck,

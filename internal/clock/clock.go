@@ -1,14 +1,7 @@
 // Package clock tells time in a way that clock steps, suspends and restarts cannot confuse.
 package clock
 
-import (
-	"fmt"
-	"os"
-	"strings"
-	"time"
-
-	"golang.org/x/sys/unix"
-)
+import "time"
 
 // Instant is a moment that another process, or a later one, can still measure from.
 type Instant struct {
@@ -21,20 +14,6 @@ type Instant struct {
 
 // Clock returns the present.
 type Clock func() Instant
-
-// System is the machine's clock.
-func System() (Clock, error) {
-	id, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	if err != nil {
-		return nil, fmt.Errorf("reading the boot ID: %w", err)
-	}
-	boot := strings.TrimSpace(string(id))
-	return func() Instant {
-		var up unix.Timespec
-		_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &up) // cannot fail for this clock
-		return Instant{Boot: boot, Up: time.Duration(up.Nano()), Wall: time.Now().UTC().Round(0)}
-	}, nil
-}
 
 // IsZero reports whether the instant is unset.
 func (i Instant) IsZero() bool { return i.Boot == "" }

@@ -4,11 +4,9 @@ package config
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"strings"
 	"time"
 
-	"nodegate/internal/hostfs"
 	"nodegate/internal/register/provider"
 )
 
@@ -22,6 +20,7 @@ type Config struct {
 	NamesProvider bool
 	APIServer     APIServer
 	CNI           CNI
+	ClusterAPI    ClusterAPI
 	Hold          Hold
 	Metrics       Metrics
 }
@@ -46,6 +45,13 @@ type CNI struct {
 	Latch, MoveLeftovers    bool
 	// ConfDir and BinDir override what the runtime reports. BinDir is a colon-separated list.
 	ConfDir, BinDir string
+}
+
+// ClusterAPI says whether and how to reach the management cluster of a BYOH host.
+type ClusterAPI struct {
+	Enabled bool
+	// Kubeconfig and Namespace are found out if they are empty.
+	Kubeconfig, Namespace string
 }
 
 // Values of hold.onTimeout.
@@ -76,28 +82,11 @@ func Default() Config {
 			ProbeInterval: 500 * time.Millisecond,
 			ProbeTimeout:  2 * time.Second,
 		},
-		CNI:     CNI{Source: SourceDaemonSet, Latch: true},
-		Hold:    Hold{Timeout: 5 * time.Minute, OnTimeout: OnTimeoutRelease}, // half of a MachineHealthCheck's default
-		Metrics: Metrics{Address: ":20258"},
+		CNI:        CNI{Source: SourceDaemonSet, Latch: true},
+		ClusterAPI: ClusterAPI{Enabled: true},
+		Hold:       Hold{Timeout: 5 * time.Minute, OnTimeout: OnTimeoutRelease}, // half of a MachineHealthCheck's default
+		Metrics:    Metrics{Address: ":20258"},
 	}
-}
-
-// Load reads a config file, which must exist.
-func Load(path string) (Config, error) {
-	content, err := hostfs.Read(path)
-	if err != nil {
-		return Default(), err
-	}
-	return Parse(path, content)
-}
-
-// LoadOptional is Load, with the defaults for a file that does not exist.
-func LoadOptional(path string) (Config, error) {
-	c, err := Load(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return c, nil
-	}
-	return c, err
 }
 
 // Warning is empty unless the config is probably not what was meant.

@@ -82,7 +82,7 @@ func TestHugeFileIsRefused(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, file := range []string{path, "/dev/zero"} {
-		if _, err := LoadOptional(file); err == nil || !strings.Contains(err.Error(), file+": larger than 1 MiB") {
+		if _, err := ReadLayers(file); err == nil || !strings.Contains(err.Error(), file+": larger than 1 MiB") {
 			t.Error(err)
 		}
 	}
@@ -119,7 +119,7 @@ func FuzzParse(f *testing.F) {
 }
 
 func shown(t *testing.T, c Config) string {
-	text, err := c.YAML()
+	text, err := c.YAML(nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -14,6 +14,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"nodegate/internal/register/provider"
 )
 
@@ -48,6 +50,9 @@ func (c *Config) keys() map[string]field {
 		"cni.moveLeftovers":       boolean(&c.CNI.MoveLeftovers),
 		"cni.confDir":             absolute(&c.CNI.ConfDir),
 		"cni.binDir":              absolute(&c.CNI.BinDir),
+		"clusterAPI.enabled":      boolean(&c.ClusterAPI.Enabled),
+		"clusterAPI.kubeconfig":   absolute(&c.ClusterAPI.Kubeconfig),
+		"clusterAPI.namespace":    namespace(&c.ClusterAPI.Namespace),
 		"hold.timeout":            duration(&c.Hold.Timeout, time.Second, 24*time.Hour),
 		"hold.onTimeout":          oneOf(&c.Hold.OnTimeout, OnTimeoutRelease, OnTimeoutFail),
 		"hold.afterReboot":        boolean(&c.Hold.AfterReboot),
@@ -106,6 +111,15 @@ func absolute(to *string) field {
 	return fieldOf(to, func(value string) error {
 		if *to = filepath.Clean(value); !filepath.IsAbs(value) {
 			return fmt.Errorf("%q is not allowed; use an absolute path", value)
+		}
+		return nil
+	})
+}
+
+func namespace(to *string) field {
+	return fieldOf(to, func(value string) error {
+		if *to = strings.ToLower(value); len(validation.IsDNS1123Label(*to)) > 0 {
+			return fmt.Errorf("%q is not allowed; use the name of a namespace", value)
 		}
 		return nil
 	})

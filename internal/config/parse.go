@@ -13,24 +13,15 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// Parse reads YAML or JSON. Its error names the file and each faulty key, with its line.
-// With an error it returns the defaults.
-func Parse(name string, content []byte) (Config, error) {
-	document, err := onlyDocument(content)
+// parse returns the valid values that a layer gives, by key. The empty value asks for the default.
+func parse(layer Layer) (map[string]string, error) {
+	document, err := onlyDocument(layer.Content)
 	if err != nil {
-		return Default(), fmt.Errorf("%s: %w", name, err)
+		return nil, fmt.Errorf("%s: %w", layer.Name, err)
 	}
-	c := Default()
-	p := parser{file: name, keys: c.keys(), seen: map[string]int{}}
+	p := parser{file: layer.Name, keys: new(Config).keys(), seen: map[string]int{}, values: map[string]string{}}
 	p.walk("", document)
-	if len(p.faults) > 0 {
-		return Default(), errors.Join(p.faults...)
-	}
-	c.NamesProvider = p.seen["providerID.provider"] != 0
-	if err := c.validate(); err != nil {
-		return Default(), fmt.Errorf("%s: %w", name, err)
-	}
-	return c, nil
+	return p.values, errors.Join(p.faults...)
 }
 
 // Keys lists every key, as section.key.
@@ -77,6 +68,7 @@ type parser struct {
 	file   string
 	keys   map[string]field
 	seen   map[string]int // the line on which each key was set
+	values map[string]string
 	faults []error
 }
 
@@ -132,11 +124,15 @@ func (p *parser) set(path string, set func(string) error, value *yaml.Node) {
 		p.fault(value, "%s has typographic quotes; use plain ones, or none", path)
 	case (isEmpty(value) || text == "") && path == "providerID.provider": // a Node that is created without its ID stays so
 		p.fault(value, "%s is blank, as an unset template variable leaves it; name a provider, or write none", path)
-	case isEmpty(value) || text == "": // left blank: the default stands
+	case text == "": // left blank: the earlier value stands
+	case isEmpty(value): // written as null
+		p.values[path] = ""
 	default:
 		if err := set(text); err != nil {
 			p.fault(value, "%s: %v", path, err)
+			return
 		}
+		p.values[path] = text
 	}
 }
 

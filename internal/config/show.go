@@ -1,17 +1,22 @@
 package config
 
 import (
+	"cmp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
 
-// YAML is every key that has a value, in a form that Parse reads back.
-func (c Config) YAML() (string, error) {
+// YAML is every key that has a value, in a form that Parse reads back. With sources, a comment names where each is from.
+func (c Config) YAML(sources Sources) (string, error) {
 	document, keys := &yaml.Node{Kind: yaml.MappingNode}, c.keys()
 	for _, key := range Keys() {
 		if value := keys[key].get(); value != "" {
-			*nodeAt(document, key) = yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: value}
+			node := nodeAt(document, key)
+			*node = yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: value}
+			if sources != nil {
+				node.LineComment = cmp.Or(sources[key], "default")
+			}
 		}
 	}
 	var text strings.Builder

@@ -48,7 +48,7 @@ func (d *Decision) join(in Input) {
 	switch {
 	case s.Registration.Active:
 		d.holdRegistration(in)
-	case s.Registration.Outcome == Failed:
+	case s.Registration.Outcome == Failed || s.Registration.Outcome == Cancelled:
 		d.Phase, d.Awaiting = HoldingRegistration, required(in).RootCauses()
 	default:
 		d.Phase = s.phaseAfterStart()
@@ -88,6 +88,9 @@ func (d *Decision) holdRegistration(in Input) {
 	switch {
 	case hold.Requested == Removed:
 		d.start(Removed, in)
+	case in.Checks.Get(check.ClusterAPI).Reason == check.JoinCancelled:
+		d.Kubelet = FailKubelet
+		d.end(Registration, Cancelled, in)
 	case !blocked && runsUnregistered && hold.Requested == "":
 		d.Kubelet = StartUnregistered
 	case !blocked && !runsUnregistered:

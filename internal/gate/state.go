@@ -64,12 +64,14 @@ const (
 	Manual   Outcome = "Manual"   // released by `nodegate release`
 	Removed  Outcome = "Removed"  // released because the package is being removed
 	Failed   Outcome = "Failed"   // kubelet's start was failed at the deadline
+	// Cancelled means that kubelet's start was failed because the host's Machine is gone.
+	Cancelled Outcome = "Cancelled"
 	// Superseded means that kubelet has registered in some other way.
 	Superseded Outcome = "Superseded"
 )
 
 // Outcomes lists the outcomes.
-var Outcomes = []Outcome{Passed, Deadline, Manual, Removed, Failed, Superseded}
+var Outcomes = []Outcome{Passed, Deadline, Manual, Removed, Failed, Cancelled, Superseded}
 
 // TotalKey indexes State.Totals.
 func TotalKey(kind Kind, outcome Outcome) string { return string(kind) + "/" + string(outcome) }

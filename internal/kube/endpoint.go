@@ -1,4 +1,4 @@
-// Package kube describes how kubelet reaches a server, so that the agent can go the same way.
+// Package kube describes how kubelet reaches a server, so that the agent can go the same way, and has the client that does.
 package kube
 
 import (

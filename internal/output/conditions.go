@@ -8,6 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"nodegate/internal/check"
+	"nodegate/internal/kube"
 	"nodegate/internal/register/node"
 )
 
@@ -16,7 +17,7 @@ func Conditions() Output { return new(conditionWriter).apply }
 
 type conditionWriter struct {
 	client  *node.Client
-	backoff *node.Backoff
+	backoff *kube.Backoff
 	// version is the Node's at the last write.
 	version   string
 	notBefore time.Time
@@ -44,7 +45,7 @@ func (w *conditionWriter) apply(ctx context.Context, pass Pass) Result {
 		return Result{Fault: w.fault, RetryIn: left}
 	}
 
-	delay := node.WatchLag
+	delay := kube.WatchLag
 	if err := client.Write(ctx, seen, changes); err == nil || apierrors.IsConflict(err) {
 		w.backoff, w.fault = client.NewBackoff(), check.Check{}
 	} else {

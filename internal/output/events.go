@@ -5,8 +5,11 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"nodegate/internal/check"
 	"nodegate/internal/clock"
+	"nodegate/internal/kube"
 	"nodegate/internal/register/node"
 	"nodegate/internal/state"
 	"nodegate/internal/telemetry"
@@ -42,6 +45,10 @@ type eventKey struct {
 
 func keyOf(item telemetry.Item) eventKey { return eventKey{item.Time.UnixNano(), item.Reason} }
 
+func eventOf(item telemetry.Item) kube.Event {
+	return kube.Event{Time: item.Time, Reason: item.Reason, Message: item.Line(), Warning: item.Warning}
+}
+
 type refusal struct {
 	count     int
 	notBefore time.Time
@@ -76,11 +83,11 @@ func (w *eventWriter) post(ctx context.Context, n node.State, item telemetry.Ite
 		clock.Sleep(ctx, clock.Jitter(2*time.Second)) // a whole fleet reports the same outage
 	}
 	key := keyOf(item)
-	err := n.Client.Post(ctx, n.Node.UID, node.Event{Time: item.Time, Reason: item.Reason, Message: item.Line(), Warning: item.Warning})
+	err := n.Client.Post(ctx, corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: n.Client.Name, UID: n.Node.UID}, eventOf(item))
 	switch {
 	case err == nil:
 		w.fault = check.Check{}
-	case node.Refused(err): // the Events behind it do not wait
+	case kube.Refused(err): // the Events behind it do not wait
 		w.fault, w.faultAt = check.Warn(check.EventRefused, "the Event %s was refused: %s", item.Reason, n.Client.Explain(err).Message), time.Now()
 		earlier := w.refused[key].count
 		w.refused[key] = refusal{count: earlier + 1, notBefore: time.Now().Add(clock.Jitter(eventRetry << (2 * earlier)))}

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"nodegate/internal/byoh"
 	"nodegate/internal/check"
 	"nodegate/internal/clock"
 	"nodegate/internal/config"
@@ -19,12 +20,13 @@ import (
 
 // Pass is the result of one pass of the loop. Outputs share it, and must not change it.
 type Pass struct {
-	Now      clock.Instant
-	Config   config.Config
-	Decision gate.Decision
-	Status   telemetry.Status
-	Node     node.State
-	CNIDir   string
+	Now        clock.Instant
+	Config     config.Config
+	Decision   gate.Decision
+	Status     telemetry.Status
+	Node       node.State
+	Management byoh.State
+	CNIDir     string
 	// Window is the endpoint's, and Probing names the servers that are being probed.
 	Window  health.Window
 	Probing []check.Name

@@ -3,6 +3,7 @@ package register
 
 import (
 	"context"
+	"errors"
 
 	"nodegate/internal/check"
 	"nodegate/internal/config"
@@ -26,8 +27,11 @@ type Platform interface {
 	// ExtendStart keeps kubelet's start from timing out until done is called.
 	ExtendStart(ctx context.Context) (done func())
 	// Abort gives up on a join whose hold has failed.
-	Abort(host Host) error
+	Abort(why error) error
 }
+
+// ErrCancelled is why a join is given up for good.
+var ErrCancelled = errors.New("the join was cancelled")
 
 // KubeletArgs is what kubelet is started with.
 type KubeletArgs struct {

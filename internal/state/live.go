@@ -23,6 +23,8 @@ type Live struct {
 	Status  telemetry.Status `json:"status"`
 	// Window is evidence that `wait` may build on.
 	Window health.Window `json:"window"`
+	// ClaimedEndpoint is where the Machine that has claimed this host will have it join.
+	ClaimedEndpoint string `json:"claimedEndpoint,omitempty"`
 }
 
 // LiveFile is where one process shows its Live. Anyone may read it.

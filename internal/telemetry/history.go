@@ -140,6 +140,7 @@ func HoldEntry(kind gate.Kind, hold gate.Hold) Entry {
 		gate.Manual:     "was released by `nodegate release`",
 		gate.Removed:    "was released because nodegate is being removed",
 		gate.Failed:     "reached its deadline, and kubelet's start was failed",
+		gate.Cancelled:  "ended with its join, because the host's Machine was deleted",
 		gate.Superseded: "ended: something else settled it",
 	}[hold.Outcome]
 	message := fmt.Sprintf("the %s hold %s", kind, how)

@@ -39,7 +39,7 @@ type joinedHost register.Host
 func (h joinedHost) Observe(context.Context, config.Config) register.Host             { return register.Host(h) }
 func (joinedHost) Prepare(context.Context, register.Host, register.KubeletArgs) error { return nil }
 func (joinedHost) Start(context.Context, register.Host, register.KubeletArgs) error   { return nil }
-func (joinedHost) Abort(register.Host) error                                          { return nil }
+func (joinedHost) Abort(error) error                                                  { return nil }
 
 func (joinedHost) ExtendStart(context.Context) (done func()) { return func() {} }
 

@@ -57,7 +57,7 @@ func TestEachReasonHasAnEntryWithItsRemedy(t *testing.T) {
 
 func TestEachKeyAndProviderHasAnEntry(t *testing.T) {
 	keys, providers, _ := strings.Cut(read(t, "docs/configuration.md"), "## Providers")
-	same(t, find("`((?:providerID|apiserver|cni|hold|metrics)\\.[\\w.]+)`", keys+providers), config.Keys())
+	same(t, find("`((?:providerID|apiserver|cni|clusterAPI|hold|metrics)\\.[\\w.]+)`", keys+providers), config.Keys())
 	same(t, find("^\\| `([\\w-]+)`", providers), provider.Names())
 }
 

@@ -59,9 +59,11 @@ func deadlineReleasesBothHolds(t *testing.T, c *lab.Cluster, w *lab.Host) {
 
 func deadlineFailsTheJoin(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.InstallAgent(tinyWindow, "cni: {source: host}", "hold: {timeout: 4s, onTimeout: fail}")
-	c.StartJoin(w, lab.JoinOptions{Impatient: true}).Fails()
+	join := c.StartJoin(w, lab.JoinOptions{})
+	join.Fails()
 	c.StaysUnregistered(w.Name, time.Second)
-	contains(t, "kubelet's journal", w.Journal("kubelet"), "reached its deadline", "CNIConfigMissing")
+	contains(t, "kubeadm's output", join.Output(), "nodegate: ending kubeadm", "CNIConfigMissing")
+	lab.Eventually(t, "kubelet's journal says why", func() bool { return strings.Contains(w.Journal("kubelet"), "reached its deadline; cni") })
 
 	// BYOH resets and tries again.
 	w.Reset()

@@ -132,7 +132,7 @@ func (p *Platform) runsStandalone() bool {
 }
 
 // Abort implements register.Platform. There is nothing to undo: kubelet stays standalone, or the container fails.
-func (p *Platform) Abort(register.Host) error { return nil }
+func (p *Platform) Abort(error) error { return nil }
 
 // ExtendStart implements register.Platform. A container has no start timeout.
 func (p *Platform) ExtendStart(context.Context) (done func()) { return func() {} }

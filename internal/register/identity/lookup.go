@@ -38,7 +38,7 @@ func (l *lookup) repeat(ctx context.Context, target Target, dial kube.DialFunc) 
 		l.client, l.disconnect = client, disconnect
 	}
 	// The first try is short, because the ID waits for it, and the second is long enough for a slow link.
-	ctx, cancel := context.WithTimeout(ctx, []time.Duration{3 * time.Second, node.RequestTimeout}[l.unanswered%2])
+	ctx, cancel := context.WithTimeout(ctx, []time.Duration{3 * time.Second, kube.RequestTimeout}[l.unanswered%2])
 	defer cancel()
 	client := l.client
 	found, err := client.Get(ctx)
@@ -52,7 +52,7 @@ func (l *lookup) repeat(ctx context.Context, target Target, dial kube.DialFunc) 
 	case err == nil:
 		l.found, l.unanswered, l.check = found, 0, check.Pass(check.Node, "Node %s exists already", name)
 	case l.check.OK && !l.check.Warning:
-		return node.Denied(err) // the last answer stands: whether the endpoint is up is another check's business
+		return kube.Denied(err) // the last answer stands: whether the endpoint is up is another check's business
 	case errors.Is(err, kube.ErrPlugin):
 		l.check = check.Warn(check.NodeNotVisible, "there is no credential with which to look for an older Node %s", name)
 	case apierrors.IsForbidden(err): // kubeadm allows it, but not every cluster does, and waiting would not help
@@ -60,5 +60,5 @@ func (l *lookup) repeat(ctx context.Context, target Target, dial kube.DialFunc) 
 	default:
 		l.check = client.Explain(err)
 	}
-	return err == nil || node.Denied(err)
+	return err == nil || kube.Denied(err)
 }

@@ -62,6 +62,11 @@ func (o *Owner) run(ctx context.Context, target Target) {
 		if !next.own.Check.OK || !target.Resolver.Settings.Intrinsic() || recordedByOther {
 			next.own = target.Resolver.Resolve(ctx, o.records)
 		}
+		if !target.Joining && next.own.Check.OK && next.own.Record.ProviderID != "" {
+			if err := o.records.Writable(); err != nil { // the next join would fail
+				next.own.Check = check.Fail(check.IDRecordFailed, "%v", err)
+			}
+		}
 		delay := time.Minute
 		if target.Joining {
 			delay = max(time.Second, 2*target.ProbeInterval)

@@ -22,7 +22,7 @@ func (p *Platform) Start(ctx context.Context, _ register.Host, _ register.Kubele
 }
 
 // Abort implements register.Platform. Only PreStart can fail a join.
-func (p *Platform) Abort(register.Host) error { return nil }
+func (p *Platform) Abort(error) error { return nil }
 
 // PreStart implements register.Platform for kubelet's ExecStartPre. kubelet starts when this process ends.
 type PreStart struct {

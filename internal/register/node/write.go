@@ -2,7 +2,6 @@ package node
 
 import (
 	"context"
-	"encoding/json"
 	"net/http"
 	"slices"
 	"time"
@@ -12,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"nodegate/internal/check"
+	"nodegate/internal/kube"
 )
 
 type statusPatch[C any] struct {
@@ -31,9 +31,9 @@ type statusPatch[C any] struct {
 func (c *Client) Write(ctx context.Context, seen *corev1.Node, conditions []corev1.NodeCondition) error {
 	hold := slices.IndexFunc(conditions, func(c corev1.NodeCondition) bool { return c.Reason == HoldReason })
 	if hold >= 0 {
-		latest := new(time.Now().Add(RequestTimeout + WatchLag))
+		latest := new(time.Now().Add(kube.RequestTimeout + kube.WatchLag))
 		c.holdSeenBy.Store(latest)
-		defer func() { c.holdSeenBy.CompareAndSwap(latest, new(time.Now().Add(WatchLag))) }()
+		defer func() { c.holdSeenBy.CompareAndSwap(latest, new(time.Now().Add(kube.WatchLag))) }()
 	}
 	if hold >= 0 && find(seen, corev1.NodeNetworkUnavailable).Type == "" {
 		return c.addHold(ctx, seen, conditions[hold])
@@ -63,12 +63,5 @@ func (c *Client) DeleteConditions(ctx context.Context) error {
 }
 
 func send[C any](ctx context.Context, c *Client, kind types.PatchType, patch statusPatch[C]) error {
-	body, err := json.Marshal(patch)
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
-	defer cancel()
-	return c.request(http.MethodPatch).SetHeader("Content-Type", string(kind)).Param("fieldManager", "nodegate").
-		Resource("nodes").Name(c.Name).SubResource("status").Body(body).Do(ctx).Error()
+	return kube.Write(ctx, c.Request(http.MethodPatch, nodes, c.Name, "status"), kind, patch)
 }

@@ -2,8 +2,11 @@ package record
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"nodegate/internal/hostfs"
 )
@@ -19,6 +22,19 @@ type FS interface {
 	Remove(path string) error
 	SyncFile(path string) error
 	SyncDir(path string) error
+}
+
+// Writable says, without writing, why a record could not be written now. A directory that is missing will be made.
+func (s Store) Writable() error {
+	var space unix.Statfs_t
+	err := errors.Join(unix.Statfs(s.Dir, &space), unix.Access(s.Dir, unix.W_OK))
+	if err == nil && ((space.Blocks > 0 && space.Bfree == 0) || (space.Files > 0 && space.Ffree == 0)) {
+		err = unix.ENOSPC
+	}
+	if err == nil || errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
+	return fmt.Errorf("the providerID cannot be recorded in %s: %w", s.Dir, err)
 }
 
 // Disk returns the store in a real directory.

@@ -1,4 +1,4 @@
-package node
+package kube
 
 import (
 	"time"
@@ -13,14 +13,17 @@ type Backoff struct{ failed, denied wait.Backoff }
 
 // NewBackoff spreads a fleet's return after an outage, unless a hold is waiting.
 // A denial starts as low as any failure, since an apiserver that has just started denies everything for a moment.
-func (c *Client) NewBackoff() *Backoff {
-	if c.HoldActive {
+func NewBackoff(urgent bool) *Backoff {
+	if urgent {
 		const first = 50 * time.Millisecond
 		return &Backoff{failed: clock.Backoff(first, 500*time.Millisecond, 2), denied: clock.Backoff(first, 10*time.Second, 2)}
 	}
 	const first = 2 * time.Second
 	return &Backoff{failed: clock.Backoff(first, 30*time.Second, 2), denied: clock.Backoff(first, 5*time.Minute, 2)}
 }
+
+// NewBackoff is as urgent as the client.
+func (c *Client) NewBackoff() *Backoff { return NewBackoff(c.urgent) }
 
 // Next is the delay after that error.
 func (b *Backoff) Next(err error) time.Duration {

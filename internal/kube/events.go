@@ -1,6 +1,7 @@
-package node
+package kube
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -10,10 +11,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// Event is something that happened to the Node.
+// Event is something that happened to the host's Node or ByoHost.
 type Event struct {
 	Time            time.Time
 	Reason, Message string
@@ -27,22 +28,21 @@ func Refused(err error) bool {
 }
 
 // Post creates an Event. Its name comes from its content, so a retry after a lost reply makes no second one.
-func (c *Client) Post(ctx context.Context, uid types.UID, e Event) error {
-	event := &corev1.Event{
+func (c *Client) Post(ctx context.Context, about corev1.ObjectReference, e Event) error {
+	event := corev1.Event{
+		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Event"},
 		ObjectMeta: metav1.ObjectMeta{
-			Name: fmt.Sprintf("%.200s.%.8x", c.Name, sha256.Sum256(fmt.Append(nil, e.Time.UnixNano(), e.Reason))),
+			Name: fmt.Sprintf("%.200s.%.8x", about.Name, sha256.Sum256(fmt.Append(nil, e.Time.UnixNano(), e.Reason, about.Namespace))),
 		},
-		InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: c.Name, UID: uid},
-		Source:         corev1.EventSource{Component: "nodegate", Host: c.Name},
+		InvolvedObject: about,
+		Source:         corev1.EventSource{Component: "nodegate", Host: about.Name},
 		Type:           corev1.EventTypeNormal, Reason: e.Reason, Message: e.Message,
 		FirstTimestamp: metav1.NewTime(e.Time), LastTimestamp: metav1.NewTime(e.Time), Count: 1,
 	}
 	if e.Warning {
 		event.Type = corev1.EventTypeWarning
 	}
-	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
-	defer cancel()
-	err := c.request(http.MethodPost).Namespace(metav1.NamespaceDefault).Resource("events").Body(event).Do(ctx).Error()
+	err := Write(ctx, c.Request(http.MethodPost, "/api/v1/namespaces", cmp.Or(about.Namespace, metav1.NamespaceDefault), "events"), runtime.ContentTypeJSON, event)
 	if apierrors.IsAlreadyExists(err) {
 		return nil
 	}

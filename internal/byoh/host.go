@@ -1,0 +1,118 @@
+// Package byoh reads and writes the host's own ByoHost in the management cluster, with the BYOH host agent's credential.
+package byoh
+
+import (
+	"encoding/json"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+const (
+	apiVersion = "infrastructure.cluster.x-k8s.io/v1beta1"
+	// API is the path of BYOH's kinds.
+	API = "/apis/" + apiVersion
+
+	endpointAnnotation = "byoh.infrastructure.cluster.x-k8s.io/endpointip"
+	cleanupAnnotation  = "byoh.infrastructure.cluster.x-k8s.io/unregistering"
+	// The host agent runs the bootstrap data at each change of a claimed ByoHost, unless this condition is true.
+	bootstrapCondition = "K8sNodeBootstrapSucceeded"
+)
+
+// Host is the part of a ByoHost that the agent reads.
+type Host struct {
+	Metadata struct {
+		Name, Namespace, ResourceVersion string
+		UID                              types.UID
+		CreationTimestamp                time.Time
+		Labels, Annotations              map[string]string
+	}
+	Spec   struct{ BootstrapSecret SecretRef }
+	Status struct {
+		// MachineRef names a ByoMachine, and is zero while the host is in the pool.
+		MachineRef corev1.ObjectReference
+		// Conditions are kept as they came, so that the others are written back unchanged.
+		Conditions []json.RawMessage
+		Network    []struct {
+			MACAddr   string
+			IsDefault bool
+		}
+	}
+}
+
+// SecretRef names the Secret with the bootstrap data.
+type SecretRef struct{ Namespace, Name string }
+
+// Condition is one of Cluster API's v1beta1 conditions.
+type Condition struct {
+	Type               string                 `json:"type"`
+	Status             corev1.ConditionStatus `json:"status"`
+	Severity           string                 `json:"severity,omitempty"`
+	LastTransitionTime metav1.Time            `json:"lastTransitionTime"`
+	Reason             string                 `json:"reason,omitempty"`
+	Message            string                 `json:"message,omitempty"`
+}
+
+func decode(raw json.RawMessage) (c Condition) {
+	_ = json.Unmarshal(raw, &c) // one of another shape is not among those that the agent reads
+	return c
+}
+
+func (h *Host) condition(kind string) Condition {
+	for _, raw := range h.Status.Conditions {
+		if c := decode(raw); c.Type == kind {
+			return c
+		}
+	}
+	return Condition{}
+}
+
+// Claimed reports whether the host has been given to a Machine, and has not been cleaned up since.
+func (h *Host) Claimed() bool { return h.Status.MachineRef.Name != "" }
+
+// Released reports whether that Machine is gone, so that the host agent has to clean up.
+func (h *Host) Released() bool {
+	_, released := h.Metadata.Annotations[cleanupAnnotation]
+	return released
+}
+
+// Bootstrapped reports whether the host agent has recorded that kubeadm succeeded.
+func (h *Host) Bootstrapped() bool {
+	return h.condition(bootstrapCondition).Status == corev1.ConditionTrue
+}
+
+// Retrying reports whether the bootstrap data has failed for this Machine, so that the host agent runs it again.
+func (h *Host) Retrying() bool {
+	return h.Claimed() && h.condition(bootstrapCondition).Reason == "CloudInitExecutionFailed"
+}
+
+// Ref is how an Event names the ByoHost.
+func (h *Host) Ref() corev1.ObjectReference {
+	return corev1.ObjectReference{APIVersion: apiVersion, Kind: "ByoHost", Namespace: h.Metadata.Namespace, Name: h.Metadata.Name, UID: h.Metadata.UID}
+}
+
+// mac is that of the interface with the default route, as the host agent has reported it; empty if it has not.
+func (h *Host) mac() string {
+	for _, network := range h.Status.Network {
+		if network.IsDefault {
+			return network.MACAddr
+		}
+	}
+	return ""
+}
+
+// own picks this machine's ByoHost from those of its name. Another site's host may have that name in another namespace.
+// A host agent that has been moved to another namespace leaves its older ByoHost behind.
+func own(named []*Host, macs []string) *Host {
+	matching := slices.DeleteFunc(slices.Clone(named), func(h *Host) bool { return h.mac() == "" || !slices.Contains(macs, h.mac()) })
+	switch {
+	case len(matching) > 0:
+		return slices.MaxFunc(matching, func(a, b *Host) int { return a.Metadata.CreationTimestamp.Compare(b.Metadata.CreationTimestamp) })
+	case len(named) == 1 && named[0].mac() == "":
+		return named[0]
+	}
+	return nil
+}

@@ -1,0 +1,61 @@
+package byoh
+
+import (
+	"slices"
+
+	"nodegate/internal/check"
+	"nodegate/internal/config"
+	"nodegate/internal/hostfs"
+	"nodegate/internal/kube"
+)
+
+// HostAgent is what the agent can see of BYOH's own.
+type HostAgent struct {
+	// Hostname is the ByoHost's name.
+	Hostname func() (string, error)
+	// Env has the proxy settings.
+	Env     map[string]string
+	Kubeadm Kubeadm
+}
+
+// Kubeadm is the one that the bootstrap data runs. One that an operator has started is left alone.
+type Kubeadm interface {
+	// PID is 0 if it is not running.
+	PID() int
+	// End does nothing if that process has ended.
+	End(pid int) error
+}
+
+// Target is the ByoHost to watch. Values are comparable, so the watch moves to a rotated certificate at once.
+type Target struct {
+	Endpoint        kube.Endpoint
+	Name, Namespace string
+}
+
+// Kubeconfigs lists where the host agent's credential may be. It is under $HOME, which a service need not have.
+func Kubeconfigs(c config.ClusterAPI) []string {
+	switch {
+	case !c.Enabled:
+		return nil
+	case c.Kubeconfig != "":
+		return []string{c.Kubeconfig}
+	}
+	return []string{"/root/.byoh/config", "/.byoh/config"}
+}
+
+// Target is zero where Cluster API is turned off, or BYOH is not in use. The check says why else it is.
+func (a *HostAgent) Target(root hostfs.Root, c config.ClusterAPI) (Target, check.Check) {
+	if a == nil {
+		return Target{}, check.Check{}
+	}
+	files := slices.DeleteFunc(Kubeconfigs(c), func(file string) bool { return file != c.Kubeconfig && !root.Exists(file) })
+	if len(files) == 0 {
+		return Target{}, check.Check{}
+	}
+	endpoint, err := kube.Load(root, files[0], a.Env)
+	if err != nil {
+		return Target{}, check.Warn(check.BYOHKubeconfigUnreadable, "%v", err)
+	}
+	name, _ := a.Hostname() // it cannot fail on Linux
+	return Target{Endpoint: endpoint, Name: name, Namespace: c.Namespace}, check.Check{}
+}

@@ -1,0 +1,102 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"nodegate/internal/hostfs"
+)
+
+// JoinPath is where a join's bootstrap data puts settings of its own.
+const JoinPath = "/run/kubeadm/nodegate.yaml"
+
+// Layer is one file's share of the settings.
+type Layer struct {
+	Name    string
+	Content []byte
+}
+
+// Sources names the layer that gave each key its value. A key that has its default is absent.
+type Sources map[string]string
+
+// DropInDir is config.d for config.yaml.
+func DropInDir(path string) string { return strings.TrimSuffix(path, filepath.Ext(path)) + ".d" }
+
+// DropIns lists the files with that ending in a config's drop-in directory, in the order of their names.
+func DropIns(path, ending string) (files []string, err error) {
+	entries, err := os.ReadDir(DropInDir(path))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, entry := range entries {
+		if name := entry.Name(); strings.HasSuffix(name, ending) && name[0] != '.' { // editors leave hidden files
+			files = append(files, filepath.Join(DropInDir(path), name))
+		}
+	}
+	return files, err
+}
+
+// ReadLayers reads those of the files that exist.
+func ReadLayers(files ...string) (layers []Layer, err error) {
+	for _, file := range files {
+		switch content, readErr := hostfs.Read(file); {
+		case readErr == nil:
+			layers = append(layers, Layer{file, content})
+		case !errors.Is(readErr, fs.ErrNotExist):
+			err = errors.Join(err, readErr)
+		}
+	}
+	return layers, err
+}
+
+const enabledKey = "clusterAPI.enabled"
+
+var mentionsEnabled = regexp.MustCompile(`(?mi)^[^#\n]*enabled`)
+
+// Merge lets each layer override the earlier ones, key by key. Its error names each faulty key, with its file and line.
+// With an error it returns the defaults, but for the clusterAPI keys that it could read: they say where to report that error.
+func Merge(layers ...Layer) (Config, Sources, error) {
+	values, sources := map[string]string{}, Sources{}
+	var faults []error
+	var names []string
+	for _, layer := range layers {
+		given, err := parse(layer)
+		faults, names = append(faults, err), append(names, layer.Name)
+		if err != nil && given[enabledKey] == "" && mentionsEnabled.Match(layer.Content) {
+			values[enabledKey] = "false" // a slip of the pen must not undo an opt-out
+		}
+		for key, value := range given {
+			if values[key], sources[key] = value, layer.Name; value == "" {
+				delete(sources, key)
+			}
+		}
+	}
+	c := Default()
+	for key, place := range c.keys() {
+		if values[key] != "" {
+			faults = append(faults, place.set(values[key]))
+		}
+	}
+	c.NamesProvider = values["providerID.provider"] != ""
+	err := errors.Join(faults...)
+	if conflict := c.validate(); err == nil && conflict != nil {
+		err = fmt.Errorf("%s: %w", strings.Join(names, " with "), conflict)
+	}
+	if err != nil {
+		fallback := Default()
+		fallback.ClusterAPI = c.ClusterAPI
+		return fallback, nil, err
+	}
+	return c, sources, nil
+}
+
+// Parse reads a config that is one file, of YAML or JSON.
+func Parse(name string, content []byte) (Config, error) {
+	c, _, err := Merge(Layer{name, content})
+	return c, err
+}

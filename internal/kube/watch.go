@@ -1,0 +1,92 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
+
+	"nodegate/internal/clock"
+)
+
+const (
+	watchLength = 20 * time.Minute
+	// A watch that ends sooner than this counts as a failure, so a server that drops each one is not hammered.
+	shortWatch = 30 * time.Second
+)
+
+var errWatchEnded = errors.New("the watch was cut off")
+
+// List is one page of a collection.
+type List[T any] struct {
+	Metadata metav1.ListMeta
+	Items    []T
+}
+
+// ByName asks for the objects of that name in a collection.
+func (c *Client) ByName(collection, name string) *rest.Request {
+	return c.Request(http.MethodGet, collection).Param("fieldSelector", "metadata.name="+name)
+}
+
+// Watch reports an object at each change until ctx ends: nil if there is none, or an error while it cannot be read.
+func Watch[T any](ctx context.Context, c *Client, collection, name string, report func(*T, error)) {
+	backoff := c.NewBackoff()
+	for ctx.Err() == nil {
+		began, length := time.Now(), clock.Jitter(watchLength)
+		limited, cancel := context.WithTimeout(ctx, length)
+		err := listAndWatch(limited, func() *rest.Request { return c.ByName(collection, name) }, report)
+		cancel()
+		lasted := time.Since(began)
+		if lasted > shortWatch {
+			backoff = c.NewBackoff()
+		}
+		if ctx.Err() == nil && lasted < length {
+			report(nil, err)
+			clock.Sleep(ctx, backoff.Next(err))
+		}
+	}
+}
+
+// listAndWatch always ends with an error. It lists, where a get would find the object too, because only a list
+// gives the version from which a watch misses nothing, whether or not the object exists.
+func listAndWatch[T any](ctx context.Context, request func() *rest.Request, report func(*T, error)) error {
+	list, err := Read[List[*T]](ctx, request())
+	if err != nil {
+		return err
+	}
+	report(append(list.Items, nil)[0], nil)
+
+	stream, err := request().Param("watch", "true").Param("resourceVersion", list.Metadata.ResourceVersion).Stream(ctx)
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	for events := json.NewDecoder(stream); ; {
+		var event metav1.WatchEvent
+		if events.Decode(&event) != nil {
+			return errWatchEnded
+		}
+		switch watch.EventType(event.Type) {
+		case watch.Added, watch.Modified:
+			object := new(T)
+			if err := json.Unmarshal(event.Object.Raw, object); err != nil {
+				return err
+			}
+			report(object, nil)
+		case watch.Deleted:
+			report(nil, nil)
+		default:
+			failure := &apierrors.StatusError{}
+			if json.Unmarshal(event.Object.Raw, &failure.ErrStatus) != nil || failure.Error() == "" {
+				return errWatchEnded
+			}
+			return failure
+		}
+	}
+}

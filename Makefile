@@ -17,8 +17,8 @@ SOURCES := go.mod go.sum $(shell find cmd internal -name '*.go' ! -name '*_test.
 GO_BUILD := go build -trimpath -buildvcs=false -tags grpcnotrace -ldflags '-s -w -X main.version=$(VERSION)'
 LAB_TEST := go test -count=1 -v -parallel 4
 
-.PHONY: help build packages image push install uninstall setup demo test test-unit test-e2e test-without-agent \
-	test-versions test-cnis test-race test-model fuzz chaos bench fleet soak lint clean go
+.PHONY: help build macos packages image push install uninstall setup demo test test-unit test-e2e test-without-agent \
+	test-versions test-cnis test-capi test-race test-model fuzz chaos bench fleet soak lint clean go
 
 build: go ## Build bin/nodegate
 	$(GO_BUILD) -o bin/nodegate ./cmd/agent
@@ -29,6 +29,11 @@ bin/nodegate: $(SOURCES)
 
 bin/linux-%/nodegate: go
 	GOOS=linux GOARCH=$* $(GO_BUILD) -o $@ ./cmd/agent
+
+bin/darwin-%/nodegate: go
+	GOOS=darwin GOARCH=$* $(GO_BUILD) -o $@ ./cmd/agent
+
+macos: $(ARCHES:%=bin/darwin-%/nodegate) ## Build `nodegate fleet` for macOS, into bin/darwin-*/
 
 packages: build $(ARCHES:%=bin/linux-%/nodegate) ## Build deb, rpm and tar.gz into dist/
 	rm -f $(DIST)/nodegate*.deb $(DIST)/nodegate*.rpm $(DIST)/nodegate*.tar.gz
@@ -75,6 +80,10 @@ test-versions: setup ## Run the join scenarios on each of KUBE_VERSIONS
 test-cnis: setup ## Join with each real CNI, and test the latch, on containerd 1.6 and 2
 	for containerd in 1 2; do LAB_CONTAINERD=$$containerd $(LAB_TEST) -tags long -timeout 2h -run '^Test(CNI|Flannel|Latch|Evidence)' ./test/e2e || exit; done
 
+test-capi: setup ## Run every scenario with the real Cluster API and BYOH, and time them
+	$(LAB_TEST) -tags long -timeout 1h -run '^Test(ClusterAPI|CAPI)' ./test/e2e
+	$(LAB_TEST) -tags long -timeout 1h -run '^$$' -bench ClusterAPI -benchtime 1x ./test/bench
+
 test-race: setup ## Make 300 joins, each with a broken CNI config at a random moment
 	$(LAB_TEST) -tags long -timeout 2h -run '^TestNoPodIsBoundEarly$$' ./test/e2e
 
@@ -88,7 +97,7 @@ chaos: setup ## Make 100 real joins under seeded faults; SEED=n replays one
 	$(LAB_TEST) -tags long -timeout 3h -run '^TestUnderFaults$$/joins' ./test/chaos $(if $(SEED),-seed $(SEED))
 
 bench: setup ## Measure latency, memory and load
-	$(LAB_TEST) -tags long -timeout 1h -run '^$$' -bench '$(or $(RUN),.)' -benchtime 1x ./test/bench
+	$(LAB_TEST) -tags long -timeout 1h -run '^$$' -bench '$(or $(RUN),Agent|CNI)' -benchtime 1x ./test/bench
 
 fleet: setup ## Run 1,000 loops through an outage
 	$(LAB_TEST) -tags long -timeout 1h -run '^TestFleet$$' ./test/bench
@@ -100,6 +109,7 @@ lint: go ## Run gofmt, go vet, golangci-lint, shellcheck and actionlint
 	@scripts/setup.sh lint
 	@unformatted=$$(gofmt -l bottlerocket cmd internal test tools); [ -z "$$unformatted" ] || { echo "run gofmt on: $$unformatted"; exit 1; }
 	go vet -tags long ./...
+	GOOS=darwin GOARCH=arm64 go vet ./cmd/agent
 	golangci-lint run
 	cd tools/flannel && golangci-lint run
 	shellcheck $$(grep -rlE '^#!/(bin/sh|usr/bin/env bash)' .ci packaging scripts test)

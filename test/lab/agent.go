@@ -58,6 +58,14 @@ func (h *Host) InstallAgent(config ...string) {
 	h.install(h.lab.Deb, config)
 }
 
+// InstallPackage installs the package with its own config.
+func (h *Host) InstallPackage() {
+	h.T.Helper()
+	if !WithoutAgent {
+		h.Run("dpkg -i " + h.lab.Deb())
+	}
+}
+
 func (h *Host) install(deb func() string, config []string) {
 	h.T.Helper()
 	if WithoutAgent {

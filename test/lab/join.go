@@ -10,6 +10,9 @@ import (
 // CAPITaint is what Cluster API registers a worker with.
 const CAPITaint = "node.cluster.x-k8s.io/uninitialized"
 
+// pauseKubelet makes kubelet's next start wait until /run/lab-pause is removed.
+const pauseKubelet = "rm -f /run/lab-paused; touch /run/lab-pause"
+
 // JoinOptions shape a kubeadm join. The zero value joins a worker.
 type JoinOptions struct {
 	ControlPlane bool
@@ -39,7 +42,7 @@ func (c *Cluster) StartJoin(h *Host, o JoinOptions) *Join {
 	}
 	h.Write("/root/kubeadm.yaml", c.joinConfig(h, o))
 	if o.AtKubeletStart != nil {
-		h.Run("systemctl stop kubelet; rm -f /run/lab-paused; touch /run/lab-pause")
+		h.Run("systemctl stop kubelet; " + pauseKubelet)
 	}
 	j := &Join{host: h, log: filepath.Join(h.dir, "join.log")}
 	must(t, os.RemoveAll(j.log))

@@ -2,9 +2,7 @@ package lab
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
-	"net/http"
 	"strings"
 	"time"
 
@@ -13,13 +11,15 @@ import (
 
 const (
 	infrastructureAPI = "infrastructure.cluster.x-k8s.io/v1beta1"
-	// ByoHosts and Machines are the paths of those collections.
-	ByoHosts = "/apis/" + infrastructureAPI + "/namespaces/default/byohosts/"
+	byoHosts          = "/apis/" + infrastructureAPI + "/namespaces/default/byohosts/"
+	// Machines is the path of that collection.
 	Machines = "/apis/cluster.x-k8s.io/v1beta1/namespaces/default/machines/"
 	// BYOHKubeconfig is the host agent's credential.
 	BYOHKubeconfig = "/root/.byoh/config"
-	// NodeRegistration is what a KubeadmConfig needs on a host without a registry or a kernel of its own.
-	NodeRegistration = `{"imagePullPolicy": "Never", "ignorePreflightErrors": ["all"]}`
+	// JoinConfigPath is the join's own layer of the agent's config.
+	JoinConfigPath = "/run/kubeadm/nodegate.yaml"
+	// nodeRegistration is what a KubeadmConfig needs on a host without a registry or a kernel of its own.
+	nodeRegistration = `{"imagePullPolicy": "Never", "ignorePreflightErrors": ["all"]}`
 )
 
 func asHost(name string) string { return "--as byoh:host:" + name + " --as-group byoh:hosts" }
@@ -64,7 +64,7 @@ type HostCondition struct{ Type, Status, Severity, Reason, Message string }
 
 // ByoHost is the zero value if there is none of that name.
 func (m *Management) ByoHost(name string) (host ByoHost) {
-	m.Get(ByoHosts+name, &host)
+	m.Get(byoHosts+name, &host)
 	return host
 }
 
@@ -93,78 +93,43 @@ func (m *Management) AwaitPooled(h *Host) {
 // OfferInstaller does the part of an installer controller, for the host's next claim. BYOH's own would download a bundle.
 func (m *Management) OfferInstaller(h *Host) {
 	m.T.Helper()
-	m.Kubectl("patch byohost " + h.Name + " " + asHost(h.Name) + ` --type merge -p '{"spec": {"installationSecret": {"name": "installer", "namespace": "default"}}}'`)
+	m.PatchByoHost(h, `{"spec": {"installationSecret": {"name": "installer", "namespace": "default"}}}`)
 }
 
-// MachineOptions shape a Machine. The zero value is a worker.
-type MachineOptions struct {
-	ControlPlane bool
-	// Files are written by the bootstrap data, and Commands run before kubeadm.
-	Files    map[string]string
-	Commands []string
-}
-
-// Claim creates a Machine of that name, which only h fits.
-func (m *Management) Claim(h *Host, machine string, o MachineOptions) {
+// PatchByoHost applies a merge patch in the host's own name, as BYOH's webhook demands.
+func (m *Management) PatchByoHost(h *Host, patch string) {
 	m.T.Helper()
-	m.OfferInstaller(h)
-	written, labels, join := []map[string]string{}, "{}", "nodeRegistration: "+NodeRegistration
-	for path, content := range o.Files {
-		written = append(written, map[string]string{"path": path, "content": content})
+	m.Kubectl("patch byohost " + h.Name + " " + asHost(h.Name) + " --type merge -p '" + patch + "'")
+}
+
+// AddByoHosts registers hosts that do not exist. Their names begin with the first one's.
+func (m *Management) AddByoHosts(namespace string, names ...string) {
+	m.T.Helper()
+	var objects strings.Builder
+	for _, name := range names {
+		fmt.Fprintf(&objects, "---\n{apiVersion: %s, kind: ByoHost, metadata: {namespace: %s, name: %s}}\n", infrastructureAPI, namespace, name)
 	}
-	if o.ControlPlane {
-		m.prepareControlPlane(h)
-		labels, join = `{cluster.x-k8s.io/control-plane: ""}`, join+", controlPlane: {}"
-	}
-	m.Apply(fmt.Sprintf(`
-apiVersion: bootstrap.cluster.x-k8s.io/v1beta1
-kind: KubeadmConfig
-metadata: {name: %[1]s}
-spec: {joinConfiguration: {%[2]s}, files: %[3]s, preKubeadmCommands: %[4]s}
----
-apiVersion: %[5]s
-kind: ByoMachine
-metadata: {name: %[1]s}
-spec: {selector: {matchLabels: {host: %[6]s}}}
----
-apiVersion: cluster.x-k8s.io/v1beta1
-kind: Machine
-metadata: {name: %[1]s, labels: %[7]s}
-spec:
-  clusterName: lab
-  version: v%[8]s
-  bootstrap: {configRef: {apiVersion: bootstrap.cluster.x-k8s.io/v1beta1, kind: KubeadmConfig, name: %[1]s}}
-  infrastructureRef: {apiVersion: %[5]s, kind: ByoMachine, name: %[1]s}`,
-		machine, join, value(json.Marshal(written))(m.T), value(json.Marshal(append([]string{}, o.Commands...)))(m.T), infrastructureAPI, h.Name, labels, m.Version))
+	m.Apply(objects.String(), "--server-side", asHost(names[0]))
 }
 
-// Machine is the part of one that the scenarios read.
-type Machine struct {
-	Spec   struct{ ProviderID string }
-	Status struct{ Phase string }
+// Ready is the agent's condition on a host's ByoHost.
+func (m *Management) Ready(h *Host) HostCondition {
+	return m.ByoHost(h.Name).Condition("NodegateReady")
 }
 
-// Machine is the zero value if there is none of that name.
-func (m *Management) Machine(name string) (machine Machine) {
-	m.Get(Machines+name, &machine)
-	return machine
-}
-
-// Running reports whether the Machine is in that phase.
-func (m *Management) Running(machine string) bool {
-	return m.Machine(machine).Status.Phase == "Running"
-}
-
-// AwaitRunning waits until the Machine is Running.
-func (m *Management) AwaitRunning(machine string) {
+// AwaitReport waits until that condition has the reason, in that phase.
+func (m *Management) AwaitReport(h *Host, phase, reason string) (c HostCondition) {
 	m.T.Helper()
-	Eventually(m.T, "Machine "+machine+" is Running", func() bool { return m.Running(machine) })
+	Ends(m.T, fmt.Sprintf("the ByoHost of %s does not say that it is %s, with reason %s", h.Name, phase, reason), func() bool {
+		c = m.Ready(h)
+		return c.Reason == reason && strings.HasPrefix(c.Message, phase+": ")
+	})
+	return c
 }
 
-// DeleteMachine does not wait for the Machine to go.
-func (m *Management) DeleteMachine(name string) {
-	m.T.Helper()
-	m.Must(http.MethodDelete, Machines+name, "")
+// Bootstrapped reports whether the host agent has recorded its success.
+func (m *Management) Bootstrapped(h *Host) bool {
+	return m.ByoHost(h.Name).Condition("K8sNodeBootstrapSucceeded").Status == "True"
 }
 
 // Bootstraps is how often the host agent has run the bootstrap data, and Resets how often it has reset the host.
@@ -179,7 +144,7 @@ func (h *Host) Resets() int {
 func (m *Management) CutOff(h *Host, verdict string) {
 	h.T.Helper()
 	if verdict != "" {
-		verdict = fmt.Sprintf("ip daddr {%s, %s} meta l4proto tcp %s", m.First.IP, Gateway, verdict)
+		verdict = fmt.Sprintf("ip daddr {%s, %s} meta l4proto tcp %s;", m.First.IP, Gateway, verdict)
 	}
-	h.Run("nft 'add table inet management; flush table inet management; table inet management { chain out { type filter hook output priority 0; " + verdict + "; }; }'")
+	h.Run("nft 'add table inet management; flush table inet management; table inet management { chain out { type filter hook output priority 0; " + verdict + " }; }'")
 }

@@ -63,6 +63,14 @@ func Prevents(t T, d time.Duration, symptom string, shows func() bool) {
 	}
 }
 
+// Ends waits until a symptom is over.
+func Ends(t T, symptom string, over func() bool) {
+	t.Helper()
+	if !waitFor(t, "the end of: "+symptom, over) {
+		Symptom(t, "%s", symptom)
+	}
+}
+
 // Throughout checks that ok holds for all of d.
 func Throughout(t T, d time.Duration, what string, ok func() bool) {
 	t.Helper()

@@ -80,7 +80,7 @@ test-versions: setup ## Run the join scenarios on each of KUBE_VERSIONS
 test-cnis: setup ## Join with each real CNI, and test the latch, on containerd 1.6 and 2
 	for containerd in 1 2; do LAB_CONTAINERD=$$containerd $(LAB_TEST) -tags long -timeout 2h -run '^Test(CNI|Flannel|Latch|Evidence)' ./test/e2e || exit; done
 
-test-capi: setup ## Run every scenario with the real Cluster API and BYOH, and time them
+test-capi: setup bin/darwin-arm64/nodegate ## Run every scenario with the real Cluster API and BYOH, and time them
 	$(LAB_TEST) -tags long -timeout 1h -run '^Test(ClusterAPI|CAPI)' ./test/e2e
 	$(LAB_TEST) -tags long -timeout 1h -run '^$$' -bench ClusterAPI -benchtime 1x ./test/bench
 
@@ -109,7 +109,6 @@ lint: go ## Run gofmt, go vet, golangci-lint, shellcheck and actionlint
 	@scripts/setup.sh lint
 	@unformatted=$$(gofmt -l bottlerocket cmd internal test tools); [ -z "$$unformatted" ] || { echo "run gofmt on: $$unformatted"; exit 1; }
 	go vet -tags long ./...
-	GOOS=darwin GOARCH=arm64 go vet ./cmd/agent
 	golangci-lint run
 	cd tools/flannel && golangci-lint run
 	shellcheck $$(grep -rlE '^#!/(bin/sh|usr/bin/env bash)' .ci packaging scripts test)

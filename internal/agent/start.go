@@ -34,7 +34,9 @@ func (e *enforcer) decide(ctx context.Context, r reading) (s step, decided bool)
 		if s.decision.Kubelet.Starts() {
 			e.startKubelet(ctx, r, before, &s)
 		}
-		if s.decision.Kubelet == gate.FailKubelet {
+		// With the policy `release`, only the providerID fails a start. kubeadm then waits on, and succeeds if that is put right in time.
+		final := s.seen.Policy.FailOnTimeout || s.decision.State.Registration.Outcome == gate.Cancelled || r.host.AddsEtcdMember
+		if s.decision.Kubelet == gate.FailKubelet && final {
 			abortJoin(e.o, holdFailure(s.decision))
 		}
 		if r.host.Situation == gate.Unconfigured {

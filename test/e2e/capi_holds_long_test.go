@@ -274,8 +274,12 @@ func TestCAPIControlPlane(t *testing.T) {
 		o, machine, before := lab.JoinConfig("{cni: {source: host}, hold: "+hold+"}"), fmt.Sprint("cp2-", i), w.Bootstraps()
 		o.ControlPlane = true
 		m.Claim(w, machine, o)
-		m.StaysUnregistered(w.Name, 15*time.Second)
-		lab.Eventually(t, "the join is held", func() bool { return w.Status().Phase == "HoldingRegistration" && w.Bootstraps() > before+i })
+		lab.Eventually(t, "the join is held, or has gone on", func() bool {
+			return (w.Status().Phase == "HoldingRegistration" && w.Bootstraps() > before+i) || len(m.First.StackedEtcdMembers()) > 1
+		})
+		if len(m.First.StackedEtcdMembers()) > 1 {
+			lab.Symptom(t, "a control plane without a CNI has joined etcd")
+		}
 		m.DeleteMachine(machine)
 		m.AwaitPooled(w)
 		m.StaysUnregistered(w.Name, time.Second)

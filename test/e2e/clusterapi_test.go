@@ -27,11 +27,13 @@ func nobodyWroteTheID(t *testing.T, m *lab.Management, node string) {
 // TestClusterAPI is a calm join with the real managers and host agent, and the package's own config. `make test-capi` has the rest.
 func TestClusterAPI(t *testing.T) {
 	m := newManagement(t)
-	w := m.BootPooled("w1", lab.PoolOptions{Download: 18 * time.Second})
+	const download = 18 * time.Second
+	w := m.BootPooled("w1", lab.PoolOptions{Download: download})
 	w.InstallPackage()
 	withAgent(func() { equal(t, "NodegateReady in the pool", m.AwaitReport(w, "Idle", "OK").Status, "True") })
 
 	m.Claim(w, "m1", lab.MachineOptions{})
+	time.Sleep(download)
 	m.AwaitRunning("m1")
 	nobodyWroteTheID(t, m, w.Name)
 	id := registeredWithID(t, m.Cluster, w.Name)

@@ -23,9 +23,8 @@ cni:
   # At a join, rename the configs that an earlier cluster left behind.
   # moveLeftovers: false
 
-clusterAPI:
-  # Show holds on this host's ByoHost, with the BYOH host agent's credential, where there is one.
-  # enabled: true
+# Show holds on this host's ByoHost, with the BYOH host agent's credential, where there is one.
+# clusterAPI: {enabled: true}
 
 hold:
   # timeout: 5m

@@ -103,6 +103,18 @@ func TestPackagedConfigShowsTheRealDefaults(t *testing.T) {
 	}
 }
 
+// An upgrade replaces the file under a `wait` of the released version, which refuses a section that it does not know.
+func TestPackagedConfigHasOnlyReleasedSections(t *testing.T) {
+	content, err := os.ReadFile("../../packaging/config.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	sections := regexp.MustCompile(`(?m)^\w+`).FindAllString(string(content), -1)
+	if got := strings.Join(sections, " "); got != "providerID apiserver cni hold metrics" {
+		t.Error(got)
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	f.Add([]byte(clean))
 	f.Add([]byte("a: &a {hold: *a}\nhold: *a\napiserver: {endpoint: '[::1]:6443'}"))

@@ -3,6 +3,8 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH):/usr/local/go/bin:/usr/sbin:/sbin
 export CGO_ENABLED := 0
 # The linters, the tests and the build then share what has been compiled.
 export GOFLAGS += -trimpath
+# A cached finding names its file by an absolute path, so checkouts cannot share the linter's cache.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 export VERSION ?= $(shell scripts/version.sh)
 export SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null || echo 315532800)
 export MAINTAINER ?= nodegate maintainers <nodegate@example.com>

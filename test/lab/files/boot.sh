@@ -42,12 +42,13 @@ else
   done </proc/self/cgroup
 fi
 
-# kubelet writes these machine-wide settings, so it gets copies.
-for setting in vm/overcommit_memory vm/panic_on_oom kernel/panic kernel/panic_on_oops \
-  kernel/keys/root_maxkeys kernel/keys/root_maxbytes; do
-  copy=$dir/$(basename "$setting")
-  cat "/proc/sys/$setting" >"$copy"
-  mount --bind "$copy" "$root/proc/sys/$setting"
+# kubelet would write these machine-wide settings, so it gets copies. They have its values already,
+# because a kubelet that was stopped while it wrote one would leave it empty, and never start again.
+for setting in vm/overcommit_memory=1 vm/panic_on_oom=0 kernel/panic=10 kernel/panic_on_oops=1 \
+  kernel/keys/root_maxkeys=1000000 kernel/keys/root_maxbytes=25000000; do
+  copy=$dir/$(basename "${setting%=*}")
+  echo "${setting#*=}" >"$copy"
+  mount --bind "$copy" "$root/proc/sys/${setting%=*}"
 done
 cat /proc/sys/kernel/random/uuid >"$dir/boot_id"
 mount --bind "$dir/boot_id" "$root/proc/sys/kernel/random/boot_id"

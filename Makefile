@@ -20,7 +20,7 @@ GO_BUILD := go build -trimpath -buildvcs=false -tags grpcnotrace -ldflags '-s -w
 LAB_TEST := go test -count=1 -v -parallel 4
 
 .PHONY: help build macos packages image push install uninstall setup demo test test-unit test-e2e test-without-agent \
-	test-versions test-cnis test-capi test-race test-model fuzz chaos bench fleet soak lint clean go
+	test-versions test-cnis test-capi test-doctor test-race test-model fuzz chaos bench fleet soak lint clean go
 
 build: go ## Build bin/nodegate
 	$(GO_BUILD) -o bin/nodegate ./cmd/agent
@@ -85,6 +85,9 @@ test-cnis: setup ## Join with each real CNI, and test the latch, on containerd 1
 test-capi: setup bin/darwin-arm64/nodegate ## Run every scenario with the real Cluster API and BYOH, and time them
 	$(LAB_TEST) -tags long -timeout 1h -run '^Test(ClusterAPI|CAPI)' ./test/e2e
 	$(LAB_TEST) -tags long -timeout 1h -run '^$$' -bench ClusterAPI -benchtime 1x ./test/bench
+
+test-doctor: setup ## Run doctor on each fault, and on healthy hosts that are unusual
+	$(LAB_TEST) -tags long -timeout 1h -run '^TestDoctor' ./test/e2e
 
 test-race: setup ## Make 300 joins, each with a broken CNI config at a random moment
 	$(LAB_TEST) -tags long -timeout 2h -run '^TestNoPodIsBoundEarly$$' ./test/e2e

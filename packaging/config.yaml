@@ -27,6 +27,8 @@ cni:
 # clusterAPI: {enabled: true}
 
 hold:
+  # observe: hold nothing, set no providerID, and only say what would have been held.
+  # mode: enforce
   # timeout: 5m
   # release: go on as if there were no agent. fail: fail the join, so that BYOH retries it.
   # onTimeout: release

@@ -35,9 +35,9 @@ func (w *wiring) run(ctx context.Context) error {
 		return err
 	}
 	// A hold that is under way has to be seen to its end. A container that exits is only pulled and started again.
-	// On a BYOH host, the daemon shows the fault on the ByoHost.
+	// On a BYOH host, the daemon shows the fault on the ByoHost. In observe mode, that fault is one to be observed.
 	_, inContainer := bottlerocket.Detect("/")
-	if settings, err := agent.LoadSettings(ctx, o); err != nil && !inContainer && !o.Store().Load().Holding() && !agent.ReportsToBYOH(o, settings.ClusterAPI) {
+	if settings, err := agent.LoadSettings(ctx, o); err != nil && !inContainer && !settings.Observes() && !o.Store().Load().Holding() && !agent.ReportsToBYOH(o, settings.ClusterAPI) {
 		return err
 	}
 	if err := needRoot("run the daemon"); err != nil {
@@ -54,6 +54,7 @@ func (w *wiring) run(ctx context.Context) error {
 	runtime.GOMAXPROCS(1)
 	debug.SetGCPercent(50)
 	server := telemetry.NewServer(version)
+	server.Complete = agent.Complete(o)
 	defer server.Close()
 	o.Log.Info("started", zap.String("version", version))
 	outputs := []output.Output{output.Metrics(server), output.Systemd()}
@@ -65,13 +66,22 @@ func (w *wiring) run(ctx context.Context) error {
 }
 
 func (w *wiring) waitCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "wait", Short: "Return when kubelet may start; run by kubelet's unit", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return w.wait(cmd.Context()) },
+	cmd := &cobra.Command{Use: "wait", Short: "Return when kubelet may start; run by kubelet's unit", Args: cobra.NoArgs}
+	noHold := cmd.Flags().Bool("no-hold", false, "exit with 3, and do nothing, if this start has to be gated")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if !*noHold {
+			return w.wait(cmd.Context(), agent.Wait)
+		}
+		err := w.wait(cmd.Context(), agent.LetThrough)
+		if errors.Is(err, agent.ErrEnforcing) {
+			return exit(exitPending)
+		}
+		return err
 	}
+	return cmd
 }
 
-func (w *wiring) wait(ctx context.Context) error {
+func (w *wiring) wait(ctx context.Context, wait func(context.Context, agent.Options) error) error {
 	o, err := w.preStartOptions()
 	if err == nil {
 		err = needRoot("gate kubelet")
@@ -79,7 +89,7 @@ func (w *wiring) wait(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return agent.Wait(ctx, o)
+	return wait(ctx, o)
 }
 
 func (w *wiring) releaseCommand() *cobra.Command {

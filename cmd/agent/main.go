@@ -65,9 +65,11 @@ func newRoot() *cobra.Command {
 	addHostCommands(root)
 	root.AddCommand(fleetCommand(), &cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
-		Run: func(*cobra.Command, []string) {
-			fmt.Printf("nodegate %s (%s, %s/%s)\n", version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
-		},
+		Run: func(*cobra.Command, []string) { fmt.Println(versionLine()) },
 	})
 	return root
+}
+
+func versionLine() string {
+	return fmt.Sprintf("nodegate %s (%s, %s/%s)", version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }

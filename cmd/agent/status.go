@@ -29,7 +29,7 @@ func (f format) print(s telemetry.Status, text func(telemetry.Style, telemetry.S
 
 func onTerminal() bool { return term.IsTerminal(int(os.Stdout.Fd())) && os.Getenv("TERM") != "dumb" }
 
-// current is the running agent's status, or else what `doctor` would find.
+// current is the running agent's status, or else the result of its checks, made once.
 func (w *wiring) current(ctx context.Context) (telemetry.Status, error) {
 	o, err := w.readOnlyOptions()
 	if err != nil {
@@ -41,7 +41,7 @@ func (w *wiring) current(ctx context.Context) (telemetry.Status, error) {
 	if err := needRoot("look at the host while the daemon is not running"); err != nil {
 		return telemetry.Status{}, err
 	}
-	return agent.Doctor(ctx, o), nil
+	return agent.CheckOnce(ctx, o), nil
 }
 
 func (w *wiring) statusCommand() *cobra.Command {
@@ -71,7 +71,7 @@ func (w *wiring) statusCommand() *cobra.Command {
 
 func (w *wiring) doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "doctor", Short: "Run every check once, and show the root cause first", Args: cobra.NoArgs,
+		Use: "doctor", Short: "Say why this host is not a working node, root cause first", Args: cobra.NoArgs,
 		Long: "Run every check once, with or without the daemon, and show the root cause first. Nothing is changed.\n\n" +
 			"Exit codes: 0, no fault; 1, a fault; 2, wrong usage; 3, no fault, but something is not ready yet.",
 	}

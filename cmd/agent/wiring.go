@@ -4,6 +4,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -17,6 +18,7 @@ import (
 	"nodegate/internal/config"
 	"nodegate/internal/register/bottlerocket"
 	"nodegate/internal/register/kubeadm"
+	"nodegate/internal/unit"
 )
 
 // wiring joins the loop to the platform that the program finds itself on.
@@ -30,12 +32,12 @@ func addHostCommands(root *cobra.Command) {
 		case bottlerocket.HostContainer:
 			return w.run(cmd.Context())
 		case bottlerocket.BootstrapContainer:
-			return w.wait(cmd.Context())
+			return w.wait(cmd.Context(), agent.Wait)
 		}
 		return cmd.Help()
 	}
 	root.PersistentFlags().StringVar(&w.configPath, "config", "", "config file (default /etc/nodegate/config.yaml, or the container's user data)")
-	root.AddCommand(w.runCommand(), w.waitCommand(), w.statusCommand(), w.doctorCommand(), w.providerIDCommand(),
+	root.AddCommand(w.runCommand(), w.waitCommand(), w.statusCommand(), w.doctorCommand(), w.bundleCommand(), w.providerIDCommand(),
 		w.releaseCommand(), w.validateCommand(), w.userDataCommand(), w.standbyCommand(), w.migrateCommand())
 }
 
@@ -71,6 +73,11 @@ func (w *wiring) platformOptions() (agent.Options, error) {
 	if container, found := bottlerocket.Detect("/"); found {
 		o.Platform = &bottlerocket.Platform{Container: container, Env: environment()}
 		o.Root, o.Chroot, o.StateDir = cmp.Or(container.Host, "/"), container.Host != "", container.Storage
+		if o.Journal = unit.Journal(o.Root); container.Host == "" {
+			o.AskUnit, o.Journal = nil, nil
+		} else {
+			err = errors.Join(err, os.Setenv("DBUS_SYSTEM_BUS_ADDRESS", "unix:path="+o.Root.Path("/run/dbus/system_bus_socket")))
+		}
 	} else {
 		o.Platform, o.StateDir = &kubeadm.Platform{Root: o.Root, Systemd: kubeadm.DBus{}, Hostname: os.Hostname}, kubeadm.StateDir
 		o.Units, o.JoinConfigPath = kubeadm.DBus{}, config.JoinPath

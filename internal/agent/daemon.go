@@ -17,8 +17,8 @@ func RunDaemon(ctx context.Context, o Options, more ...output.Output) {
 	outputs := slices.Concat([]output.Output{
 		output.Conditions(), // first, for its head start
 		output.Latch(o.latch),
-		output.Events(l.store),
-		output.NodeID(l.monitors.identity),
+		output.Events(l.store).UnlessObserving(),
+		output.NodeID(l.monitors.identity).UnlessObserving(),
 		output.History(l.store),
 		output.LiveFile(l.store.DaemonFile()),
 		output.Log(o.Log, clock.Never),
@@ -34,6 +34,6 @@ func runWithoutDaemon(ctx context.Context, o Options, store *state.Store, done f
 	l := newLoop(ctx, o, measureWindows)
 	l.store = store
 	_, last, _ := l.run(ctx, (&enforcer{loop: l, replacesDaemon: true}).decide, func(_ reading, pass output.Pass) bool { return done(pass) },
-		output.Conditions(), output.Latch(o.latch), output.Events(store), output.History(store), output.Log(o.Log, clock.Never))
+		output.Conditions(), output.Latch(o.latch), output.Events(store).UnlessObserving(), output.History(store), output.Log(o.Log, clock.Never))
 	return last
 }

@@ -6,6 +6,7 @@ import (
 
 	"nodegate/internal/check"
 	"nodegate/internal/gate"
+	"nodegate/internal/latch"
 )
 
 // placeLatch returns a note if it fails. That does not stop the join, since the condition still holds the node.
@@ -36,8 +37,22 @@ func latchCheck(seen observation, d gate.Decision) check.Check {
 		return check.Check{}
 	case !seen.Policy.Latch && !overruled:
 		return check.Pass(check.Latch, "there is none on this host, so %s", consequence)
+	case seen.latchExpired:
+		return check.Warn(check.LatchExpired, "the latch has reached its limit before CNI worked, so %s", consequence)
 	case network.IgnoresLatch:
 		return check.Warn(check.LatchIgnored, "%s skips a config that does not load, so %s", network.RuntimeName, consequence)
 	}
-	return check.Warn(check.LatchAbsent, "the latch has reached its limit, been taken away, or was never placed, so %s", consequence)
+	return check.Warn(check.LatchAbsent, "the latch has been taken away, was never placed, or reached its limit unseen, so %s", consequence)
+}
+
+// latchHistory tells a latch that has reached its limit from one that was taken away. The timer leaves no trace of which it was.
+type latchHistory struct{ expires, gone time.Time }
+
+func (h *latchHistory) expired(s latch.Status, now time.Time) bool {
+	if s.State == gate.Latched {
+		*h = latchHistory{expires: s.Expires}
+	} else if h.gone.IsZero() {
+		h.gone = now
+	}
+	return !h.expires.IsZero() && h.gone.After(h.expires.Add(-time.Second)) // the timer counts whole seconds
 }

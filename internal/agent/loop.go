@@ -30,6 +30,8 @@ type loop struct {
 type step struct {
 	seen     observation
 	decision gate.Decision
+	// observed is what would have been decided; nil except in a daemon in observe mode.
+	observed *gate.Decision
 	changes  output.Changes
 	// faults are the agent's own, which the status shows and the gate does not read.
 	faults []check.Check
@@ -60,10 +62,10 @@ func (l *loop) run(ctx context.Context, decide decideFunc, done func(reading, ou
 		if stale || claimed != r.claimedEndpoint || l.o.Clock().Up-r.at >= r.lifetime() {
 			// The state comes first. If another process changes it after this, the store notices, and the host is read again.
 			l.store.Load()
-			r = read(ctx, l.o, r.config, claimed)
+			r = l.readAgain(ctx, r, claimed)
 			files.Watch(l.watched(r))
 		}
-		l.monitors.retarget(ctx, r, l.store.State())
+		l.monitors.retarget(ctx, r, l.store.State(), l.store.Observed().State)
 		s, decided := decide(ctx, r)
 		if decided {
 			pass = l.newPass(r, s, outputs.Faults())
@@ -76,6 +78,18 @@ func (l *loop) run(ctx context.Context, decide decideFunc, done func(reading, ou
 			l.sleep(ctx, min(cmp.Or(s.decision.Remaining, clock.Never), state.Heartbeat, r.lifetime()), files.Changed())
 	}
 	return r, pass, context.Cause(ctx)
+}
+
+// modeSettles is longer than an editor takes to write a file, which is empty meanwhile.
+const modeSettles = 200 * time.Millisecond
+
+// readAgain looks twice at a change of hold.mode, since what follows from one cannot be undone.
+func (l *loop) readAgain(ctx context.Context, last reading, claimed string) reading {
+	r := read(ctx, l.o, last.config, claimed)
+	if last.at != 0 && r.config.Observes() != last.config.Observes() && clock.Sleep(ctx, modeSettles) {
+		r = read(ctx, l.o, last.config, claimed)
+	}
+	return r
 }
 
 func (l *loop) sleep(ctx context.Context, longest time.Duration, files <-chan struct{}) (filesChanged bool) {
@@ -107,7 +121,7 @@ func (l *loop) watched(r reading) []string {
 func (l *loop) newPass(r reading, s step, outputFaults []check.Check) output.Pass {
 	pass := output.Pass{
 		Now: s.seen.Now, Config: r.config, Decision: s.decision, Node: s.seen.node, Management: s.seen.management, Window: s.seen.endpoint.Window,
-		Status: newStatus(r.host, s.seen, s.decision, slices.Concat(s.faults, outputFaults)), Changes: s.changes, CNIDir: s.seen.cni.ConfDir,
+		Status: newStatus(r, s, outputFaults), Changes: s.changes, CNIDir: s.seen.cni.ConfDir,
 	}
 	pass.Probes = slices.Concat(l.monitors.endpoint.TakeProbes(), l.monitors.etcd.TakeProbes())
 	for _, probed := range check.NewSet(s.seen.endpoint.Check, s.seen.etcd.Check) {

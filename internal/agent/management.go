@@ -25,6 +25,13 @@ func (m *monitors) management() byoh.State {
 	return byoh.State{Check: daemon.Status.Check(check.ClusterAPI), Claim: byoh.Claim{Endpoint: daemon.ClaimedEndpoint}}
 }
 
+func platformOf(h register.Host, management byoh.State) check.Platform {
+	if management.Check.Reason == check.OK {
+		return check.BYOH
+	}
+	return h.Platform
+}
+
 // isClaimedJoin notes a join that the bootstrap data is making, and reports whether the host is still in that join.
 func (m *monitors) isClaimedJoin(h register.Host) bool {
 	if !h.Situation.Joining() {
@@ -41,7 +48,10 @@ func managementOutputs(o Options, store *state.Store) []output.Output {
 	if o.HostAgent == nil {
 		return nil
 	}
-	return []output.Output{output.ByoHost(store), output.ByoHostEvents(store), output.WakeBYOH(), output.EndCancelledJoin(o.HostAgent.Kubeadm, store, o.Log)}
+	return []output.Output{
+		output.ByoHost(store), output.ByoHostEvents(store).UnlessObserving(), output.WakeBYOH().UnlessObserving(),
+		output.EndCancelledJoin(o.HostAgent.Kubeadm, store, o.Log).UnlessObserving(),
+	}
 }
 
 // withClaim puts the claim's endpoint in place of the config's, which may be another cluster's.

@@ -17,6 +17,7 @@ import (
 	"nodegate/internal/register/identity"
 	"nodegate/internal/register/node"
 	"nodegate/internal/state"
+	"nodegate/internal/unit"
 	"nodegate/internal/worker"
 )
 
@@ -29,10 +30,12 @@ type monitors struct {
 	node           *node.Monitor
 	identity       *identity.Owner
 	cni            *cni.Monitor
+	kubelet        *unit.KubeletMonitor
 	// byoHost is nil except in the daemon.
 	byoHost *byoh.Monitor
 	// claimedJoin is the latest join that was made for a Machine.
-	claimedJoin string
+	claimedJoin  string
+	latchHistory latchHistory
 
 	// audited is what the providerID of a joined host was last compared for.
 	audited     auditKey
@@ -53,7 +56,12 @@ type observation struct {
 	id             identity.Resolution
 	cni            cni.Report
 	latch          latch.Status
-	management     byoh.State
+	// latchExpired says that the latch has gone at its limit.
+	latchExpired bool
+	// exits is only reported. A hold that waited for kubelet to run would wait for itself.
+	exits      check.Check
+	platform   check.Platform
+	management byoh.State
 }
 
 func newMonitors(ctx context.Context, o Options, probeMode func(register.Host) health.Mode, wake worker.Signal) *monitors {
@@ -63,6 +71,7 @@ func newMonitors(ctx context.Context, o Options, probeMode func(register.Host) h
 		etcd:     health.NewMonitor(check.Etcd, o.Clock, o.Network, wake),
 		node:     node.NewMonitor(o.Network.Dial, wake, endpoint.Trigger),
 		identity: identity.NewOwner(o.records(), o.Network.Dial, wake),
+		kubelet:  unit.NewKubeletMonitor(o.AskUnit, wake),
 		cni:      cni.NewMonitor(ctx, o.AskRuntime, o.NewWatcher(), wake),
 	}
 	if o.isDaemon && o.HostAgent != nil {
@@ -85,9 +94,17 @@ func measureWindows(h register.Host) health.Mode {
 	return health.BeforeJoin
 }
 
-func (m *monitors) retarget(ctx context.Context, r reading, s gate.State) {
+func (m *monitors) retarget(ctx context.Context, r reading, s, observed gate.State) {
+	started := s.Join == r.host.Join && !s.Registration.Active && s.Registration.Outcome != gate.Failed
+	if r.config.Observes() && m.o.isDaemon {
+		s, started = observed, observed.Join == r.host.Join
+	}
 	holdActive := r.host.Situation.Joining() || s.Scheduling.Active || s.ConditionSet
 	rule := health.Rule{Mode: m.probeMode(r.host), APIServer: r.config.APIServer}
+	if observed.Registration.Active {
+		rule.Mode = health.DuringJoin // the window is measured until that hold would have ended
+	}
+	m.kubelet.SetTarget(ctx, m.o.isDaemon && m.o.AskUnit != nil && (r.host.Situation == gate.Joined || (r.host.Situation.Joining() && started)))
 	m.endpoint.SetTarget(ctx, endpointTarget(r.host, rule), rule)
 	m.etcd.SetTarget(ctx, etcdTarget(r.host), rule)
 	m.node.SetTarget(ctx, nodeTarget(r.host, holdActive))
@@ -106,7 +123,9 @@ func (m *monitors) observe(r reading) observation {
 	}
 	if m.o.Units != nil {
 		seen.latch = m.o.latch(seen.cni.ConfDir).Status()
+		seen.latchExpired = m.latchHistory.expired(seen.latch, now.Wall)
 	}
+	seen.exits, seen.platform = m.kubelet.Check(), platformOf(h, seen.management)
 	var lookup check.Check
 	seen.id, lookup = m.identity.Resolution()
 	if h.StartsEndpoint != "" && seen.endpoint.FirstResponse.IsZero() {
@@ -124,7 +143,7 @@ func (m *monitors) observe(r reading) observation {
 			seen.etcd.Check, seen.etcd.Listing,
 			seen.id.Check, lookup, nodeCheck(h, seen.node),
 			cmp.Or(seen.cni.Runtime, h.NoRuntime), seen.cni.CNI, seen.cni.Leftovers,
-		),
+		).For(seen.platform, h.NodeName),
 		Unconfirmed: check.NewSet(seen.endpoint.Unconfirmed, seen.etcd.Unconfirmed),
 		CNIConfig:   seen.cni.Snapshot != "", RunsPods: seen.cni.RunsPods,
 		NeedsLatch: seen.cni.TakesLatch && (seen.cni.CNI.Blocks() || r.config.CNI.MoveLeftovers), Latch: seen.latch.State,

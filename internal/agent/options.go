@@ -12,10 +12,12 @@ import (
 	"nodegate/internal/cni"
 	"nodegate/internal/health"
 	"nodegate/internal/hostfs"
+	"nodegate/internal/kube"
 	"nodegate/internal/latch"
 	"nodegate/internal/register"
 	"nodegate/internal/register/record"
 	"nodegate/internal/state"
+	"nodegate/internal/unit"
 )
 
 // Options are the agent's view of the world.
@@ -28,8 +30,11 @@ type Options struct {
 	StateDir, RunDir string
 	ConfigPath       string
 	// JoinConfigPath is empty where the config is one file, with no other layers.
-	JoinConfigPath string
-	isDaemon       bool
+	JoinConfigPath        string
+	isDaemon, mustNotHold bool
+
+	// kubeadmEndpoint takes the place of any other endpoint ahead of a join.
+	kubeadmEndpoint kube.Endpoint
 
 	// HostAgent is nil where there can be no BYOH.
 	HostAgent *byoh.HostAgent
@@ -40,6 +45,9 @@ type Options struct {
 	Clock      clock.Clock
 	Network    health.Network
 	AskRuntime cni.AskFunc
+	// AskUnit and Journal are nil where the host is out of sight.
+	AskUnit    unit.AskFunc
+	Journal    unit.JournalFunc
 	NewWatcher func() hostfs.FileWatcher
 	Log        *zap.Logger
 }
@@ -55,7 +63,7 @@ func System(log *zap.Logger) (Options, error) {
 		}
 		return watcher
 	}
-	return Options{Root: "/", Clock: now, Network: health.System(), AskRuntime: cni.AskCRI, NewWatcher: newWatcher, Log: log}, err
+	return Options{Root: "/", Clock: now, Network: health.System(), AskRuntime: cni.AskCRI, AskUnit: unit.Ask, Journal: unit.Journal("/"), NewWatcher: newWatcher, Log: log}, err
 }
 
 // Store opens the files that the agent's processes share.

@@ -37,11 +37,16 @@ func read(ctx context.Context, o Options, lastGood config.Config, claimedEndpoin
 	if err != nil {
 		lastGood.ClusterAPI = settings.ClusterAPI
 		r.config, r.configCheck = copiedConfig(o, lastGood), check.Fail(check.ConfigInvalid, "%v", err)
+		r.config.Hold.Mode = settings.Hold.Mode
 	} else if o.isDaemon {
 		copyConfig(o, r.config)
+		settings.rememberMode(o)
 	}
 	r.config.CNI.Latch = r.config.CNI.Latch && o.Units != nil
 	r.host = o.Platform.Observe(ctx, withClaim(r.config, claimedEndpoint))
+	if r.host.Situation == gate.Unconfigured {
+		r.host.Cluster = cmp.Or(o.kubeadmEndpoint, r.host.Cluster)
+	}
 	r.byoHost, r.noByoHost = o.HostAgent.Target(o.Root, r.config.ClusterAPI)
 	if warning := r.config.Warning(o.ConfigPath); warning != "" && r.configCheck.OK && r.host.GivenID == "" && !r.host.ExternalCloud {
 		r.configCheck = check.Warn(check.ProviderNotSet, "%s", warning)
@@ -76,7 +81,7 @@ func (r reading) lifetime() time.Duration {
 func (r reading) policy() gate.Policy {
 	c := r.config
 	return gate.Policy{
-		Timeout: c.Hold.Timeout, FailOnTimeout: c.Hold.OnTimeout == config.OnTimeoutFail,
+		Observe: c.Observes(), Timeout: c.Hold.Timeout, FailOnTimeout: c.Hold.OnTimeout == config.OnTimeoutFail,
 		HostCNI: c.CNI.Source == config.SourceHost, Latch: c.CNI.Latch,
 		AfterReboot: c.Hold.AfterReboot, FirstControlPlane: c.Hold.FirstControlPlane,
 	}

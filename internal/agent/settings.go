@@ -1,10 +1,13 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"strings"
 
 	"nodegate/internal/config"
+	"nodegate/internal/state"
 )
 
 // Settings are the config's layers, merged.
@@ -37,5 +40,16 @@ func LoadSettings(ctx context.Context, o Options) (s Settings, err error) {
 		s.Files = append(s.Files, layer.Name)
 	}
 	s.Config, s.Sources, err = config.Merge(layers...)
-	return s, errors.Join(listErr, readErr, joinErr, err)
+	err = errors.Join(listErr, readErr, joinErr, err)
+	// No error may stop a join in observe mode, so the mode has to be known in spite of one.
+	if err != nil {
+		s.Hold.Mode = cmp.Or(config.IntendedMode(layers), state.ObserveMarkerIn(o.StateDir).Mode())
+	}
+	return s, err
+}
+
+// rememberMode is for valid settings. It leaves out a join's own mode, which must not reach the host's next join.
+func (s Settings) rememberMode(o Options) {
+	joinsOwn := s.join.path != "" && strings.HasPrefix(s.Sources["hold.mode"], s.join.path)
+	state.ObserveMarkerIn(o.StateDir).Set(s.Observes() && !joinsOwn)
 }

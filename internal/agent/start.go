@@ -21,18 +21,28 @@ type enforcer struct {
 	*loop
 	// replacesDaemon goes on without the lock, which a frozen daemon may have.
 	replacesDaemon bool
-	startError     check.Check
-	startedAt      time.Duration
+	// unheldError is startError in observe mode, where it holds nothing.
+	startError, unheldError check.Check
+	triedUnheld             bool
+	startedAt               time.Duration
 }
 
 func (e *enforcer) decide(ctx context.Context, r reading) (s step, decided bool) {
-	var joinConfigFault check.Check
+	var joinConfigFault, observeFault check.Check
 	decided, fault := e.store.Update(r.host.OwnsKubeletStart || e.replacesDaemon, func(before gate.State) gate.State {
 		s.seen = e.monitors.observe(r)
 		joinConfigFault = r.keepJoinConfig(s.seen.management.ReleasedAt)
 		s.decision = gate.Decide(before, s.seen.Input)
-		if s.decision.Kubelet.Starts() {
+		switch {
+		case !s.decision.Kubelet.Starts():
+			e.unheldError = check.Check{}
+		case s.seen.Policy.Observe:
+			e.letKubeletGo(ctx, r.host, &s)
+		default:
 			e.startKubelet(ctx, r, before, &s)
+		}
+		if e.o.isDaemon {
+			observeFault = observeHolds(e.store, &s)
 		}
 		// With the policy `release`, only the providerID fails a start. kubeadm then waits on, and succeeds if that is put right in time.
 		final := s.seen.Policy.FailOnTimeout || s.decision.State.Registration.Outcome == gate.Cancelled || r.host.AddsEtcdMember
@@ -45,8 +55,21 @@ func (e *enforcer) decide(ctx context.Context, r reading) (s step, decided bool)
 		s.changes.Ended = s.decision.Ended(before)
 		return s.decision.State
 	})
-	s.faults = []check.Check{fault, joinConfigFault}
+	s.faults = []check.Check{fault, joinConfigFault, observeFault, e.unheldError}
 	return s, decided
+}
+
+// letKubeletGo is for a kubelet that waits for the agent although the mode is observe: a standalone one, or one that was being held.
+func (e *enforcer) letKubeletGo(ctx context.Context, h register.Host, s *step) {
+	if e.triedUnheld && e.o.Clock().Up-e.startedAt < startRetry {
+		return
+	}
+	start := func() error { return startUnheld(ctx, e.o, h) }
+	if h.Unregistered {
+		start = func() error { return e.o.Platform.Start(ctx, h, register.KubeletArgs{}) }
+	}
+	e.unheldError = asFault(check.ReleaseFailed, start())
+	e.triedUnheld, e.startedAt, s.hostChanged = true, e.o.Clock().Up, true
 }
 
 // startKubelet prepares, decides again, and starts. If any of that fails, the hold stays, with the failure as its cause.

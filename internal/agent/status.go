@@ -4,47 +4,77 @@ import (
 	"slices"
 
 	"nodegate/internal/check"
+	"nodegate/internal/clock"
 	"nodegate/internal/gate"
-	"nodegate/internal/register"
 	"nodegate/internal/register/node"
 	"nodegate/internal/state"
 	"nodegate/internal/telemetry"
 )
 
-func newStatus(h register.Host, seen observation, d gate.Decision, faults []check.Check) telemetry.Status {
+func newStatus(r reading, decided step, outputFaults []check.Check) telemetry.Status {
+	h, seen, d := r.host, decided.seen, decided.decision
+	faults := slices.Concat(decided.faults, outputFaults, []check.Check{seen.exits})
 	s := telemetry.Status{
-		Phase: d.Phase, Situation: h.Situation, NodeName: h.NodeName,
+		Phase: d.Phase, Mode: r.config.Hold.Mode, Situation: h.Situation, NodeName: h.NodeName,
 		ProviderID: seen.id.Record.ProviderID, Source: seen.id.Record.Source, Recorded: seen.id.Recorded,
-		Checks: check.NewSet(seen.StartError, latchCheck(seen, d)).With(seen.Checks...).With(faults...), Holds: []telemetry.Hold{}, Totals: d.State.Totals,
+		Checks: check.NewSet(seen.StartError, latchCheck(seen, d)).With(seen.Checks...).With(faults...).For(seen.platform, h.NodeName),
+		Holds:  shownHolds(d, seen.Now), Totals: d.State.Totals, Awaiting: d.Awaiting,
 	}
 	unwritable := s.Check(check.Node).Faulty() || s.Check(check.Kubelet).Reason == check.KubeconfigUnreadable
 	if d.State.ConditionSet && !d.State.Scheduling.Active && unwritable {
 		s.Checks = s.Checks.With(check.Fail(check.HoldNotLifted, "the hold is over, but the Node cannot be written: %s", node.LiftCommand(h.NodeName)))
 	}
-	// Before there is a Node, a DaemonSet's CNI is bound to be missing.
-	due := slices.DeleteFunc(slices.Clone(s.Checks), func(c check.Check) bool {
-		return c.Name.Definition().Required&check.ForHostCNI != 0 && h.Situation.Joining() && !seen.Policy.HostCNI
-	})
-	s.Causes = append([]check.Check{}, due.RootCauses()...)
-	s.Summary = telemetry.Summarize(s, d.Awaiting)
+	if i := slices.IndexFunc(s.Checks, func(c check.Check) bool { return c.Reason == check.NodeHasNoID }); i >= 0 && seen.Policy.Observe {
+		s.Checks[i] = s.Checks[i].Advise("Nothing: in observe mode nodegate sets none, and a controller may.")
+	}
+	s.Causes = r.causes(s.Checks)
+	if would := decided.observed; would != nil {
+		s.Observed = &telemetry.Observed{Phase: would.Phase, Holds: shownHolds(*would, seen.Now), Totals: would.State.Totals, Awaiting: would.Awaiting}
+	}
+	s.Summary = telemetry.Summarize(s)
 	if seen.endpoint.Required > 0 {
 		s.Window = &telemetry.Window{StableSeconds: seen.endpoint.Stable.Seconds(), RequiredSeconds: seen.endpoint.Required.Seconds()}
 	}
+	return s
+}
+
+func (r reading) causes(checks check.Set) []check.Check {
+	// Before there is a Node, a DaemonSet's CNI is bound to be missing.
+	due := slices.DeleteFunc(slices.Clone(checks), func(c check.Check) bool {
+		return c.Name.Definition().Required&check.ForHostCNI != 0 && r.host.Situation.Joining() && !r.policy().HostCNI
+	})
+	return append([]check.Check{}, due.RootCauses()...)
+}
+
+func shownHolds(d gate.Decision, now clock.Instant) []telemetry.Hold {
+	holds := []telemetry.Hold{}
 	for _, kind := range gate.Kinds {
 		hold := d.State.Hold(kind)
 		if hold.Armed.IsZero() {
 			continue
 		}
 		shown := telemetry.Hold{
-			Kind: kind, Active: hold.Active, Seconds: hold.Length(seen.Now).Seconds(),
+			Kind: kind, Active: hold.Active, Seconds: hold.Length(now).Seconds(),
 			Causes: hold.Causes, Outcome: hold.Outcome, Ended: hold.Ended.Wall,
 		}
 		if !hold.Since.IsZero() {
 			shown.RemainingSeconds = d.Remaining.Seconds()
 		}
-		s.Holds = append(s.Holds, shown)
+		holds = append(holds, shown)
 	}
-	return s
+	return holds
+}
+
+// Complete adds to the daemon's own status what `nodegate status` would show.
+func Complete(o Options) func(telemetry.Status) telemetry.Status {
+	return func(own telemetry.Status) telemetry.Status {
+		store := o.Store()
+		if waiter, holds := store.WaiterFile().Read(o.Clock()); holds {
+			own = waiter.Status
+		}
+		own.History = store.History().Entries()
+		return own
+	}
 }
 
 // LiveStatus is the status of a running `wait`, or else of the daemon.

@@ -29,8 +29,18 @@ func Wait(ctx context.Context, o Options) error {
 		passThrough(ctx, o, host)
 		return nil
 	}
-	if settings, err := LoadSettings(ctx, o); err != nil {
-		return refuseJoin(o, reading{host: host, join: settings.join}, err)
+	settings, err := LoadSettings(ctx, o)
+	if err == nil {
+		settings.rememberMode(o)
+	}
+	switch r := (reading{host: host, join: settings.join}); {
+	case settings.Observes():
+		observeJoin(ctx, o, r, err)
+		return nil
+	case o.mustNotHold:
+		return ErrEnforcing
+	case err != nil:
+		return refuseJoin(o, r, err)
 	}
 
 	ctx, cancel := context.WithCancel(ctx)
@@ -77,6 +87,15 @@ func refuseJoin(o Options, r reading, invalid error) error {
 		abortJoin(o, err)
 	}
 	return err
+}
+
+// observeJoin reports what goes wrong, and lets none of it stop kubelet.
+func observeJoin(ctx context.Context, o Options, r reading, invalid error) {
+	r.keepJoinConfig(time.Time{})
+	o.Log.Info("hold.mode is observe, so this join is not held and gets no providerID; `nodegate status` says what would have been held")
+	if err := errors.Join(invalid, startUnheld(ctx, o, r.host)); err != nil {
+		o.Log.Warn("with hold.mode: enforce, kubelet would not have been started", zap.Error(err))
+	}
 }
 
 // passThrough corrects the ID that kubelet has been handed, as after `kubeadm upgrade` or on a cloned disk.

@@ -161,6 +161,8 @@ func (w *world) Start(_ context.Context, _ register.Host, args register.KubeletA
 
 func (w *world) ExtendStart(context.Context) (done func()) { return func() {} }
 
+func (w *world) Describe() register.Details { return register.Details{} }
+
 func (w *world) Abort(error) error { return nil }
 
 func (w *world) startedAt() (at time.Time) {

@@ -24,7 +24,7 @@ type Check struct {
 
 // Pass is a check that found nothing wrong.
 func Pass(name Name, format string, args ...any) Check {
-	return Check{Name: name, OK: true, Reason: OK, Message: tidy(fmt.Sprintf(format, args...))}
+	return Check{Name: name, OK: true, Reason: OK, Message: tidy(fmt.Sprintf(format, args...), maxMessage)}
 }
 
 // Unknown is a check without evidence yet. It is not OK.
@@ -35,7 +35,7 @@ func Unknown(name Name, why string) Check {
 // Fail is a failed check, with its reason's remedy.
 func Fail(reason Reason, format string, args ...any) Check {
 	name, definition := reason.lookUp()
-	return Check{Name: name, Reason: reason, Message: tidy(fmt.Sprintf(format, args...)), Remedy: definition.remedy}
+	return Check{Name: name, Reason: reason, Message: tidy(fmt.Sprintf(format, args...), maxMessage), Remedy: definition.remedy}
 }
 
 // Warn is a suspicion, or a fault that holding would not help.
@@ -56,16 +56,16 @@ func (c Check) Faulty() bool { return c.Blocks() && !c.Reason.Pending() }
 
 func (c Check) String() string { return fmt.Sprintf("%s: %s (%s)", c.Name, c.Message, c.Reason) }
 
-const maxMessage = 600
+const maxMessage, maxRemedy = 600, 1200
 
 var urlPassword = regexp.MustCompile(`://[^/\s]*@`)
 
 // tidy makes a message safe to show: parts of it come from other programs.
-func tidy(message string) string {
+func tidy(message string, limit int) string {
 	message = strings.Join(strings.FieldsFunc(message, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }), " ")
 	message = urlPassword.ReplaceAllString(message, "://")
-	if len(message) > maxMessage {
-		message = message[:maxMessage] + "..."
+	if len(message) > limit {
+		message = message[:limit] + "..."
 	}
 	return strings.ToValidUTF8(message, "?")
 }

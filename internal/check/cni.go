@@ -35,6 +35,6 @@ var cniCheck = Definition{
 		CNIRangeMissing:       {remedy: "Check the CNI's pod, which fills in the range, and that the Node has a pod CIDR. If that config is a leftover, remove it."},
 		CNILatched:            {remedy: "Nothing: the latch is being removed. If this lasts, run `nodegate release`.", kind: pending},
 		CNINotLoaded:          {remedy: "Restart the runtime (`systemctl restart containerd`). If it lasts, its log says why it does not load the config."},
-		CNINotVisible:         {remedy: "Nothing, if pods start. To have it checked, let root read and run what the message names."},
+		CNINotVisible:         {remedy: "Nothing, if pods start. To have it checked, let root read and run what the message names.", kind: unseen},
 	},
 }

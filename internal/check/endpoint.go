@@ -28,7 +28,9 @@ const (
 
 var endpointCheck = Definition{
 	Name: Endpoint, Required: ForClusterJoin | ForUnregisteredKubelet, History: HistoryOfProbes, ProbedWith: Endpoint,
-	explains: func(_, effect Check) bool { return effect.Name == Node },
+	explains: func(cause, effect Check) bool {
+		return effect.Name == Node || (cause.Reason == ClockSkew && effect.Reason == KubeletCertificateExpired)
+	},
 	reasons: map[Reason]reasonDefinition{
 		NoRoute:               {remedy: "Check this host's link, address and routes, and that some control plane holds the VIP."},
 		DNSFailure:            {remedy: "Check the name's DNS record, /etc/resolv.conf and /etc/hosts."},
@@ -47,7 +49,7 @@ var endpointCheck = Definition{
 		PathChanged:           {remedy: "Nothing, unless it repeats: then look for a flapping link or for two hosts that claim the VIP.", kind: past},
 		SamplingGap:           {remedy: "Nothing, unless it repeats: then look for what pauses or starves this host.", kind: past},
 		Settling:              {remedy: "Nothing: the hold ends when the window is full. `nodegate release` ends it now.", kind: pending},
-		EndpointUnknown:       {remedy: "Set apiserver.endpoint and apiserver.ca, so that there is something to wait for."},
-		CredentialUnavailable: {remedy: "Nothing, if kubelet works. Otherwise run the plugin by hand, as root, to see why it fails."},
+		EndpointUnknown:       {remedy: "Set apiserver.endpoint and apiserver.ca, so that there is something to wait for.", kind: unseen},
+		CredentialUnavailable: {remedy: "Nothing, if kubelet works. Otherwise run the plugin by hand, as root, to see why it fails.", kind: unseen},
 	},
 }

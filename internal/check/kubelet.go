@@ -1,35 +1,57 @@
 package check
 
-// Kubelet is whether kubelet's settings can be read, and whether its start can be held.
+// Kubelet is whether kubelet's settings can be read, whether its start can be held, and whether it then runs and registers.
 const Kubelet Name = "kubelet"
 
 // The reasons of the kubelet check.
 const (
-	KubeconfigUnreadable     Reason = "KubeconfigUnreadable"
-	KubeletUnitUnsupported   Reason = "KubeletUnitUnsupported"
-	GateNotInstalled         Reason = "GateNotInstalled"
-	ReleaseFailed            Reason = "ReleaseFailed"
-	SettingsUnavailable      Reason = "SettingsUnavailable"
-	NotStandalone            Reason = "NotStandalone"
-	StandaloneAfterJoin      Reason = "StandaloneAfterJoin"
-	StandaloneOwnedElsewhere Reason = "StandaloneOwnedElsewhere"
-	HostNameChanged          Reason = "HostNameChanged"
+	KubeconfigUnreadable      Reason = "KubeconfigUnreadable"
+	KubeletUnitUnsupported    Reason = "KubeletUnitUnsupported"
+	GateNotInstalled          Reason = "GateNotInstalled"
+	ReleaseFailed             Reason = "ReleaseFailed"
+	SettingsUnavailable       Reason = "SettingsUnavailable"
+	NotStandalone             Reason = "NotStandalone"
+	StandaloneAfterJoin       Reason = "StandaloneAfterJoin"
+	StandaloneOwnedElsewhere  Reason = "StandaloneOwnedElsewhere"
+	HostNameChanged           Reason = "HostNameChanged"
+	KubeletCertificateExpired Reason = "KubeletCertificateExpired"
+	KubeletCertificatePending Reason = "KubeletCertificatePending"
+	KubeletExiting            Reason = "KubeletExiting"
+	KubeletNotRunning         Reason = "KubeletNotRunning"
+	KubeletStandalone         Reason = "KubeletStandalone"
+	KubeletStarting           Reason = "KubeletStarting"
+	KubeletUnresponsive       Reason = "KubeletUnresponsive"
+	RegistrationRefused       Reason = "RegistrationRefused"
 )
 
 var kubeletCheck = Definition{
 	Name: Kubelet, Required: ForEveryJoin, History: HistoryOfChanges,
 	explains: func(cause, effect Check) bool {
-		return effect.Reason == NotChecked || (cause.Reason == SettingsUnavailable && effect.Name == ProviderID)
+		switch cause.Reason {
+		case SettingsUnavailable:
+			return effect.Reason == NotChecked || effect.Name == ProviderID
+		case KubeletCertificateExpired:
+			return effect.Reason == NotChecked || effect.Reason == Unauthorized || effect.Name == Node
+		}
+		return effect.Reason == NotChecked || effect.Reason == NodeMissing
 	},
 	reasons: map[Reason]reasonDefinition{
-		KubeconfigUnreadable:     {remedy: "Wait for kubeadm to finish writing. If it lasts, run `kubeadm reset` and join again."},
-		KubeletUnitUnsupported:   {remedy: "Nothing, if the Node gets its ID in another way. Otherwise add $NODEGATE_KUBELET_ARGS to kubelet's ExecStart, and give it a fixed name and no ID."},
-		GateNotInstalled:         {remedy: "Run `systemctl daemon-reload`. If it lasts, look in `systemctl cat kubelet` for a drop-in that resets ExecStartPre."},
-		ReleaseFailed:            {remedy: "Fix what the message names; the agent keeps trying."},
-		SettingsUnavailable:      {remedy: "Check that /run/api.sock is mounted and that Bottlerocket's apiserver runs."},
-		NotStandalone:            {remedy: "Set settings.kubernetes.standalone-mode = true in the user data of new machines, or use the bootstrap container."},
-		StandaloneAfterJoin:      {remedy: "Unless that is meant, run `apiclient set kubernetes.standalone-mode=false`."},
-		StandaloneOwnedElsewhere: {remedy: "Use the bootstrap container on EKS Anywhere."},
-		HostNameChanged:          {remedy: "Restore the old name (`hostnamectl set-hostname NAME`) and restart kubelet. To keep the new one, run `kubeadm reset` and join again."},
+		KubeconfigUnreadable:      {remedy: "Wait for kubeadm to finish writing. If it lasts, run `kubeadm reset` and join again."},
+		KubeletUnitUnsupported:    {remedy: "Nothing, if the Node gets its ID in another way. Otherwise add $NODEGATE_KUBELET_ARGS to kubelet's ExecStart, and give it a fixed name and no ID."},
+		GateNotInstalled:          {remedy: "Run `systemctl daemon-reload`. If it lasts, look in `systemctl cat kubelet` for a drop-in that resets ExecStartPre."},
+		ReleaseFailed:             {remedy: "Fix what the message names; the agent keeps trying."},
+		SettingsUnavailable:       {remedy: "Check that /run/api.sock is mounted and that Bottlerocket's apiserver runs."},
+		NotStandalone:             {remedy: "Set settings.kubernetes.standalone-mode = true in the user data of new machines, or use the bootstrap container."},
+		StandaloneAfterJoin:       {remedy: "Unless that is meant, run `apiclient set kubernetes.standalone-mode=false`."},
+		StandaloneOwnedElsewhere:  {remedy: "Use the bootstrap container on EKS Anywhere."},
+		HostNameChanged:           {remedy: "Restore the old name (`hostnamectl set-hostname NAME`) and restart kubelet. To keep the new one, run `kubeadm reset` and join again."},
+		KubeletCertificateExpired: {remedy: "If the clock is right, make a new certificate on a control plane with `kubeadm kubeconfig user`, put it in that file, and restart kubelet."},
+		KubeletCertificatePending: {remedy: "Check that kube-controller-manager runs and has the CA's key, and that the token's group may request certificates.", onlyDoctor: true},
+		KubeletExiting:            {remedy: "Fix what kubelet's error names, and run `systemctl restart kubelet`. `nodegate doctor` quotes that error."},
+		KubeletNotRunning:         {remedy: "Run `systemctl enable --now kubelet`.", onlyDoctor: true},
+		KubeletStandalone:         {remedy: "Restore kubeadm's drop-in 10-kubeadm.conf, as by installing its package again, and run `systemctl daemon-reload && systemctl restart kubelet`.", onlyDoctor: true},
+		KubeletStarting:           {remedy: "Nothing, unless it lasts: then kubelet's log says what it waits for.", kind: pending, onlyDoctor: true},
+		KubeletUnresponsive:       {remedy: "Run `systemctl kill -s KILL kubelet && systemctl restart kubelet`, which leaves pods running.", onlyDoctor: true},
+		RegistrationRefused:       {remedy: "Correct what the apiserver names: the Node's name, labels or taints, or an admission rule. kubelet keeps trying.", onlyDoctor: true},
 	},
 }

@@ -18,6 +18,8 @@ type reasonDefinition struct {
 	remedy    string
 	kind      reasonKind
 	condition conditionRule
+	// onlyDoctor keeps a reason that the daemon never finds out of the metrics.
+	onlyDoctor bool
 }
 
 type reasonKind int
@@ -28,6 +30,8 @@ const (
 	past
 	// minor is a warning that gives way to any other of its check.
 	minor
+	// unseen is a warning that the check could not be made.
+	unseen
 )
 
 // conditionRule is for the warnings that do not simply leave their check's condition True.
@@ -64,6 +68,18 @@ func (r Reason) Pending() bool {
 func (r Reason) Past() bool {
 	_, definition := r.lookUp()
 	return definition.kind == past
+}
+
+// Unseen reports whether the reason, as a warning, says that its check could not be made in full.
+func (r Reason) Unseen() bool {
+	_, definition := r.lookUp()
+	return definition.kind == unseen
+}
+
+// OnlyDoctor reports whether it takes `doctor` to find that reason.
+func (r Reason) OnlyDoctor() bool {
+	_, definition := r.lookUp()
+	return definition.onlyDoctor
 }
 
 // Reasons lists the reasons that belong to a check.

@@ -41,7 +41,11 @@ func (v *Verifier) staleBridge(file string, s pluginSettings) check.Check {
 	if len(has) == 0 || slices.Contains(wanted, has[0]) {
 		return check.Check{}
 	}
-	return provenLeftover(check.CNIBridgeStale, "bridge %s has %s, and %s needs it to have %s: %s", name, has[0], file, wanted[0], v.bridgeAdvice(name))
+	fault := provenLeftover(check.CNIBridgeStale, "bridge %s has %s, and %s needs it to have %s: %s", name, has[0], file, wanted[0], v.bridgeAdvice(name))
+	if v.uplinkOf(name) == "" {
+		return fault.Advise("Run `ip link del %s` while no pod uses that bridge.", name)
+	}
+	return fault
 }
 
 // gateways lists the IPv4 addresses that host-local may give a bridge.

@@ -17,6 +17,7 @@ import (
 	"github.com/containernetworking/cni/pkg/version"
 
 	"nodegate/internal/hostfs"
+	"nodegate/internal/redact"
 )
 
 const (
@@ -72,14 +73,17 @@ func (r *runner) ExecPlugin(ctx context.Context, path string, stdin []byte, env 
 	began := time.Now()
 	err := cmd.Run()
 	var reported types.Error
+	var secrets redact.Redactor // a plugin may quote its config
 	switch {
 	case err == nil:
 		return stdout.content, nil
 	case ctx.Err() != nil:
 		return nil, fmt.Errorf("the plugin %s gave no answer within %s", filepath.Base(path), time.Since(began).Round(time.Second))
 	case json.Unmarshal(stdout.content, &reported) == nil && reported.Msg != "":
+		reported.Msg, reported.Details = secrets.Text(reported.Msg), secrets.Text(reported.Details)
 		return nil, &reported
 	}
+	stderr.content = []byte(secrets.Text(string(stderr.content)))
 	return nil, fmt.Errorf("%w %s", err, stderr.excerpt())
 }
 

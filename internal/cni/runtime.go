@@ -54,12 +54,7 @@ const runtimeTimeout = 10 * time.Second
 func AskCRI(ctx context.Context, socket string) (Runtime, error) {
 	ctx, cancel := context.WithTimeout(ctx, runtimeTimeout)
 	defer cancel()
-	conn, err := grpc.NewClient("passthrough:///localhost",
-		grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(hostfs.MaxFile)),
-		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, "unix", socket)
-		}))
+	conn, err := DialCRI(socket, hostfs.MaxFile)
 	if err != nil {
 		return Runtime{}, err
 	}
@@ -68,15 +63,15 @@ func AskCRI(ctx context.Context, socket string) (Runtime, error) {
 	client := cri.NewRuntimeServiceClient(conn)
 	version, err := client.Version(ctx, &cri.VersionRequest{})
 	if err != nil {
-		return Runtime{}, plainError(err)
+		return Runtime{}, PlainError(err)
 	}
 	runtime := Runtime{Name: version.GetRuntimeName()}
 	if runtime.RunsPods, err = runsPods(ctx, client); err != nil {
-		return Runtime{}, plainError(err)
+		return Runtime{}, PlainError(err)
 	}
 	reply, err := client.Status(ctx, &cri.StatusRequest{Verbose: true})
 	if runtime.StatusHangs = status.Code(err) == codes.DeadlineExceeded; err != nil && !runtime.StatusHangs {
-		return Runtime{}, plainError(err)
+		return Runtime{}, PlainError(err)
 	}
 	for _, condition := range reply.GetStatus().GetConditions() {
 		switch condition.GetType() {
@@ -92,6 +87,16 @@ func AskCRI(ctx context.Context, socket string) (Runtime, error) {
 	return runtime, nil
 }
 
+// DialCRI returns a connection that takes replies of up to that size.
+func DialCRI(socket string, maxReply int) (*grpc.ClientConn, error) {
+	return grpc.NewClient("passthrough:///localhost",
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxReply)),
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "unix", socket)
+		}))
+}
+
 func runsPods(ctx context.Context, client cri.RuntimeServiceClient) (bool, error) {
 	ready := &cri.PodSandboxFilter{State: &cri.PodSandboxStateValue{State: cri.PodSandboxState_SANDBOX_READY}}
 	pods, err := client.ListPodSandbox(ctx, &cri.ListPodSandboxRequest{Filter: ready})
@@ -103,7 +108,8 @@ func runsPods(ctx context.Context, client cri.RuntimeServiceClient) (bool, error
 	}), err
 }
 
-func plainError(err error) error {
+// PlainError leaves out what gRPC has wrapped around an error.
+func PlainError(err error) error {
 	message := status.Convert(err).Message()
 	if _, cause, found := strings.Cut(message, "connect: "); found {
 		message = strings.TrimSuffix(cause, `"`)

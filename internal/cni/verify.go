@@ -109,6 +109,7 @@ func (v *Verifier) Verify(ctx context.Context) Report {
 	case !fault.Applies() && !runtime.NetworkReady && !r.latched:
 		r.CNI = check.Fail(check.CNINotLoaded, "%s has loaded no config: %s", runtime.Name, runtime.NetworkMessage)
 	}
+	r.CNI = v.adviseOnFile(r.CNI, file)
 	if list != nil {
 		r.Leftovers = v.findLeftovers(file, r.CNI)
 		// The DHCP daemon writes no config, so its DaemonSet may never have had to tolerate a Node that is not ready.

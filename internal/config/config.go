@@ -60,8 +60,15 @@ const (
 	OnTimeoutFail    = "fail"
 )
 
+// Values of hold.mode.
+const (
+	ModeEnforce = "enforce"
+	ModeObserve = "observe"
+)
+
 // Hold says when to hold, and for how long.
 type Hold struct {
+	Mode                           string
 	Timeout                        time.Duration
 	OnTimeout                      string
 	AfterReboot, FirstControlPlane bool
@@ -84,10 +91,13 @@ func Default() Config {
 		},
 		CNI:        CNI{Source: SourceDaemonSet, Latch: true},
 		ClusterAPI: ClusterAPI{Enabled: true},
-		Hold:       Hold{Timeout: 5 * time.Minute, OnTimeout: OnTimeoutRelease}, // half of a MachineHealthCheck's default
+		Hold:       Hold{Mode: ModeEnforce, Timeout: 5 * time.Minute, OnTimeout: OnTimeoutRelease}, // half of a MachineHealthCheck's default
 		Metrics:    Metrics{Address: ":20258"},
 	}
 }
+
+// Observes reports whether the agent only says what it would hold.
+func (c Config) Observes() bool { return c.Hold.Mode == ModeObserve }
 
 // Warning is empty unless the config is probably not what was meant.
 func (c Config) Warning(name string) string {

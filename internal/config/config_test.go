@@ -14,7 +14,7 @@ const clean = "providerID:\n  provider: byoh\nhold:\n  timeout: 4m\n  onTimeout:
 
 func TestFormsThatPeopleType(t *testing.T) {
 	want := Default()
-	want.ProviderID.Name, want.Hold = "byoh", Hold{Timeout: 4 * time.Minute, OnTimeout: "fail", AfterReboot: true}
+	want.ProviderID.Name, want.Hold = "byoh", Hold{Mode: "enforce", Timeout: 4 * time.Minute, OnTimeout: "fail", AfterReboot: true}
 	want.NamesProvider = true
 	wide := []byte{0xff, 0xfe}
 	for _, unit := range utf16.Encode([]rune(clean)) {
@@ -41,7 +41,7 @@ func TestFormsThatPeopleType(t *testing.T) {
 
 func TestErrorsNameTheFileTheKeyAndWhatIsAllowed(t *testing.T) {
 	for text, want := range map[string]string{
-		"hold:\n  timout: 5m":                                       `line 2: unknown key "hold.timout"; did you mean hold.timeout? allowed here: afterReboot, firstControlPlane, onTimeout, timeout`,
+		"hold:\n  timout: 5m":                                       `line 2: unknown key "hold.timout"; did you mean hold.timeout? allowed here: afterReboot, firstControlPlane, mode, onTimeout, timeout`,
 		"providerID:\n  provider:\n":                                "providerID.provider is blank",
 		"providerID:\n  provider:\u00a0byoh":                        "replace the no-break spaces",
 		"```yaml\nhold: {}\n```":                                    "remove the ``` lines",

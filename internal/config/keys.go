@@ -53,6 +53,7 @@ func (c *Config) keys() map[string]field {
 		"clusterAPI.enabled":      boolean(&c.ClusterAPI.Enabled),
 		"clusterAPI.kubeconfig":   absolute(&c.ClusterAPI.Kubeconfig),
 		"clusterAPI.namespace":    namespace(&c.ClusterAPI.Namespace),
+		"hold.mode":               oneOf(&c.Hold.Mode, ModeEnforce, ModeObserve),
 		"hold.timeout":            duration(&c.Hold.Timeout, time.Second, 24*time.Hour),
 		"hold.onTimeout":          oneOf(&c.Hold.OnTimeout, OnTimeoutRelease, OnTimeoutFail),
 		"hold.afterReboot":        boolean(&c.Hold.AfterReboot),

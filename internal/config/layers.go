@@ -56,7 +56,11 @@ func ReadLayers(files ...string) (layers []Layer, err error) {
 
 const enabledKey = "clusterAPI.enabled"
 
-var mentionsEnabled = regexp.MustCompile(`(?mi)^[^#\n]*enabled`)
+var (
+	mentionsEnabled = regexp.MustCompile(`(?mi)^[^#\n]*enabled`)
+	// mentionsMode finds how hold.mode begins in a file that may not parse. kubelet's drop-in has the same pattern.
+	mentionsMode = regexp.MustCompile(`(?mi)^[^#\n]*mode[^a-z#\n]?:[^a-z#\n]*(obs|enf|null)`)
+)
 
 // Merge lets each layer override the earlier ones, key by key. Its error names each faulty key, with its file and line.
 // With an error it returns the defaults, but for the clusterAPI keys that it could read: they say where to report that error.
@@ -93,6 +97,18 @@ func Merge(layers ...Layer) (Config, Sources, error) {
 		return fallback, nil, err
 	}
 	return c, sources, nil
+}
+
+// IntendedMode is the last hold.mode in layers that do not load. It is empty if they name none.
+func IntendedMode(layers []Layer) (mode string) {
+	for _, layer := range layers {
+		for _, match := range mentionsMode.FindAllSubmatch(layer.Content, -1) {
+			if mode = ModeEnforce; strings.EqualFold(string(match[1]), "obs") {
+				mode = ModeObserve
+			}
+		}
+	}
+	return mode
 }
 
 // Parse reads a config that is one file, of YAML or JSON.

@@ -25,6 +25,11 @@ var Phases = []Phase{Idle, HoldingRegistration, HoldingScheduling, Released}
 // Holding reports whether something is held.
 func (p Phase) Holding() bool { return p == HoldingRegistration || p == HoldingScheduling }
 
+// Kind names what is held; it is empty if nothing is.
+func (p Phase) Kind() Kind {
+	return map[Phase]Kind{HoldingRegistration: Registration, HoldingScheduling: Scheduling}[p]
+}
+
 // KubeletAction is what to do about kubelet.
 type KubeletAction int
 
@@ -72,6 +77,8 @@ func Decide(s State, in Input) Decision {
 	switch {
 	case in.Situation == Unconfigured:
 		d.State = State{Boot: d.State.Boot, Totals: s.Totals}
+	case in.Policy.Observe:
+		d.standAside(in)
 	case in.Situation.Joining():
 		d.join(in)
 	case in.Situation == Joined && in.Unregistered:
@@ -102,7 +109,7 @@ func (d *Decision) noticeBoot(in Input) {
 	case s.Scheduling.Active:
 		// CNI has still never worked here, so the hold stays. Its deadline starts again.
 		s.Scheduling.Since = clock.Instant{}
-	case in.Policy.AfterReboot:
+	case in.Policy.AfterReboot && !in.Policy.Observe:
 		s.Scheduling = Hold{Active: true, Armed: s.Boot}
 	}
 }

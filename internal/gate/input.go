@@ -29,6 +29,8 @@ func (s Situation) Joining() bool {
 
 // Policy is the part of the config that the decision reads.
 type Policy struct {
+	// Observe holds nothing.
+	Observe           bool
 	Timeout           time.Duration
 	FailOnTimeout     bool
 	HostCNI           bool

@@ -68,10 +68,12 @@ const (
 	Cancelled Outcome = "Cancelled"
 	// Superseded means that kubelet has registered in some other way.
 	Superseded Outcome = "Superseded"
+	// ModeChanged means that hold.mode was set to observe during the hold.
+	ModeChanged Outcome = "ModeChanged"
 )
 
 // Outcomes lists the outcomes.
-var Outcomes = []Outcome{Passed, Deadline, Manual, Removed, Failed, Cancelled, Superseded}
+var Outcomes = []Outcome{Passed, Deadline, Manual, Removed, Failed, Cancelled, Superseded, ModeChanged}
 
 // TotalKey indexes State.Totals.
 func TotalKey(kind Kind, outcome Outcome) string { return string(kind) + "/" + string(outcome) }

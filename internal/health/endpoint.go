@@ -101,9 +101,10 @@ func (p *Prober) Probe(ctx context.Context) Sample {
 // connect also returns the address that it reached, or tried to: the proxy's, if there is one.
 func (p *Prober) connect(ctx context.Context) (conn *http.ClientConn, peer netip.Addr, err error) {
 	e := p.target.Endpoint
+	var connected bool
 	transport, err := e.Transport(func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := p.network.Dial(ctx, network, address)
-		peer = peerOf(conn, err)
+		peer, connected = peerOf(conn, err), err == nil
 		return conn, err
 	})
 	if err != nil {
@@ -115,6 +116,9 @@ func (p *Prober) connect(ctx context.Context) (conn *http.ClientConn, peer netip
 		conn, err = transport.NewClientConn(ctx, scheme, e.Address())
 		// A balancer accepts first and finds its backend missing later, so that refusal looks like a reset.
 		if !p.target.MayBeLBBackend || try == redials || (!isRefused(err) && !isReset(err)) {
+			if err != nil && connected && ctx.Err() != nil && e.Proxy == "" {
+				err = errors.Join(errHandshake, err)
+			}
 			return conn, peer, err
 		}
 	}

@@ -19,8 +19,9 @@ import (
 )
 
 var (
-	errKeptLost = errors.New("the connection that was kept open was lost")
-	errTunnel   = errors.New("the proxy refused the tunnel")
+	errKeptLost  = errors.New("the connection that was kept open was lost")
+	errHandshake = errors.New("the TLS handshake did not end")
+	errTunnel    = errors.New("the proxy refused the tunnel")
 )
 
 // badAnswer is a reply from /readyz other than "ok".
@@ -52,12 +53,20 @@ func (p *Prober) explain(ctx context.Context, err error, peer netip.Addr) check.
 		case !known:
 		case path.Local && p.target.Joining && !peer.IsLoopback():
 			return check.Fail(check.VIPOnThisHost, "%s is on this host's own interface, where nothing serves it: ip addr del %s dev %s",
-				peer, path.Prefix, path.Link)
+				peer, path.Prefix, path.Link).Advise("Remove the leftover address: `ip addr del %s dev %s`.", path.Prefix, path.Link)
 		case path.Down:
 			return check.Fail(check.NoRoute, "%s, which leads to %s, has no carrier", path.Link, peer)
 		}
 	}
-	return check.Fail(finding.Reason, "%s", e.Redact(finding.Message))
+	c := check.Fail(finding.Reason, "%s", e.Redact(finding.Message))
+	switch {
+	case c.Reason == check.Timeout && errors.Is(err, errHandshake):
+		return check.Fail(c.Reason, "%s: TCP connects and TLS stalls", c.Message).
+			Advise("Check the MTU: a path that loses large packets does this, and `nodegate doctor` measures it. Otherwise look for a balancer whose apiserver hangs.")
+	case c.Reason == check.Unauthorized && e.Cert != "":
+		return c.Advise("The apiserver does not accept kubelet's client certificate. Check both clocks, and that the cluster's CA has not been replaced.")
+	}
+	return c
 }
 
 func classify(ctx context.Context, err error, address string) check.Check {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"net/netip"
+	"syscall"
 	"time"
 
 	"github.com/vishvananda/netlink"
@@ -18,8 +19,10 @@ import (
 
 // Network is the host's network stack.
 type Network struct {
-	Dial   kube.DialFunc
-	LookUp func(ctx context.Context, host string) ([]string, error)
+	Dial kube.DialFunc
+	// DialWithin makes connections on which both sides keep their packets within that size.
+	DialWithin func(mtu int) kube.DialFunc
+	LookUp     func(ctx context.Context, host string) ([]string, error)
 	// Path reports false when it could not find out.
 	Path func(netip.Addr) (Path, bool)
 	// Watch calls changed after any change to links, addresses, routes or neighbours, until ctx ends.
@@ -29,7 +32,16 @@ type Network struct {
 // System is the real network.
 func System() Network {
 	dialer := &net.Dialer{Timeout: longestProbe} // without a timeout to share out, it never gets past a dead first address
-	return Network{Dial: dialer.DialContext, LookUp: net.DefaultResolver.LookupHost, Path: readPath, Watch: watchNetlink}
+	return Network{Dial: dialer.DialContext, DialWithin: dialWithin, LookUp: net.DefaultResolver.LookupHost, Path: readPath, Watch: watchNetlink}
+}
+
+func dialWithin(mtu int) kube.DialFunc {
+	dialer := &net.Dialer{Control: func(network, _ string, socket syscall.RawConn) (err error) {
+		headers := map[string]int{"tcp4": 40, "tcp6": 60}[network]
+		closed := socket.Control(func(fd uintptr) { err = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_MAXSEG, mtu-headers) })
+		return errors.Join(closed, err)
+	}}
+	return dialer.DialContext
 }
 
 func readPath(peer netip.Addr) (Path, bool) {

@@ -47,7 +47,12 @@ func (w *reportWriter) apply(ctx context.Context, pass Pass) Result {
 		_ = w.client.Withdraw(ctx) // it has been turned off, so there is no second try
 		w.client = nil
 	}
-	if host == nil {
+	observing := pass.Config.Observes()
+	if observing && host != nil && host.Report() != (byoh.Report{}) && time.Now().After(w.notBefore) {
+		_ = pass.Management.Client.Withdraw(ctx) // a later pass tries again
+		w.notBefore = time.Now().Add(recordingGap)
+	}
+	if host == nil || observing {
 		w.fault, w.differsSince = check.Check{}, time.Time{}
 		return Result{}
 	}

@@ -36,8 +36,15 @@ func (w *conditionWriter) apply(ctx context.Context, pass Pass) Result {
 	checks := slices.DeleteFunc(slices.Clone(pass.Status.Checks), func(c check.Check) bool {
 		return c.Name == check.ProviderID && c.OK && pass.Status.ProviderID != "" && !pass.Status.Recorded
 	})
+	if pass.Config.Observes() {
+		checks = nil
+	}
 	changes := node.Changes(seen, pass.Decision.Condition, checks, pass.Now.Wall)
-	if len(changes) == 0 {
+	write := func() error { return client.Write(ctx, seen, changes) }
+	// What was written before a switch to observe mode is taken back, since nothing would keep it true.
+	if len(changes) == 0 && pass.Config.Observes() && node.HasOwnConditions(seen) {
+		write = func() error { return client.DeleteConditions(ctx) }
+	} else if len(changes) == 0 {
 		w.fault = check.Check{}
 		return Result{}
 	}
@@ -46,7 +53,7 @@ func (w *conditionWriter) apply(ctx context.Context, pass Pass) Result {
 	}
 
 	delay := kube.WatchLag
-	if err := client.Write(ctx, seen, changes); err == nil || apierrors.IsConflict(err) {
+	if err := write(); err == nil || apierrors.IsConflict(err) {
 		w.backoff, w.fault = client.NewBackoff(), check.Check{}
 	} else {
 		delay, w.fault = w.backoff.Next(err), client.Explain(err)

@@ -28,16 +28,20 @@ func record(store *state.Store, pass Pass, withChecks bool) Result {
 		for _, note := range pass.Notes {
 			h.Note(note, pass.Now, true)
 		}
-		if pass.Status.Situation == gate.Unconfigured {
-			for i := range *h {
-				(*h)[i].Unposted = false // the next Node, perhaps in another cluster, has nothing to do with these
-			}
-		}
 		if withChecks {
 			recordChecks(h, pass)
 		}
 		for _, ended := range pass.Ended {
 			h.NoteHold(ended.Kind, ended.Hold)
+		}
+		for _, ended := range pass.Observed {
+			h.NoteObserved(ended.Kind, ended.Hold)
+		}
+		// The next Node, perhaps in another cluster, has nothing to do with these. Nor does a later switch to enforce post them.
+		if pass.Status.Situation == gate.Unconfigured || pass.Config.Observes() {
+			for i := range *h {
+				(*h)[i].Unposted = false
+			}
 		}
 	})
 	return Result{Fault: fault, Wake: changed}

@@ -20,8 +20,9 @@ type logger struct {
 	log      *zap.Logger
 	reminder time.Duration
 
-	reasons      map[check.Name]check.Reason
-	phase        gate.Phase
+	reasons map[check.Name]check.Reason
+	// phases are the real one and the observed one.
+	phases       [2]gate.Phase
 	summarizedAt time.Duration
 }
 
@@ -32,12 +33,15 @@ func (l *logger) apply(_ context.Context, pass Pass) Result {
 	for _, ended := range pass.Ended {
 		l.logEnd(ended)
 	}
+	for _, ended := range pass.Observed {
+		l.log.Info(telemetry.ObservedEntry(ended.Kind, ended.Hold).Line())
+	}
 	s := pass.Status
 	for _, c := range s.Checks {
 		l.logChange(c)
 	}
-	if s.Phase != l.phase || pass.Now.Up-l.summarizedAt >= l.reminder {
-		l.phase, l.summarizedAt = s.Phase, pass.Now.Up
+	if phases := [2]gate.Phase{s.Phase, s.Would().Phase}; phases != l.phases || pass.Now.Up-l.summarizedAt >= l.reminder {
+		l.phases, l.summarizedAt = phases, pass.Now.Up
 		l.log.Info(s.Summary, zap.String("phase", string(s.Phase)))
 	}
 	return Result{}

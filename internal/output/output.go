@@ -37,16 +37,30 @@ type Pass struct {
 type Changes struct {
 	Probes []health.Probe
 	Ended  []gate.EndedHold
+	// Observed are the holds that would have ended.
+	Observed []gate.EndedHold
 	// Notes are things that the agent has done to the host.
 	Notes []check.Check
 }
 
 func (c Changes) then(later Changes) Changes {
-	return Changes{slices.Concat(c.Probes, later.Probes), slices.Concat(c.Ended, later.Ended), slices.Concat(c.Notes, later.Notes)}
+	return Changes{
+		slices.Concat(c.Probes, later.Probes), slices.Concat(c.Ended, later.Ended), slices.Concat(c.Observed, later.Observed), slices.Concat(c.Notes, later.Notes),
+	}
 }
 
 // Output acts on the latest pass, and may take its time. When the loop ends, it gets the last pass with a context that has ended.
 type Output func(context.Context, Pass) Result
+
+// UnlessObserving is for an output that changes the host or a cluster.
+func (o Output) UnlessObserving() Output {
+	return func(ctx context.Context, pass Pass) Result {
+		if pass.Config.Observes() {
+			return Result{}
+		}
+		return o(ctx, pass)
+	}
+}
 
 // Result is what an output has to say.
 type Result struct {

@@ -4,6 +4,7 @@ package register
 import (
 	"context"
 	"errors"
+	"time"
 
 	"nodegate/internal/check"
 	"nodegate/internal/config"
@@ -20,6 +21,8 @@ import (
 type Platform interface {
 	// Observe reads the host afresh, in bounded time. It changes nothing that kubelet reads.
 	Observe(ctx context.Context, c config.Config) Host
+	// Describe adds to the latest Observe.
+	Describe() Details
 	// Prepare is the slow part of a start. kubelet is still held after it, and the hold may go on. It may be repeated.
 	Prepare(ctx context.Context, host Host, args KubeletArgs) error
 	// Start lets kubelet go on; on a joining host, only after Prepare. It may be repeated.
@@ -46,6 +49,7 @@ type KubeletArgs struct {
 
 // Host is one reading of a host.
 type Host struct {
+	Platform  check.Platform
 	Situation gate.Situation
 	// Join is the same for as long as one join lasts, and differs for the next.
 	Join string
@@ -61,7 +65,9 @@ type Host struct {
 	// CannotSetID and HasRun are as in identity.Resolver.
 	CannotSetID, HasRun bool
 	// GivenID is a providerID that kubelet has without the agent.
-	GivenID       string
+	GivenID string
+	// HandedID is the one that the agent has given kubelet since the last reset.
+	HandedID      string
 	ExternalCloud bool
 	// VolatileMachineID is as in identity.Resolver.
 	VolatileMachineID bool
@@ -97,6 +103,16 @@ func (h Host) Resolver(root hostfs.Root, settings provider.Settings) identity.Re
 		Root: root, Settings: settings, NodeName: h.NodeName, Join: h.Join, HasRun: h.HasRun,
 		GivenID: h.GivenID, CannotSetID: h.CannotSetID, ExternalCloud: h.ExternalCloud, VolatileMachineID: h.VolatileMachineID,
 	}
+}
+
+// CheckExpiry is the zero value unless kubelet's client certificate, which is in that file, has expired.
+func CheckExpiry(api kube.Endpoint, file string) check.Check {
+	leaf := api.Leaf()
+	if leaf == nil || time.Now().Before(leaf.NotAfter) {
+		return check.Check{}
+	}
+	return check.Fail(check.KubeletCertificateExpired, "kubelet's client certificate in %s expired at %s, and this host's clock says %s",
+		file, leaf.NotAfter.UTC().Format(time.RFC3339), time.Now().UTC().Format(time.DateOnly))
 }
 
 // PreJoinEndpoint is the endpoint that the config names, for use before kubelet has one. It carries no credential,

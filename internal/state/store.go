@@ -26,8 +26,9 @@ const historyLockWait = 50 * time.Millisecond
 
 // Store is one process's view of the files. The gate's state is for one goroutine; the rest is for any.
 type Store struct {
-	runDir string
-	state  document[gate.State]
+	runDir   string
+	state    document[gate.State]
+	observed document[gate.Observed]
 
 	mu      sync.Mutex
 	history document[telemetry.History]
@@ -35,11 +36,16 @@ type Store struct {
 
 // Open reads nothing yet. dir outlives a reboot, and runDir need not.
 func Open(dir, runDir string) *Store {
-	return &Store{runDir: runDir, state: newDocument[gate.State]("state", dir, runDir), history: newDocument[telemetry.History]("history", dir, runDir)}
+	return &Store{
+		runDir: runDir, state: newDocument[gate.State]("state", dir, runDir),
+		observed: newDocument[gate.Observed]("observed", dir, runDir), history: newDocument[telemetry.History]("history", dir, runDir),
+	}
 }
 
 // Files lists the files whose change calls for another Load.
-func (s *Store) Files() []string { return []string{s.state.path, s.state.fallback, s.state.overflow} }
+func (s *Store) Files() []string {
+	return []string{s.state.path, s.state.fallback, s.state.overflow, s.observedStartFile()}
+}
 
 // Load reads the gate's state.
 func (s *Store) Load() gate.State {

@@ -1,6 +1,7 @@
 package telemetry
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
@@ -14,8 +15,11 @@ import (
 
 const maxHistory = 200
 
-// KindHold is the kind of an entry about a hold. Every other kind is a check's name.
-const KindHold = "hold"
+// The kinds of entry about a hold, and about one that observe mode did not make. Every other kind is a check's name.
+const (
+	KindHold     = "hold"
+	KindObserved = "observed"
+)
 
 // Entry is one thing that changed.
 type Entry struct {
@@ -82,7 +86,7 @@ func (h *History) add(item Item) {
 	*h = append(*h, item)
 	if len(*h) > maxHistory {
 		// A flapping endpoint must not push out the record of the join, or what still goes on.
-		expendable := func(i Item) bool { return !i.Ongoing && i.Kind != KindHold }
+		expendable := func(i Item) bool { return !i.Ongoing && i.Kind != KindHold && i.Kind != KindObserved }
 		oldest := max(0, slices.IndexFunc((*h)[:maxHistory/2], expendable))
 		*h = slices.Delete(*h, oldest, oldest+1)
 	}
@@ -135,13 +139,14 @@ func (h *History) NoteHold(kind gate.Kind, hold gate.Hold) {
 // HoldEntry describes the end of a hold.
 func HoldEntry(kind gate.Kind, hold gate.Hold) Entry {
 	how := map[gate.Outcome]string{
-		gate.Passed:     "ended: its checks passed",
-		gate.Deadline:   "was released by its deadline, with checks still failing",
-		gate.Manual:     "was released by `nodegate release`",
-		gate.Removed:    "was released because nodegate is being removed",
-		gate.Failed:     "reached its deadline, and kubelet's start was failed",
-		gate.Cancelled:  "ended with its join, because the host's Machine was deleted",
-		gate.Superseded: "ended: something else settled it",
+		gate.Passed:      "ended: its checks passed",
+		gate.Deadline:    "was released by its deadline, with checks still failing",
+		gate.Manual:      "was released by `nodegate release`",
+		gate.Removed:     "was released because nodegate is being removed",
+		gate.Failed:      "reached its deadline, and kubelet's start was failed",
+		gate.Cancelled:   "ended with its join, because the host's Machine was deleted",
+		gate.Superseded:  "ended: something else settled it",
+		gate.ModeChanged: "was released because hold.mode is now observe",
 	}[hold.Outcome]
 	message := fmt.Sprintf("the %s hold %s", kind, how)
 	if len(hold.Causes) > 0 {
@@ -151,6 +156,31 @@ func HoldEntry(kind gate.Kind, hold gate.Hold) Entry {
 		Kind: KindHold, Reason: strings.ToUpper(string(kind[:1])) + string(kind[1:]) + "Hold" + string(hold.Outcome),
 		Message: message, Seconds: hold.Length(hold.Ended).Round(time.Millisecond).Seconds(),
 	}
+}
+
+// NoteObserved records the end of a hold that observe mode did not make.
+func (h *History) NoteObserved(kind gate.Kind, hold gate.Hold) {
+	h.add(Item{Entry: ObservedEntry(kind, hold), Began: hold.Ended})
+}
+
+// ObservedEntry describes that end.
+func ObservedEntry(kind gate.Kind, hold gate.Hold) Entry {
+	e := HoldEntry(kind, hold)
+	e.Kind, e.Reason, e.Message = KindObserved, "Observed"+e.Reason, wouldHold(kind, hold.Outcome, hold.Causes)
+	return e
+}
+
+func wouldHold(kind gate.Kind, outcome gate.Outcome, causes []check.Reason) string {
+	message := fmt.Sprintf("%s would have been held %s", kind, cmp.Or(map[gate.Outcome]string{
+		"":            "until now",
+		gate.Passed:   "until its checks passed",
+		gate.Deadline: "until its deadline, and then released",
+		gate.Failed:   "until its deadline, and the join then failed",
+	}[outcome], "until something else settled it"))
+	if len(causes) > 0 {
+		message += ", for " + describeCauses(causes)
+	}
+	return message
 }
 
 func describeCauses(causes []check.Reason) string {

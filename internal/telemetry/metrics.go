@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
 	"nodegate/internal/check"
+	"nodegate/internal/config"
 	"nodegate/internal/gate"
 )
 
@@ -22,6 +23,7 @@ type Metrics struct {
 	restarts *prometheus.CounterVec
 
 	phase, checkState, checkReason, holds, holdSeconds, holdEnded, stable, required, id, mismatch *prometheus.Desc
+	mode, awaited, observedPhase, observedHolds, observedSeconds, observedEnded, observedCause    *prometheus.Desc
 }
 
 // NewMetrics returns the registry.
@@ -49,6 +51,14 @@ func NewMetrics(version string) *Metrics {
 		required:    desc("window_required_seconds", "The length of the window; 0 while none is measured."),
 		id:          desc("provider_id_info", "The recorded providerID; empty if there is none.", "provider_id", "source"),
 		mismatch:    desc("provider_id_mismatch", "1 if the ID conflicts with the Node's, or belongs to another host."),
+
+		mode:            desc("mode", "1 for the present hold.mode.", "mode"),
+		awaited:         desc("hold_awaiting_info", "1 for the root cause that the present hold waits for; 0, with empty labels, if there is none.", "hold", "check", "reason"),
+		observedPhase:   desc("observed_phase", "1 for the phase that enforcing would give; all 0 outside observe mode.", "phase"),
+		observedHolds:   desc("observed_holds_total", "Holds that would have ended, across restarts.", "hold", "outcome"),
+		observedSeconds: desc("observed_hold_duration_seconds", "Length that the present or latest hold would have had.", "hold"),
+		observedEnded:   desc("observed_hold_end_timestamp_seconds", "When the latest hold would have ended; 0 while it would go on.", "hold"),
+		observedCause:   desc("observed_hold_cause_info", "1 for each fault that the present or latest hold would have waited on.", "hold", "check", "reason"),
 	}
 	for _, name := range check.Names() {
 		if name.Definition().History != check.HistoryOfProbes {
@@ -89,29 +99,35 @@ func (m *Metrics) Collect(ch chan<- prometheus.Metric) {
 	if latest := m.status.Load(); latest != nil {
 		s = *latest
 	}
-	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
-		ch <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
-	}
+	gauge := sender(ch, prometheus.GaugeValue)
 	for _, phase := range gate.Phases {
 		gauge(m.phase, oneIf(s.Phase == phase), string(phase))
 	}
+	if s.Phase.Holding() && len(s.Awaiting) > 0 {
+		gauge(m.awaited, 1, string(s.Phase.Kind()), string(s.Awaiting[0].Name), string(s.Awaiting[0].Reason))
+	} else {
+		gauge(m.awaited, 0, "", "", "")
+	}
+	m.collectObserved(ch, s)
 	for _, name := range check.Names() {
-		c := s.Check(name)
+		c, reasons := s.Check(name), slices.DeleteFunc(check.Reasons(name), check.Reason.OnlyDoctor)
+		if len(reasons) == 0 {
+			continue
+		}
 		gauge(m.checkState, oneIf(c.OK && !c.Warning), string(name), "ok")
 		gauge(m.checkState, oneIf(c.Warning), string(name), "warning")
 		gauge(m.checkState, oneIf(c.Faulty()), string(name), "failing")
 		gauge(m.checkState, oneIf(c.Blocks() && !c.Faulty()), string(name), "pending")
-		for _, reason := range check.Reasons(name) {
+		for _, reason := range reasons {
 			gauge(m.checkReason, oneIf(c.Reason == reason), string(name), string(reason))
 		}
 	}
 	for _, kind := range gate.Kinds {
-		hold := s.Hold(kind)
+		hold := s.Holds.Get(kind)
 		gauge(m.holdSeconds, hold.Seconds, string(kind))
 		for _, outcome := range gate.Outcomes {
 			gauge(m.holdEnded, oneIf(hold.Outcome == outcome)*float64(max(0, hold.Ended.Unix())), string(kind), string(outcome))
-			ch <- prometheus.MustNewConstMetric(m.holds, prometheus.CounterValue,
-				float64(s.Totals[gate.TotalKey(kind, outcome)]), string(kind), string(outcome))
+			sender(ch, prometheus.CounterValue)(m.holds, float64(s.Totals[gate.TotalKey(kind, outcome)]), string(kind), string(outcome))
 		}
 	}
 	var window Window
@@ -126,6 +142,36 @@ func (m *Metrics) Collect(ch chan<- prometheus.Metric) {
 	gauge(m.id, 1, s.ProviderID, s.Source)
 	conflicts := []check.Reason{check.IDConflict, check.IDMismatch, check.IDFromOtherHost}
 	gauge(m.mismatch, oneIf(slices.Contains(conflicts, s.Check(check.ProviderID).Reason)))
+}
+
+func (m *Metrics) collectObserved(ch chan<- prometheus.Metric, s Status) {
+	gauge, would := sender(ch, prometheus.GaugeValue), s.Would()
+	for _, mode := range []string{config.ModeEnforce, config.ModeObserve} {
+		gauge(m.mode, oneIf(s.Mode == mode), mode)
+	}
+	for _, phase := range gate.Phases {
+		gauge(m.observedPhase, oneIf(would.Phase == phase), string(phase))
+	}
+	for _, kind := range gate.Kinds {
+		hold := would.Holds.Get(kind)
+		gauge(m.observedSeconds, hold.Seconds, string(kind))
+		gauge(m.observedEnded, float64(max(0, hold.Ended.Unix())), string(kind))
+		for _, outcome := range []gate.Outcome{gate.Passed, gate.Deadline, gate.Failed} {
+			sender(ch, prometheus.CounterValue)(m.observedHolds, float64(would.Totals[gate.TotalKey(kind, outcome)]), string(kind), string(outcome))
+		}
+		for _, reason := range hold.Causes {
+			gauge(m.observedCause, 1, string(kind), string(reason.Check()), string(reason))
+		}
+		if len(hold.Causes) == 0 {
+			gauge(m.observedCause, 0, string(kind), "", "")
+		}
+	}
+}
+
+func sender(ch chan<- prometheus.Metric, kind prometheus.ValueType) func(desc *prometheus.Desc, value float64, labels ...string) {
+	return func(desc *prometheus.Desc, value float64, labels ...string) {
+		ch <- prometheus.MustNewConstMetric(desc, kind, value, labels...)
+	}
 }
 
 func oneIf(condition bool) float64 {

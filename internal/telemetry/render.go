@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"nodegate/internal/check"
+	"nodegate/internal/gate"
 )
 
 // Style says whether text is coloured.
@@ -43,6 +44,9 @@ func (st Style) Status(s Status) string {
 			fmt.Fprintf(&b, "Deadline:    in %s (held for %s)\n", seconds(hold.RemainingSeconds), seconds(hold.Seconds))
 		}
 	}
+	for _, hold := range s.Would().Holds {
+		fmt.Fprintf(&b, "Observed:    %s [%s]\n", wouldHold(hold.Kind, hold.Outcome, hold.Causes), seconds(hold.Seconds))
+	}
 	b.WriteString("\n")
 	for _, c := range s.Checks {
 		st.check(&b, c)
@@ -73,11 +77,14 @@ func (w Window) bar() string {
 		min(w.StableSeconds, w.RequiredSeconds), seconds(w.RequiredSeconds))
 }
 
-// Diagnosis is the text of `nodegate doctor`: causes, then warnings, then what passed.
+// Diagnosis is the text of `nodegate doctor`: causes, then warnings, then what passed and what was not checked.
 func (st Style) Diagnosis(s Status) string {
 	var b strings.Builder
 	for _, c := range s.Causes {
 		st.check(&b, c)
+	}
+	if len(s.Causes) == 0 {
+		b.WriteString(st.paint(green, verdict(s)) + "\n")
 	}
 	var passed []string
 	hidden := -len(s.Causes)
@@ -91,17 +98,32 @@ func (st Style) Diagnosis(s Status) string {
 			hidden++
 		}
 	}
-	if len(s.Causes) == 0 {
-		b.WriteString(st.paint(green, "No fault found.") + "\n")
-	}
 	if len(passed) > 0 {
 		fmt.Fprintf(&b, "\nPassed: %s.", strings.Join(passed, ", "))
 	}
 	if hidden > 0 {
 		fmt.Fprintf(&b, "\nNot shown, since they follow from the above or are not due yet: %d.", hidden)
 	}
+	for _, gap := range s.NotChecked {
+		fmt.Fprintf(&b, "\nNot checked: %s: %s.", gap.What, gap.Why)
+	}
+	b.WriteString("\nNever checked: traffic between pods, and from the control plane to kubelet.")
+	for _, hold := range s.Would().Holds {
+		fmt.Fprintf(&b, "\nObserved: %s [%s].", wouldHold(hold.Kind, hold.Outcome, hold.Causes), seconds(hold.Seconds))
+	}
 	fmt.Fprintf(&b, "\nPhase: %s (%s).\n", s.Phase, s.Situation)
 	return b.String()
+}
+
+// verdict is the first line when there is no cause to show.
+func verdict(s Status) string {
+	switch {
+	case s.Situation == gate.Unconfigured:
+		return "This host has not joined a cluster. The checks that can be made ahead of a join have passed."
+	case len(s.NotChecked) > 0:
+		return "The checks that could be made have passed. Some could not be made."
+	}
+	return "No fault found."
 }
 
 func (st Style) check(b *strings.Builder, c check.Check) {

@@ -1,6 +1,7 @@
 package telemetry
 
 import (
+	"encoding/json"
 	"fmt"
 	"log/slog"
 	"net"
@@ -26,14 +27,18 @@ const (
 // Server is the read-only HTTP port. Nothing that goes wrong with it affects the gate.
 type Server struct {
 	*Metrics
-	updated atomic.Pointer[time.Time]
+	// Complete adds what the loop does not know to the status that is served.
+	Complete func(Status) Status
+	updated  atomic.Pointer[time.Time]
 
 	settings config.Metrics
 	http     *http.Server
 }
 
 // NewServer returns a server that is not listening yet.
-func NewServer(version string) *Server { return &Server{Metrics: NewMetrics(version)} }
+func NewServer(version string) *Server {
+	return &Server{Metrics: NewMetrics(version), Complete: func(s Status) Status { return s }}
+}
 
 // Update is called by each pass of the loop, which is what /healthz vouches for.
 func (s *Server) Update(status Status) {
@@ -79,7 +84,7 @@ func (s *Server) Close() {
 	}
 }
 
-// Handler serves the three routes.
+// Handler serves the routes.
 func (s *Server) Handler() http.Handler {
 	mux := http.NewServeMux()
 	// Compression would cost more memory than the few kilobytes are worth.
@@ -94,6 +99,15 @@ func (s *Server) Handler() http.Handler {
 		} else {
 			answer(w, !status.Phase.Holding(), status.Summary)
 		}
+	})
+	mux.HandleFunc("GET /status", func(w http.ResponseWriter, _ *http.Request) {
+		status := s.status.Load()
+		if status == nil {
+			answer(w, false, "starting")
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(s.Complete(*status)) // it fails only if the client has gone
 	})
 	return mux
 }

@@ -7,12 +7,15 @@ import (
 	"time"
 
 	"nodegate/internal/check"
+	"nodegate/internal/config"
 	"nodegate/internal/gate"
 )
 
 // Status is the agent's view at one moment. Its JSON is a public contract.
 type Status struct {
 	Phase gate.Phase `json:"phase"`
+	// Mode is hold.mode.
+	Mode string `json:"mode"`
 	// Summary is the one line that the log, `systemctl status` and the CLI all show.
 	Summary    string         `json:"summary"`
 	Situation  gate.Situation `json:"situation"`
@@ -27,11 +30,39 @@ type Status struct {
 	Causes []check.Check `json:"causes"`
 	// Window is absent while none is being measured.
 	Window  *Window `json:"window,omitempty"`
-	Holds   []Hold  `json:"holds"`
+	Holds   Holds   `json:"holds"`
 	History []Entry `json:"history"`
+	// Observed is absent unless the daemon runs in observe mode.
+	Observed *Observed `json:"observed,omitempty"`
+	// NotChecked is what `doctor` has not looked at.
+	NotChecked []Gap `json:"notChecked,omitempty"`
 
 	// Totals is gate.State.Totals.
 	Totals map[string]int `json:"-"`
+	// Awaiting is gate.Decision.Awaiting.
+	Awaiting []check.Check `json:"-"`
+}
+
+// Observed is what the agent would be doing with `hold.mode: enforce`. Its fields are as in Status.
+type Observed struct {
+	Phase    gate.Phase     `json:"phase"`
+	Holds    Holds          `json:"holds"`
+	Totals   map[string]int `json:"-"`
+	Awaiting []check.Check  `json:"-"`
+}
+
+// Would is the zero value outside observe mode.
+func (s Status) Would() Observed {
+	if s.Observed == nil {
+		return Observed{}
+	}
+	return *s.Observed
+}
+
+// Gap is something that was not checked.
+type Gap struct {
+	What string `json:"what"`
+	Why  string `json:"why"`
 }
 
 // Window is how far the endpoint's window has filled.
@@ -55,16 +86,22 @@ type Hold struct {
 // Check is the zero value if that check does not apply.
 func (s Status) Check(name check.Name) check.Check { return s.Checks.Get(name) }
 
-// Hold is the zero value if there has been none of that kind since the join.
-func (s Status) Hold(kind gate.Kind) Hold {
-	if i := slices.IndexFunc(s.Holds, func(h Hold) bool { return h.Kind == kind }); i >= 0 {
-		return s.Holds[i]
+// Holds has at most one of each kind.
+type Holds []Hold
+
+// Get is the zero value if there has been none of that kind since the join.
+func (holds Holds) Get(kind gate.Kind) Hold {
+	if i := slices.IndexFunc(holds, func(h Hold) bool { return h.Kind == kind }); i >= 0 {
+		return holds[i]
 	}
 	return Hold{}
 }
 
 // Summarize says in one line what is held and what is awaited.
-func Summarize(s Status, awaiting []check.Check) string {
+func Summarize(s Status) string {
+	if would := s.Would(); would.Phase.Holding() && len(would.Awaiting) > 0 && !s.Phase.Holding() {
+		return fmt.Sprintf("observing: would be holding %s, waiting for %s", would.Phase.Kind(), would.Awaiting[0])
+	}
 	var line string
 	switch s.Phase {
 	case gate.Idle:
@@ -76,9 +113,12 @@ func Summarize(s Status, awaiting []check.Check) string {
 	case gate.Released:
 		line = "released: nothing is held"
 	}
+	if s.Mode == config.ModeObserve && !s.Phase.Holding() {
+		line = "observing: nothing is held"
+	}
 	switch {
-	case s.Phase.Holding() && len(awaiting) > 0:
-		return fmt.Sprintf("%s, waiting for %s", line, awaiting[0])
+	case s.Phase.Holding() && len(s.Awaiting) > 0:
+		return fmt.Sprintf("%s, waiting for %s", line, s.Awaiting[0])
 	case s.Phase == gate.HoldingScheduling && s.Situation.Joining():
 		return line + ", waiting for kubelet to get its certificate"
 	case s.Phase == gate.HoldingScheduling:

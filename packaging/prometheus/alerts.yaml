@@ -52,6 +52,34 @@ groups:
           summary: CNI does not work on a node that is not held.
           description: "New pods on {{ $labels.instance }} would get no network. Run `nodegate doctor` on it."
           runbook: docs/runbook.md#nodegatecnibroken
+      # The hold itself ends a minute later, and takes this reason with it.
+      - alert: NodegateLatchExpired
+        expr: max_over_time(nodegate_check_reason{reason="LatchExpired"}[1h]) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: A latch reached its limit before CNI worked.
+          description: "{{ $labels.instance }} may be Ready with no pod network. Run `nodegate doctor` on it."
+          runbook: docs/runbook.md#nodegatelatchexpired
+      # The reason lasts for 5 minutes after kubelet's last restart, so a few exits at a boot do not fire this.
+      - alert: NodegateKubeletExiting
+        expr: nodegate_check_reason{reason="KubeletExiting"} == 1
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: kubelet keeps exiting.
+          description: "`nodegate doctor` on {{ $labels.instance }} quotes its error."
+          runbook: docs/runbook.md#nodegatekubeletexiting
+      # Every new node waits a while for its CNI, so a scheduling hold counts only when NodegateHeldTooLong would have fired.
+      - alert: NodegateWouldHaveHeld
+        expr: >-
+          nodegate_observed_hold_cause_info == 1
+          and on (job, instance, hold) (nodegate_observed_hold_duration_seconds{hold="registration"} > 0 or nodegate_observed_hold_duration_seconds > 180)
+          and on (job, instance, hold) (nodegate_observed_hold_end_timestamp_seconds == 0 or time() - nodegate_observed_hold_end_timestamp_seconds < 3600)
+        labels: {severity: info}
+        annotations:
+          summary: In observe mode, a join met a fault that would have held it.
+          description: "The {{ $labels.hold }} hold on {{ $labels.instance }} would have waited on {{ $labels.reason }}. `nodegate status` says for how long."
+          runbook: docs/runbook.md#nodegatewouldhaveheld
       - alert: NodegateDown
         expr: up{job="nodegate"} == 0
         for: 5m

@@ -63,6 +63,41 @@ tests:
       - {series: 'nodegate_phase{instance="held", phase="Released"}', values: 0+0x9}
     promql_expr_test:
       - {expr: *firing, eval_time: 6m, exp_samples: [{labels: '{alertname="NodegateCNIBroken", instance="broken"}', value: 1}]}
+  - name: a latch at its limit, for an hour, but not one that a CNI has renamed
+    interval: 1m
+    input_series:
+      - {series: 'nodegate_check_reason{instance="limit", reason="LatchExpired"}', values: 0 0 1 0+0x80}
+      - {series: 'nodegate_check_reason{instance="renamed", reason="LatchExpired"}', values: 0+0x83}
+      - {series: 'nodegate_check_reason{instance="renamed", reason="LatchAbsent"}', values: 1+0x83}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 30m, exp_samples: [{labels: '{alertname="NodegateLatchExpired", instance="limit"}', value: 1}]}
+      - {expr: *firing, eval_time: 70m, exp_samples: []}
+  - name: a kubelet that keeps exiting, but not one that has recovered
+    interval: 1m
+    input_series:
+      - {series: 'nodegate_check_reason{instance="swap", reason="KubeletExiting"}', values: 1+0x14}
+      - {series: 'nodegate_check_reason{instance="booted", reason="KubeletExiting"}', values: 1+0x6 0+0x7}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 6m, exp_samples: []}
+      - {expr: *firing, eval_time: 11m, exp_samples: [{labels: '{alertname="NodegateKubeletExiting", instance="swap"}', value: 1}]}
+  - name: observed faults, for an hour after the hold would have ended, but not a calm join
+    interval: 1m
+    input_series:
+      - {series: 'nodegate_observed_hold_cause_info{instance="flapped", hold="registration", reason="Timeout"}', values: 1+0x80}
+      - {series: 'nodegate_observed_hold_duration_seconds{instance="flapped", hold="registration"}', values: 40+0x80}
+      - {series: 'nodegate_observed_hold_end_timestamp_seconds{instance="flapped", hold="registration"}', values: 60+0x80}
+      - {series: 'nodegate_observed_hold_cause_info{instance="no-cni", hold="scheduling", reason="CNIConfigMissing"}', values: 1+0x80}
+      - {series: 'nodegate_observed_hold_duration_seconds{instance="no-cni", hold="scheduling"}', values: 0+60x80}
+      - {series: 'nodegate_observed_hold_end_timestamp_seconds{instance="no-cni", hold="scheduling"}', values: 0+0x80}
+      - {series: 'nodegate_observed_hold_cause_info{instance="calm", hold="registration"}', values: 0+0x80}
+      - {series: 'nodegate_observed_hold_duration_seconds{instance="calm", hold="registration"}', values: 15+0x80}
+      - {series: 'nodegate_observed_hold_end_timestamp_seconds{instance="calm", hold="registration"}', values: 15+0x80}
+      - {series: 'nodegate_observed_hold_cause_info{instance="calm", hold="scheduling", reason="CNIConfigMissing"}', values: 1+0x80}
+      - {series: 'nodegate_observed_hold_duration_seconds{instance="calm", hold="scheduling"}', values: 30+0x80}
+      - {series: 'nodegate_observed_hold_end_timestamp_seconds{instance="calm", hold="scheduling"}', values: 45+0x80}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 2m, exp_samples: [{labels: '{alertname="NodegateWouldHaveHeld", instance="flapped"}', value: 1}]}
+      - {expr: *firing, eval_time: 70m, exp_samples: [{labels: '{alertname="NodegateWouldHaveHeld", instance="no-cni"}', value: 1}]}
   - name: down
     interval: 1m
     input_series:

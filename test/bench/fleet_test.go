@@ -39,7 +39,9 @@ type joinedHost register.Host
 func (h joinedHost) Observe(context.Context, config.Config) register.Host             { return register.Host(h) }
 func (joinedHost) Prepare(context.Context, register.Host, register.KubeletArgs) error { return nil }
 func (joinedHost) Start(context.Context, register.Host, register.KubeletArgs) error   { return nil }
-func (joinedHost) Abort(error) error                                                  { return nil }
+func (joinedHost) Describe() register.Details                                         { return register.Details{} }
+
+func (joinedHost) Abort(error) error { return nil }
 
 func (joinedHost) ExtendStart(context.Context) (done func()) { return func() {} }
 

@@ -24,7 +24,12 @@ func SelfSigned(notBefore time.Time, ips ...net.IP) (Pair, error) {
 
 // Issue makes a certificate for both ends of a connection, signed by ca.
 func Issue(ca tls.Certificate, subject pkix.Name, ips ...net.IP) (Pair, error) {
-	return create(subject, time.Now().Add(-time.Minute), ips, &ca)
+	return IssueAt(ca, subject, time.Now().Add(-time.Minute), ips...)
+}
+
+// IssueAt is Issue for a certificate that is valid for a day from notBefore.
+func IssueAt(ca tls.Certificate, subject pkix.Name, notBefore time.Time, ips ...net.IP) (Pair, error) {
+	return create(subject, notBefore, ips, &ca)
 }
 
 func create(subject pkix.Name, notBefore time.Time, ips []net.IP, ca *tls.Certificate) (Pair, error) {

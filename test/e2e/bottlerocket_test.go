@@ -21,6 +21,7 @@ func TestBottlerocket(t *testing.T) {
 		"br-killed":     killedAroundEachCall,
 		"br-apply":      failedApplyIsSeenAndRetried,
 		"br-plain":      plainContainerSaysWhatItCannotSee,
+		"br-observed":   bottlerocketIsOnlyObserved,
 		"br-late":       kubeletWasNotStandalone,
 		"br-eksa":       eksAnywhereOwnsStandaloneMode,
 		"br-bootstrap":  bootstrapContainerHoldsTheFirstBootOnly,

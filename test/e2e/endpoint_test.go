@@ -154,7 +154,7 @@ func doctorOnAJoinedNode(t *testing.T, c *lab.Cluster, w *lab.Host) {
 			w.Run("systemctl restart kubelet")
 		}},
 	})
-	if text := w.Run("nodegate doctor"); strings.Contains(text, "\x1b") || !strings.Contains(text, "No fault found") {
+	if text := w.Run("nodegate doctor"); strings.Contains(text, "\x1b") || !strings.Contains(text, "Not checked: pods: none runs here") {
 		t.Fatalf("doctor printed to a pipe:\n%q", text)
 	}
 }

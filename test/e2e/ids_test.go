@@ -62,7 +62,7 @@ func nodeMovesToACloudController(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	c.FirstEvent(w.Name)
 	w.Write("/etc/default/kubelet", "KUBELET_EXTRA_ARGS=--cloud-provider=external\n")
 	comesBackAs(t, c, w, func() { w.Run("systemctl restart kubelet") })
-	c.Must("PATCH", "/api/v1/nodes/"+w.Name, `{spec: {providerID: "vsphere://4210aaaa-1111-2222-3333-444455556667"}}`)
+	c.Must("PATCH", "/api/v1/nodes/"+w.Name, `{spec: {providerID: "vsphere://4210aaaa-1111-2222-3333-444455556667", taints: []}}`)
 	worksAlone(t)
 	w.InstallCNI()
 	c.AwaitCondition(w.Name, "NodegateCNIReady", yes)

@@ -126,14 +126,14 @@ func followsTheGuide(install, dir string) scenario {
 		w.Write("/usr/local/bin/sudo", "#!/bin/sh\nexec \"$@\"\n")
 		w.Run(`chmod +x /usr/local/bin/sudo; cp ` + c.Deb() + ` /root/nodegate_1.0.0_"$(dpkg --print-architecture)".deb`)
 		var output string
-		for _, step := range []string{install, "configure", "check"} {
+		for _, step := range []string{"observe", install, "configure", "check", "enforce"} {
 			block := regexp.MustCompile("(?s)<!-- steps: " + step + " -->\n```sh\n(.*?)```").FindSubmatch(guide)
 			if !lab.WithoutAgent {
-				output = w.Run("cd " + dir + "\n" + strings.ReplaceAll(string(block[1]), "192.0.2.10", lab.VIP))
+				output += w.Run("cd " + dir + "\n" + strings.ReplaceAll(string(block[1]), "192.0.2.10", lab.VIP))
 			}
 		}
 		c.Join(w)
-		contains(t, "what the checks printed", output, "No fault found", registeredWithID(t, c, w.Name), "Idle")
+		contains(t, "what the checks printed", output, "ahead of a join have passed", "observing", registeredWithID(t, c, w.Name), "Idle")
 		if install == "clone" {
 			w.Run("make -C " + dir + " uninstall; systemctl restart kubelet")
 			equal(t, "what is left in /usr", w.Run("find /usr -type f -name '*nodegate*'"), "")

@@ -62,12 +62,23 @@ func prometheusAlertsOnAHeldHost(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	if err := json.Unmarshal([]byte(source("dashboard.json")), &dashboard); err != nil || len(dashboard.Panels) == 0 {
 		t.Fatalf("the dashboard has no panels: %v", err)
 	}
-	for _, panel := range dashboard.Panels {
-		query := strings.ReplaceAll(panel.Targets[0].Expr, "$instance", ".*")
-		lab.Eventually(t, "data for "+query, func() bool { return results(query) > 0 })
+	panelsHaveData := func(observed bool) {
+		for _, panel := range dashboard.Panels {
+			for _, target := range panel.Targets {
+				if query := strings.ReplaceAll(target.Expr, "$instance", ".*"); strings.Contains(query, "observed") == observed {
+					lab.Eventually(t, "data for "+query, func() bool { return results(query) > 0 })
+				}
+			}
+		}
 	}
+	panelsHaveData(false)
 
-	w.Configure(tinyWindow)
+	w.Configure(longWindow, observe)
 	join.Succeeds()
+	w.Flap(2*time.Second, 0, lab.Refuse)
+	panelsHaveData(true)
+	lab.Eventually(t, "observe mode's alert fires", func() bool {
+		return results(`ALERTS{alertname="NodegateWouldHaveHeld", reason="ConnectionRefused"}`) == 1
+	})
 	lab.Eventually(t, "the alert clears", func() bool { return results(firing) == 0 && results("up == 1") == 1 })
 }

@@ -13,6 +13,8 @@ type Link struct {
 	RoundTrip     time.Duration
 	Loss          float64
 	BitsPerSecond int // no limit if 0
+	// MTU, if set, loses every larger packet without a word.
+	MTU int
 	// Swing is added to the round trip during every other Period.
 	Swing, Period time.Duration
 }
@@ -79,6 +81,10 @@ func (l Link) carry(from, to *os.File) {
 		n, err := from.Read(data)
 		if err != nil {
 			return
+		}
+		const ethernetHeader = 14
+		if l.MTU > 0 && n-ethernetHeader > l.MTU {
+			continue
 		}
 		if queued := max(0, time.Until(busyUntil)); rand.Float64() >= l.Loss && queued <= l.timeToSend(queueBytes) {
 			busyUntil = time.Now().Add(queued + l.timeToSend(n))

@@ -45,15 +45,16 @@ type Platform struct {
 	// ReadOnly leaves no marker.
 	ReadOnly bool
 
-	applied time.Time
+	applied      time.Time
+	controlPlane bool
 }
 
 // Observe implements register.Platform.
 func (p *Platform) Observe(ctx context.Context, c config.Config) register.Host {
-	h := register.Host{Situation: gate.WorkerJoin, Join: onlyJoin, OwnsKubeletStart: true}
+	h := register.Host{Platform: check.Bottlerocket, Situation: gate.WorkerJoin, Join: onlyJoin, OwnsKubeletStart: true}
 	hasJoined := p.hasMarker(joined) || (p.Host != "" && p.Host.Exists(certificateFile))
 	if hasJoined {
-		h = register.Host{Situation: gate.Joined}
+		h = register.Host{Platform: check.Bottlerocket, Situation: gate.Joined}
 		if p.Mode == BootstrapContainer {
 			return h // a reboot waits for nothing, not even the settings API
 		}
@@ -71,7 +72,7 @@ func (p *Platform) Observe(ctx context.Context, c config.Config) register.Host {
 	h.NodeName = strings.ToLower(cmp.Or(k.HostnameOverride, s.Network.Hostname, hostname))
 	h.GivenID, h.ExternalCloud = k.ProviderID, k.CloudProvider == "external"
 	h.Kubelet = check.Pass(check.Kubelet, "its settings for Node %s are readable", h.NodeName)
-	if !hasJoined && k.StaticPods["kube-apiserver"].Enabled {
+	if p.controlPlane = k.StaticPods["kube-apiserver"].Enabled; p.controlPlane && !hasJoined {
 		h.Situation, h.MayOwnVIP = gate.ControlPlaneJoin, p.Mode == HostContainer
 	}
 	if p.Mode == HostContainer {
@@ -80,6 +81,15 @@ func (p *Platform) Observe(ctx context.Context, c config.Config) register.Host {
 	p.observeRuntime(&h)
 	p.observeEndpoint(&h, s, c.APIServer)
 	return h
+}
+
+// Describe implements register.Platform. Bottlerocket itself keeps the cgroup drivers alike.
+func (p *Platform) Describe() register.Details {
+	d := register.Details{HealthURL: "http://127.0.0.1:10248/healthz", RootDir: "/var/lib/kubelet", ControlPlane: p.controlPlane}
+	if p.Host != "" {
+		d.RuntimeSocket = runtimeSocket
+	}
+	return d
 }
 
 // observeStandalone decides whether kubelet is still the agent's to release.
@@ -154,6 +164,7 @@ func (p *Platform) observeEndpoint(h *register.Host, s settings, preJoin config.
 		if pair, err := p.Host.Read(certificateFile); err == nil {
 			h.Cluster.Cert, h.Cluster.Key = string(pair), string(pair)
 			h.API = h.Cluster
+			h.Kubelet = check.NewSet(h.Kubelet, register.CheckExpiry(h.API, certificateFile))[0]
 		}
 	}
 }

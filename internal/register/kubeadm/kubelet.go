@@ -130,9 +130,12 @@ func (k kubelet) flag(name, fallback string) string {
 
 // settings are the fields of KubeletConfiguration that the agent reads.
 type settings struct {
-	ProviderID    string `json:"providerID"`
-	Runtime       string `json:"containerRuntimeEndpoint"`
-	StaticPodPath string `json:"staticPodPath"`
+	ProviderID         string `json:"providerID"`
+	Runtime            string `json:"containerRuntimeEndpoint"`
+	StaticPodPath      string `json:"staticPodPath"`
+	CgroupDriver       string `json:"cgroupDriver"`
+	HealthzPort        int    `json:"healthzPort"`
+	HealthzBindAddress string `json:"healthzBindAddress"`
 }
 
 // merge matches keys by their case, as kubelet does.
@@ -146,7 +149,7 @@ func (s *settings) merge(config string) error {
 
 // readSettings applies kubelet's order: the config file, its drop-ins, then flags.
 func (p *Platform) readSettings(k kubelet) (settings, error) {
-	s := settings{StaticPodPath: "/etc/kubernetes/manifests"}
+	s := settings{StaticPodPath: "/etc/kubernetes/manifests", HealthzPort: 10248, HealthzBindAddress: "127.0.0.1"}
 	files := []string{k.flag("config", "")}
 	if dir := k.flag("config-dir", ""); dir != "" {
 		base := p.Root.Path(dir)

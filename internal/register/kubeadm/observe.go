@@ -59,8 +59,8 @@ func (p *Platform) Observe(ctx context.Context, c config.Config) register.Host {
 	controlPlane := p.Root.Exists(manifest)
 
 	h := register.Host{
-		NodeName: k.name,
-		GivenID:  s.ProviderID, ExternalCloud: k.mayHaveCloudController(),
+		NodeName: k.name, HandedID: k.handedID,
+		GivenID: s.ProviderID, ExternalCloud: k.mayHaveCloudController(),
 		Runtime: s.Runtime, CanPatchNode: true,
 		Watch: []string{kubeconfig, bootstrap, certificate, manifest, flagsFile, oneStartFile},
 	}
@@ -100,7 +100,7 @@ func (p *Platform) Observe(ctx context.Context, c config.Config) register.Host {
 	if h.Situation.Joining() {
 		h.StartsEndpoint, h.StartsRuntime = p.startedLater(k, h, s.StaticPodPath)
 	}
-	h.Kubelet = k.check(h, errors.Join(err, settingsErr))
+	h.Kubelet = check.NewSet(p.checkCertificate(h, certificate, kubeconfig), k.check(h, errors.Join(err, settingsErr)))[0]
 	if why := p.whyNoID(k); why != "" && h.Situation != gate.Unconfigured && h.Resolver(p.Root, c.ProviderID).NeedsID() {
 		h.Kubelet = check.NewSet(h.Kubelet, check.Warn(check.KubeletUnitUnsupported, "the agent gives no providerID to a new Node here: %s", why))[0]
 		h.CannotSetID = true
@@ -168,10 +168,16 @@ func (p *Platform) joinOf(kubeconfig string) string {
 
 func (k kubelet) check(h register.Host, err error) check.Check {
 	switch {
+	case err != nil && (h.Situation == gate.Joined || h.HasRun):
+		return check.Fail(check.KubeconfigUnreadable, "%v", err).Advise("Correct that file or restore it from a backup, and run `systemctl restart kubelet`.")
 	case err != nil:
 		return check.Fail(check.KubeconfigUnreadable, "%v", err)
 	case h.NodeName != k.name && !k.computesName():
-		return check.Fail(check.HostNameChanged, "the host name has changed from %s to %s, and kubelet's certificate is for Node %[1]s", h.NodeName, k.name)
+		c := check.Fail(check.HostNameChanged, "the host name has changed from %s to %s, and kubelet's certificate is for Node %[1]s", h.NodeName, k.name)
+		if k.flag("hostname-override", "") != "" {
+			return c.Advise("Set kubelet's --hostname-override back to %s, and run `systemctl restart kubelet`.", h.NodeName)
+		}
+		return c.Advise("Restore it: `hostnamectl set-hostname %s && systemctl restart kubelet`, and keep DHCP or cloud-init from changing it. A new name needs a new join.", h.NodeName)
 	case k.ungated:
 		return check.Warn(check.GateNotInstalled, "kubelet's unit does not run `nodegate wait`, so no join is held")
 	case h.Situation == gate.Unconfigured:

@@ -3,16 +3,17 @@ package kubeadm
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	systemd "github.com/coreos/go-systemd/v22/dbus"
-	"github.com/godbus/dbus/v5"
+
+	"nodegate/internal/unit"
 )
 
 const (
-	kubeletUnit = "kubelet.service"
+	kubeletUnit = unit.Kubelet
 	daemonUnit  = "nodegate.service"
 	standbyUnit = "nodegate-standby.service"
 )
@@ -39,21 +40,10 @@ type Systemd interface {
 // DBus is the real Systemd. It connects for each call, so that a restart of the bus or of systemd costs nothing.
 type DBus struct{}
 
-const (
-	queryTimeout = 5 * time.Second
-	jobTimeout   = 10 * time.Second
-)
+const jobTimeout = 10 * time.Second
 
 // Kubelet implements Systemd.
-func (DBus) Kubelet(ctx context.Context) (Unit, error) {
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
-	defer cancel()
-	conn, err := systemd.NewWithContext(ctx)
-	if err != nil {
-		return Unit{}, err
-	}
-	defer conn.Close()
-
+func (DBus) Kubelet(ctx context.Context) (u Unit, err error) {
 	type command struct {
 		Path                             string
 		Args                             []string
@@ -62,43 +52,24 @@ func (DBus) Kubelet(ctx context.Context) (Unit, error) {
 		PID                              uint32
 		Code, Status                     int32
 	}
-	type envFile struct {
-		Path     string
-		Optional bool
-	}
-	start, startErr := property[[]command](ctx, conn, "ExecStart")
-	pre, preErr := property[[]command](ctx, conn, "ExecStartPre")
-	post, postErr := property[[]command](ctx, conn, "ExecStartPost")
-	files, filesErr := property[[]envFile](ctx, conn, "EnvironmentFiles")
-	own, ownErr := property[[]string](ctx, conn, "Environment")
-	unset, unsetErr := property[[]string](ctx, conn, "UnsetEnvironment")
-
-	unit := Unit{Unset: unset}
-	if inherited, err := conn.GetManagerProperty("Environment"); err == nil {
-		_ = json.Unmarshal([]byte(inherited), &unit.Environment) // a list of strings is printed as JSON would be
-	}
-	unit.Environment = append(unit.Environment, own...)
-	for _, c := range start {
-		unit.Command = append(unit.Command, c.Args...)
-	}
-	for _, c := range pre {
-		unit.PreCommands = append(unit.PreCommands, c.Args)
-	}
-	for _, c := range post {
-		unit.PostCommands = append(unit.PostCommands, c.Args)
-	}
-	for _, file := range files {
-		unit.EnvFiles = append(unit.EnvFiles, file.Path)
-	}
-	return unit, errors.Join(startErr, preErr, postErr, filesErr, ownErr, unsetErr)
-}
-
-func property[T any](ctx context.Context, conn *systemd.Conn, name string) (value T, err error) {
-	p, err := conn.GetServicePropertyContext(ctx, kubeletUnit, name)
-	if err == nil {
-		err = dbus.Store([]any{p.Value.Value()}, &value)
-	}
-	return value, err
+	err = unit.Read(ctx, unit.Kubelet, func(q *unit.Query) {
+		commands := func(property string) (lines [][]string) {
+			for _, c := range unit.ServiceProperty[[]command](q, property) {
+				lines = append(lines, c.Args)
+			}
+			return lines
+		}
+		u.Command, u.PreCommands, u.PostCommands = slices.Concat(commands("ExecStart")...), commands("ExecStartPre"), commands("ExecStartPost")
+		if inherited, err := q.Conn.GetManagerProperty("Environment"); err == nil {
+			_ = json.Unmarshal([]byte(inherited), &u.Environment) // a list of strings is printed as JSON would be
+		}
+		u.Environment = append(u.Environment, unit.ServiceProperty[[]string](q, "Environment")...)
+		u.Unset = unit.ServiceProperty[[]string](q, "UnsetEnvironment")
+		for _, file := range unit.ServiceProperty[[]unit.EnvFile](q, "EnvironmentFiles") {
+			u.EnvFiles = append(u.EnvFiles, file.Path)
+		}
+	})
+	return u, err
 }
 
 // Start implements Systemd.

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,13 +17,21 @@ const (
 	releasedReason = "NodegateReleased"
 )
 
-func find(node *corev1.Node, kind corev1.NodeConditionType) corev1.NodeCondition {
+// Condition is the zero value if the Node has none of that type.
+func Condition(node *corev1.Node, kind corev1.NodeConditionType) corev1.NodeCondition {
 	for _, condition := range node.Status.Conditions {
 		if condition.Type == kind {
 			return condition
 		}
 	}
 	return corev1.NodeCondition{}
+}
+
+// HasOwnConditions reports whether DeleteConditions has anything to delete.
+func HasOwnConditions(node *corev1.Node) bool {
+	return slices.ContainsFunc(check.Table, func(d check.Definition) bool {
+		return Condition(node, corev1.NodeConditionType(d.Condition)).Type != ""
+	})
 }
 
 // Summary is what the decision needs to know.
@@ -34,8 +43,8 @@ func (s State) Summary() gate.Node {
 	if by := s.Client.holdSeenBy.Load(); by != nil {
 		summary.WritePending = time.Now().Before(*by)
 	}
-	summary.Ready = find(s.Node, corev1.NodeReady).Status == corev1.ConditionTrue
-	switch c := find(s.Node, corev1.NodeNetworkUnavailable); {
+	summary.Ready = Condition(s.Node, corev1.NodeReady).Status == corev1.ConditionTrue
+	switch c := Condition(s.Node, corev1.NodeNetworkUnavailable); {
 	case c.Reason == HoldReason:
 		summary.Held = c.Status == corev1.ConditionTrue
 	case c.Type != "" && c.Reason != releasedReason:
@@ -60,7 +69,7 @@ func Changes(node *corev1.Node, action gate.ConditionAction, checks []check.Chec
 		if isTrue {
 			next.Status = corev1.ConditionTrue
 		}
-		old := find(node, kind)
+		old := Condition(node, kind)
 		if old.Status == next.Status {
 			next.LastTransitionTime = old.LastTransitionTime
 		}

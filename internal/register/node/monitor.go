@@ -85,7 +85,7 @@ func (m *Monitor) record(s *State, client *Client, node *corev1.Node, err error)
 	case !client.Machine.mayOwn(node):
 		s.Node, s.Check = nil, check.Fail(check.NodeMissing, "Node %s belongs to another machine, of which this disk is a copy", client.Name)
 	default:
-		if find(node, corev1.NodeNetworkUnavailable).Reason == HoldReason {
+		if Condition(node, corev1.NodeNetworkUnavailable).Reason == HoldReason {
 			client.holdSeenBy.Store(nil)
 		}
 		node.ManagedFields, node.Status.Images = nil, nil // the bulk of a Node, and of no use here

@@ -35,7 +35,7 @@ func (c *Client) Write(ctx context.Context, seen *corev1.Node, conditions []core
 		c.holdSeenBy.Store(latest)
 		defer func() { c.holdSeenBy.CompareAndSwap(latest, new(time.Now().Add(kube.WatchLag))) }()
 	}
-	if hold >= 0 && find(seen, corev1.NodeNetworkUnavailable).Type == "" {
+	if hold >= 0 && Condition(seen, corev1.NodeNetworkUnavailable).Type == "" {
 		return c.addHold(ctx, seen, conditions[hold])
 	}
 	var patch statusPatch[corev1.NodeCondition]

@@ -1,0 +1,82 @@
+package check
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Platform is the kind of host that a remedy has to fit.
+type Platform int
+
+// The platforms. A reason's own remedy is the one for Kubeadm.
+const (
+	Kubeadm Platform = iota
+	// BYOH is a kubeadm host that Cluster API joins and resets.
+	BYOH
+	Bottlerocket
+)
+
+// Advise replaces the reason's remedy with one for the situation at hand.
+func (c Check) Advise(format string, args ...any) Check {
+	c.Remedy = tidy(fmt.Sprintf(format, args...), maxRemedy)
+	return c
+}
+
+// For returns the set with remedies that can be followed on that platform, and that name that Node.
+func (s Set) For(platform Platform, node string) Set {
+	s = slices.Clone(s)
+	for i, c := range s {
+		if remedy, differs := otherRemedies[platform][c.Reason]; differs {
+			s[i].Remedy = remedy
+		}
+		for _, command := range []string{"kubectl delete node ", "kubectl cordon ", "kubectl uncordon "} {
+			s[i].Remedy = strings.Replace(s[i].Remedy, command+"NAME", command+cmp.Or(node, "NAME"), 1)
+		}
+	}
+	return s
+}
+
+const (
+	replaceMachine = "delete its Machine in the management cluster (`kubectl delete machine NAME`), and BYOH resets the host and joins it again."
+	hostLog        = "From the admin container, `sudo sheltie journalctl -u %s` has the rest."
+	agentsFiles    = "delete provider-id*.json from /.bottlerocket/host-containers/current in the agent's container."
+)
+
+// otherRemedies take the place of those that would have an operator run kubeadm behind Cluster API's back,
+// or use a shell, systemctl and files under /etc, which Bottlerocket does not offer.
+var otherRemedies = map[Platform]map[Reason]string{
+	BYOH: {
+		JoinTokenUnknown: "Cluster API's bootstrap token has expired. If the cluster's controller manager runs, " + replaceMachine,
+		KubeadmFailed:    "Fix what kubeadm names, in the host's image or the bootstrap data. BYOH tries again by itself.",
+		NodeHasNoID:      "Nothing, if BYOH is about to patch one in. Otherwise " + replaceMachine,
+		NodeIDInvalid:    "An ID cannot be changed. Remove that ID from the bootstrap data. Then " + replaceMachine,
+	},
+	Bottlerocket: {
+		AgentDown:                 "Run `apiclient set host-containers.nodegate.enabled=true`. The console says why the container stopped.",
+		ClockSkew:                 "Give this host a time server that it can reach, in settings.ntp.time-servers. If its clock is right, renew the apiserver's certificate.",
+		CNIBridgeStale:            "Run `apiclient reboot`, which removes the bridge. If the host's own network runs over it, correct the config instead.",
+		CNINotLoaded:              "Run `apiclient reboot`. " + fmt.Sprintf(hostLog, "containerd"),
+		ConfigInvalid:             "Correct the key that the message names, print new user data with `nodegate user-data`, and apply its user-data setting.",
+		DNSFailure:                "Check the name's DNS record, and settings.dns.name-servers.",
+		IDFromOtherHost:           "Replace this machine with one from a fresh image. If it is not a copy of another, " + agentsFiles,
+		IDMismatch:                "To keep the other ID, " + agentsFiles + " Otherwise replace this machine.",
+		KubeconfigUnreadable:      "Correct the setting that the message names, with `apiclient set`.",
+		KubeletCertificateExpired: "Replace this machine. If the clock is wrong, correct settings.ntp.time-servers instead.",
+		KubeletExiting:            "Correct the setting under settings.kubernetes that kubelet's error names, with `apiclient set`. " + fmt.Sprintf(hostLog, "kubelet"),
+		KubeletNotRunning:         "Run `apiclient reboot`. If it lasts, the console says which bootstrap container or service has failed.",
+		KubeletUnresponsive:       "Run `apiclient reboot`. " + fmt.Sprintf(hostLog, "kubelet"),
+		NodeHasNoAddress:          "Set settings.kubernetes.node-ip to an address of this host, with `apiclient set`.",
+		NodeHasNoID:               "To give it one, replace this machine.",
+		NodeIDInvalid:             "An ID cannot be changed. Correct settings.kubernetes.provider-id in the user data, and replace this machine.",
+		NodeMissing:               "If kubelet has only just started, wait. A deleted Node returns when kubelet restarts, as after `apiclient reboot`.",
+		NodeNotReady:              "Fix what the message names. " + fmt.Sprintf(hostLog, "kubelet"),
+		PodFailing:                "Fix what the message names. A static pod comes from settings.kubernetes.static-pods.",
+		RegistrationRefused:       "Correct what the apiserver names. The Node's name, labels and taints are under settings.kubernetes.",
+		RuntimeUnavailable:        "Correct what the message names under settings.container-runtime or settings.container-registry, and run `apiclient reboot`.",
+		SandboxFailing:            "Fix what the message names. Registries are under settings.container-registry. " + fmt.Sprintf(hostLog, "containerd"),
+		Unauthorized:              "The token or certificate has expired or is unknown. Before a join, run `apiclient set kubernetes.bootstrap-token=TOKEN` with a new token. After one, replace this machine.",
+		VIPOnThisHost:             "Remove what gives this host that address, in net.toml or a static pod, and run `apiclient reboot`.",
+	},
+}

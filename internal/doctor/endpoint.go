@@ -1,0 +1,108 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"nodegate/internal/check"
+	"nodegate/internal/clock"
+	"nodegate/internal/gate"
+	"nodegate/internal/health"
+	"nodegate/internal/kube"
+)
+
+func (j *judge) judgeEndpoint() {
+	c := j.checks.Get(check.Endpoint)
+	switch {
+	case !c.Applies() && j.Situation == gate.FirstControlPlane:
+		j.skip(string(check.Endpoint), "it is a static pod of this host, and is checked once kubelet has joined")
+	case !c.Applies() && j.Situation == gate.Unconfigured:
+		j.skip(string(check.Endpoint), "none is known: no kubeadm join names one, and apiserver.endpoint is not set")
+	case j.Situation == gate.Unconfigured && (c.Reason == check.Unauthorized || c.Reason == check.Forbidden):
+		j.put(check.Pass(check.Endpoint, "%s answers", j.Cluster.URL))
+		j.skip("the endpoint's readiness", "it needs a credential, which this host does not have yet")
+	case c.Reason == check.Timeout && j.mtu.size > 0:
+		j.put(j.blameMTU())
+	}
+	if c = j.checks.Get(check.Endpoint); c.Faulty() && j.Situation == gate.Unconfigured && j.Cluster == j.Discovery.Endpoint {
+		j.put(check.Fail(c.Reason, "%s (the endpoint of %s)", c.Message, j.Discovery.Source).Advise("%s", strings.ReplaceAll(c.Remedy, "kubelet's environment", "the environment of kubeadm and of kubelet")))
+	}
+}
+
+// pathMTU is the largest size of packet that was seen to get through, and the link that it took.
+type pathMTU struct {
+	size int
+	link string
+}
+
+func (j *judge) blameMTU() check.Check {
+	c := check.Fail(check.Timeout, "%s: TCP connects and TLS stalls, but not with packets of at most %d bytes, so the path's MTU is smaller than this host's",
+		j.Cluster.Address(), j.mtu.size)
+	if j.Platform == check.Bottlerocket {
+		return c.Advise("Lower the MTU of this host's network to %d, or let ICMP's \"packet too big\" messages through.", j.mtu.size)
+	}
+	return c.Advise("Run `ip link set dev %s mtu %d`, and put that MTU in the host's network settings and the CNI's. Or let ICMP's \"packet too big\" messages through.",
+		j.mtu.link, j.mtu.size)
+}
+
+// commonMTUs are those of PPPoE, tunnels and VPNs, IPv6's least, and IPv4's.
+var commonMTUs = []int{576, 1280, 1350, 1400, 1420, 1450, 1480, 1500}
+
+// workingMTU is the zero value unless a handshake stalls at the link's own size of packet, and ends at a smaller one.
+func workingMTU(ctx context.Context, e kube.Endpoint, network health.Network) pathMTU {
+	const stalled, limit = 3 * time.Second, 9 * time.Second
+	if e.URL == "" || e.Proxy != "" || network.DialWithin == nil {
+		return pathMTU{}
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	var work sync.WaitGroup
+	var ended bool
+	work.Go(func() {
+		if _, err := handshake(ctx, e, network.Dial); ctx.Err() == nil || err == nil {
+			ended = true
+			cancel()
+		}
+	})
+	peers := make([]netip.Addr, len(commonMTUs))
+	if clock.Sleep(ctx, stalled) {
+		for i, size := range commonMTUs {
+			work.Go(func() { peers[i], _ = handshake(ctx, e, network.DialWithin(size)) }) // one that fails has no peer
+		}
+	}
+	work.Wait()
+	// If even the largest size gets through a link that has no larger, the first handshake only met an outage.
+	for i, peer := range slices.Backward(peers) {
+		if !peer.IsValid() {
+			continue
+		}
+		path, _ := network.Path(peer)
+		if link, err := net.InterfaceByName(path.Link); err == nil && !ended && commonMTUs[i] < link.MTU {
+			return pathMTU{commonMTUs[i], link.Name}
+		}
+		break
+	}
+	return pathMTU{}
+}
+
+// handshake sends no credential, and trusts nothing that it receives.
+func handshake(ctx context.Context, e kube.Endpoint, dial kube.DialFunc) (netip.Addr, error) {
+	conn, err := dial(ctx, "tcp", e.Address())
+	if err != nil {
+		return netip.Addr{}, err
+	}
+	defer conn.Close()
+	name, _, _ := net.SplitHostPort(e.Address()) // a balancer may go by it
+	if err := tls.Client(conn, &tls.Config{ServerName: cmp.Or(e.ServerName, name), InsecureSkipVerify: true}).HandshakeContext(ctx); err != nil {
+		return netip.Addr{}, err
+	}
+	peer, err := netip.ParseAddrPort(conn.RemoteAddr().String())
+	return peer.Addr().Unmap(), err
+}

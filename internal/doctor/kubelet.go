@@ -1,0 +1,202 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"nodegate/internal/check"
+	"nodegate/internal/gate"
+	"nodegate/internal/lazy"
+	"nodegate/internal/unit"
+)
+
+// errUnwell is an answer from kubelet, or a silence, that shows a fault. A port that is closed shows none.
+var errUnwell = errors.New("its /healthz")
+
+func askHealthz(ctx context.Context, url string) error {
+	const limit = 4 * time.Second
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return err
+	}
+	resp, err := (&http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: limit}).Do(req)
+	if os.IsTimeout(err) && ctx.Err() == nil {
+		return fmt.Errorf("%w did not answer within %s", errUnwell, limit)
+	} else if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	if body, _ := io.ReadAll(io.LimitReader(resp.Body, 4096)); resp.StatusCode == http.StatusInternalServerError {
+		return fmt.Errorf("%w says: %s", errUnwell, body)
+	}
+	return nil
+}
+
+func (j *judge) judgeKubelet() {
+	if old := j.checks.Get(check.Kubelet); !j.shouldRun() {
+		j.skip("kubelet's run", cmp.Or(map[bool]string{true: "its start is being held"}[j.Held], "kubeadm has not configured it"))
+		return
+	} else if j.kubelet.state.err != nil {
+		j.skip("kubelet's run", j.kubelet.state.err.Error())
+	} else if exit := j.kubeletExit(); exit.Applies() && old.Reason == check.KubeconfigUnreadable {
+		// Both name the same file. That reason stays, and kubelet's own words are the better guide.
+		both := check.Fail(old.Reason, "%s; %s", old.Message, exit.Message)
+		if both.Remedy = old.Remedy; exit.Remedy != anyExit {
+			both.Remedy = exit.Remedy
+		}
+		j.put(both)
+	} else {
+		// A kubelet that cannot register exits after a while, for want of its Node.
+		j.add(cmp.Or(j.registrationRefused(), exit, j.kubeletDown(), j.kubeletStandalone(), j.certificatePending(), j.kubeletUnresponsive(), j.kubeletRestarted()))
+	}
+	if err := j.kubelet.log.err; err != nil {
+		j.skip("kubelet's log", err.Error())
+	}
+}
+
+const anyExit = "Fix what kubelet's error names, and run `systemctl restart kubelet`. The rest of its log is in `journalctl -u kubelet`."
+
+func (j *judge) kubeletExit() check.Check {
+	if !j.kubelet.keepsExiting() {
+		return check.Check{}
+	}
+	why := j.kubelet.lastFailure().whyItEnded()
+	if why == "" {
+		return check.Fail(check.KubeletExiting, "kubelet exits, and the journal does not say why").Advise(anyExit)
+	}
+	c := check.Fail(check.KubeletExiting, "kubelet exits: %s", j.quote(why))
+	return c.Advise("%s", cmp.Or(j.exitRemedy(why), anyExit))
+}
+
+var (
+	swapIsOn         = lazy.Regexp(`running with swap on`)
+	unknownFlag      = lazy.Regexp(`unknown flag: (--[\w-]+)`)
+	restrictedLabels = lazy.Regexp(`labels specified with --node-labels: \[([\w./ -]+)\]`)
+	staleCheckpoint  = lazy.Regexp(`manager checkpoint file "(/[\w./-]+)"`)
+	portInUse        = lazy.Regexp(`:(\d+): bind: address already in use`)
+	badConfigFile    = lazy.Regexp(`failed to load [kK]ubelet config file`)
+)
+
+// exitRemedy is empty for an error that it does not know.
+func (j *judge) exitRemedy(why string) string {
+	const restart = " && systemctl restart kubelet`"
+	var match []string
+	is := func(known func() *regexp.Regexp) bool {
+		match = known().FindStringSubmatch(why)
+		return match != nil
+	}
+	switch {
+	case is(swapIsOn):
+		return "Run `swapoff -a && sed -i '/^[^#].*[[:space:]]swap[[:space:]]/s/^/#/' /etc/fstab" + restart + ". To keep swap, set failSwapOn: false in kubelet's config."
+	case is(unknownFlag):
+		return "This kubelet does not have that flag. " + j.removeSetting(match[1], match[1]+`([= ][^- "\x27][^ "\x27]*)?( |(["\x27]|$))`, `\3`)
+	case is(restrictedLabels):
+		labels := strings.Fields(match[1])
+		return "kubelet may not set such a label; use kubectl label. " + j.removeSetting(labels[0], "("+strings.Join(labels, "|")+`)=[^, "\x27]*,?`, "")
+	case is(staleCheckpoint):
+		return "Drain the node, and run `rm " + match[1] + restart + "."
+	case is(portInUse):
+		return "Stop the program that `ss -ltnp sport = :" + match[1] + "` names, such as another Kubernetes. Then run `systemctl restart kubelet`."
+	case is(badConfigFile) && j.Situation == gate.Joined && j.ConfigFile == "/var/lib/kubelet/config.yaml":
+		return "Correct that file, or replace it with the cluster's: `touch " + j.ConfigFile + " && kubeadm upgrade node phase kubelet-config" + restart + "."
+	}
+	return ""
+}
+
+// removeSetting is a remedy that edits whichever of the unit's files has the text.
+func (j *judge) removeSetting(text, expression, replacement string) string {
+	for _, file := range j.kubeletFiles {
+		if content, _ := j.Root.Read(file); regexp.MustCompile(`(?m)^[^#\n]*` + regexp.QuoteMeta(text) + `([= "']|$)`).Match(content) {
+			return fmt.Sprintf("Run `sed -i -E 's#%s#%s#g' %s && systemctl daemon-reload && systemctl restart kubelet`.", expression, replacement, file)
+		}
+	}
+	return "Remove " + text + " from kubelet's flags, and run `systemctl restart kubelet`."
+}
+
+// longStart is far longer than the steps before kubelet's start take, unless one of them waits for something.
+const longStart = 30 * time.Second
+
+func (j *judge) kubeletDown() check.Check {
+	down := func(message string) check.Check { return check.Fail(check.KubeletNotRunning, "%s", message) }
+	switch state := j.kubelet.state.value; {
+	case state.Phase == unit.Running:
+		return check.Check{}
+	case j.healthz == nil:
+		j.skip("kubelet's run", "it answers, but not from kubelet.service")
+		return check.Check{}
+	case state.Phase == unit.Absent:
+		return down("there is no kubelet.service").Advise("Install kubelet again. To take this host out of the cluster, run `kubeadm reset`.")
+	case state.Phase == unit.Masked:
+		return down("kubelet.service is masked").Advise("Run `systemctl unmask kubelet && systemctl enable --now kubelet`.")
+	case state.Phase == unit.Queued:
+		return down("kubelet's start is waiting for other units").Advise("Fix or stop the unit that `systemctl list-jobs` shows as running.")
+	case state.Phase == unit.Starting && state.Age > longStart:
+		return down(fmt.Sprintf("a step before kubelet's start has been running for %s", state.Age.Round(time.Second))).
+			Advise("Fix the ExecStartPre that `systemctl status kubelet` shows as its control process.")
+	case state.Phase == unit.Starting || j.KubeadmRuns:
+		return check.Fail(check.KubeletStarting, "kubelet is about to start")
+	}
+	return down("kubelet.service is stopped")
+}
+
+func (j *judge) kubeletStandalone() check.Check {
+	kubelets := slices.DeleteFunc(slices.Clone(j.Commands), func(command string) bool {
+		program, _, _ := strings.Cut(command, " ")
+		return filepath.Base(program) != "kubelet"
+	})
+	if j.Situation != gate.Joined || len(kubelets) == 0 || strings.Contains(strings.Join(kubelets, " "), " --kubeconfig") {
+		return check.Check{}
+	}
+	return check.Fail(check.KubeletStandalone, "kubelet runs without --kubeconfig, so it does not talk to the cluster")
+}
+
+func (j *judge) kubeletUnresponsive() check.Check {
+	if errors.Is(j.healthz, errUnwell) {
+		return check.Fail(check.KubeletUnresponsive, "kubelet runs, but %s", j.quote(j.healthz.Error()))
+	}
+	if ready := condition(j.node, corev1.NodeReady); ready.Status == corev1.ConditionUnknown && j.kubelet.state.value.Age > time.Minute {
+		last := j.recent().only(func(l line) bool { return l.severe }).last()
+		return check.Fail(check.KubeletUnresponsive, "kubelet runs, but no longer reports to the apiserver; its latest error is: %s", j.quote(cmp.Or(last.said(), "none")))
+	}
+	return check.Check{}
+}
+
+// kubeletRestarted warns of exits that seem to be over. Those from before kubeadm configured it are normal.
+func (j *judge) kubeletRestarted() check.Check {
+	if state := j.kubelet.state.value; state.Restarts > 1 && state.Age < 10*time.Minute && j.kubelet.lastFailure().last().Time.After(j.Configured) {
+		return check.Warn(check.KubeletExiting, "kubelet has run for %s, after %d restarts. It last exited with: %s",
+			state.Age.Round(time.Second), state.Restarts, j.quote(j.kubelet.lastFailure().whyItEnded())).Advise("Nothing, unless it exits again.")
+	}
+	return check.Check{}
+}
+
+// retryWithin is above kubelet's longest wait before it tries something again, so a fault that lasts has been logged since.
+const retryWithin = 6 * time.Minute
+
+// recent is what the present run has logged lately.
+func (j *judge) recent() log {
+	return j.kubelet.log.value.during(j.kubelet.state.value.Invocation).only(func(l line) bool { return j.now.Sub(l.Time) < retryWithin })
+}
+
+var registration = lazy.Regexp(`^(Unable to register node with API server|Successfully registered node|Node was previously registered)`)
+
+func (j *judge) registrationRefused() check.Check {
+	last := cmp.Or(j.recent().find(registration()), j.kubelet.log.value.find(registration()))
+	// While the apiserver cannot be reached, or has just returned, it is the endpoint that kubelet's error is about.
+	if !last.severe || j.checks.Get(check.Node).Reason != check.NodeMissing || j.now.Sub(last.Time) > time.Minute || strings.HasPrefix(last.err, `Post "`) {
+		return check.Check{}
+	}
+	return check.Fail(check.RegistrationRefused, "the apiserver refuses kubelet's Node: %s", j.quote(last.err))
+}

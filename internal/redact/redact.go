@@ -1,0 +1,115 @@
+// Package redact takes tokens, passwords and keys out of text that other programs and people have written.
+package redact
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"nodegate/internal/lazy"
+)
+
+// Mark stands where a secret was.
+const Mark = "[redacted]"
+
+const (
+	// secretName matches a name by its end, so that --tls-private-key-file keeps its path.
+	secretName = `(?i:[\w.-]*(?:token|secret|passw(?:or)?d|passphrase|pwd|[_.-]pass|\bpass|key|credential|auth|authorization|cookie|psk|signature|\bsig)s?(?:[_-]?(?:data|id|b64|base64))?)`
+	// A log line may have quoted its quotes, any number of times. A quote that is never closed lasts to the end of the line.
+	secretValue = `(\\+"(?:[^\\\n]|\\+[^"\\\n])*|"(?:[^"\\\n]|\\.)*|'[^'\n]*|\[[^\]\n]*\]|(?:(?i:bearer|basic|token|apikey|negotiate) +)?[^\s"'\\]+)`
+)
+
+// In each pattern, the last group is the secret. They are compiled at their first use.
+var patterns = sync.OnceValue(func() (compiled []*regexp.Regexp) {
+	for _, pattern := range []string{
+		`(?s)(-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|\z))`,
+		`://([^/\s]*)@`,
+		`(?:://|^|[\s="'])[\w.%-]+:([^\s@"'/][^\s@"']*)@[\w\[]`, // a proxy needs no scheme, and a password may have a slash
+		`EnvVar\{Name:\w*,Value:(.*?)(?:,ValueFrom|\})`,
+		`\b(?:login|sshpass)\b.* -p +(\S+)`,
+		`"` + secretName + `=([^"\n]*)"`,
+		`(?i)\b(?:bearer|basic) +([\w.~+/=-]{8,})`,
+		`\b[a-z0-9]{6}\.([a-z0-9]{16})\b`, // a bootstrap token, whose first part is public
+		`\b(eyJ[\w-]+\.[\w-]+\.[\w-]*)`,
+		`\b` + secretName + `\\*["']?[ \t]*[:=][ \t]*` + secretValue,
+		`(?:^|[\s"'\[])--?` + secretName + `(?:\\*["'])?(?:[ \t]+|,[ \t]*|[ \t]*\\\n\s*)` + secretValue,
+		`\s(?:-[a-zA-Z]*u|--user|--proxy-user|--creds)[ =]["']?[^\s:"']+:([^\s"']+)`,
+	} {
+		compiled = append(compiled, regexp.MustCompile(pattern))
+	}
+	return compiled
+})
+
+// encoded finds a key that has no name beside it, such as a line of PEM in a log.
+var encoded = lazy.Regexp(`[A-Za-z0-9+/]{40,}=*`)
+
+// minKnown keeps a word such as "true" or "none" from being removed everywhere, because it was once the value of a key.
+const minKnown = 8
+
+// Redactor remembers the secrets that it has been told of or has removed, and removes them wherever they show up again.
+// The zero value is ready, and it is not for concurrent use.
+type Redactor struct{ known map[string]bool }
+
+// Know adds secrets.
+func (r *Redactor) Know(secrets ...string) {
+	if r.known == nil {
+		r.known = map[string]bool{}
+	}
+	for _, secret := range secrets {
+		if len(secret) >= minKnown && !strings.Contains(secret, Mark) && !path().MatchString(secret) {
+			r.known[secret] = true
+		}
+	}
+}
+
+// Known removes only the secrets that are known.
+func (r *Redactor) Known(text string) string {
+	// One secret may be a part of another.
+	for _, secret := range slices.SortedFunc(maps.Keys(r.known), func(a, b string) int { return len(b) - len(a) }) {
+		text = strings.ReplaceAll(text, secret, Mark)
+	}
+	return text
+}
+
+// Settings is Text for a file of settings or a command line, whose secrets a log may repeat without their names.
+func (r *Redactor) Settings(text string) string { return r.Known(remove(text, r.Know)) }
+
+// Text removes whatever is known, is named like a secret, or has the shape of one.
+func (r *Redactor) Text(text string) string { return r.Known(remove(text, func(...string) {})) }
+
+func remove(text string, removed func(...string)) string {
+	for _, pattern := range patterns() {
+		text = replaceLastGroup(pattern, text, func(_ []string, value string) string {
+			secret := strings.TrimLeft(value, `\"'`)
+			if slices.Contains([]string{"", "true", "false", "secret", "secrets"}, secret) || (strings.HasPrefix(secret, "--") && !strings.HasPrefix(secret, "-----")) {
+				return value // it is a switch, a word of a sentence, or the next flag
+			}
+			removed(secret, secret[strings.LastIndexAny(secret, ": ")+1:]) // the second is a password without its user
+			return value[:len(value)-len(secret)] + Mark
+		})
+	}
+	return encoded().ReplaceAllStringFunc(text, func(run string) string {
+		// A container's ID has no capitals, and a path seldom has both those and digits.
+		if run == strings.ToLower(run) || !strings.ContainsAny(run, "0123456789") {
+			return run
+		}
+		return Mark
+	})
+}
+
+func replaceLastGroup(pattern *regexp.Regexp, text string, replace func(groups []string, last string) string) string {
+	var out strings.Builder
+	done := 0
+	for _, at := range pattern.FindAllStringSubmatchIndex(text, -1) {
+		var groups []string
+		for pair := range slices.Chunk(at[2:], 2) {
+			groups = append(groups, text[max(0, pair[0]):max(0, pair[1])])
+		}
+		from, to := at[len(at)-2], at[len(at)-1]
+		out.WriteString(text[done:from] + replace(groups, text[from:to]))
+		done = to
+	}
+	return out.String() + text[done:]
+}

@@ -1,0 +1,90 @@
+package redact
+
+import (
+	"strings"
+	"testing"
+)
+
+const key = "-----BEGIN EC PRIVATE KEY-----\nMHcCAQEEIBx1hunter2hunter2hunter2hunter2hunter2hunter2oAoGCCqGSM49\nhunter2==\n-----END EC PRIVATE KEY-----"
+
+func TestSecretsGoAndTheRestStays(t *testing.T) {
+	text, cni, unit, env := (*Redactor).Text, (*Redactor).CNIConfig, (*Redactor).UnitFile, (*Redactor).EnvFile
+	for _, c := range []struct {
+		clean    func(*Redactor, string) string
+		in, kept string
+	}{
+		{text, "before " + key + " after", "after"},
+		{text, "12:00 kubelet: MHcCAQEEIBx1hunter2hunter2hunter2hunter2hunter2hunter2oAoGCCqGSM49", "12:00 kubelet"},
+		{text, "client-key-data: LS0tLS1CRUdhunter2", "client-key-data"},
+		{text, "kubeadm join 192.0.2.1:6443 --token abcdef.hunter2hunter2hu --v=5", "--v=5"},
+		{text, "the bare token abcdef.hunter2hunter2hu has expired", "abcdef."},
+		{text, "--certificate-key=hunter2 --control-plane", "--control-plane"},
+		{text, `["--password", "hunter2", "--other"]`, "--other"},
+		{text, "--password \\\n  hunter2 --other", "--other"},
+		{text, `err="config {\"k8s_auth_token\":\"hunter2 hunter2\",\"type\":\"calico\"}"`, "calico"},
+		{text, `err="{\\\"password\\\": \\\"hunter2\\\"} failed"`, "failed"},
+		{text, `{"secret": "hun\"ter2 hunter2", "mtu": 9}`, `"mtu": 9`},
+		{text, "Authorization: Basic aHhunter2= next", "next"},
+		{text, "curl -H 'Authorization: Bearer hunter2hunter2' x", " x"},
+		{text, "map[Authorization:[Bearer hunter2] Accept:[json]]", "Accept:[json]"},
+		{text, "saw eyJhunter2.eyJzdWIi.hunter2 here", "here"},
+		{text, "proxy http://me:hunter2@x@proxy:3128/ down", "proxy:3128/ down"},
+		{text, "GET https://bucket/a?X-Amz-Signature=hunter2&x=1", "https://bucket/a?"},
+		{text, "HTTPS_PROXY=me:hunter2@10.0.0.1:3128", "@10.0.0.1:3128"},
+		{text, "http://me:hun/hunter2@proxy", "@proxy"},
+		{text, "Authorization: token hunter2 next", "next"},
+		{text, "curl -sSu me:hunter2 x; docker login -u me -p hunter2 registry", "registry"},
+		{text, "password: a&hunter2 --anonymous-auth=false", "--anonymous-auth=false"},
+		{text, "Env:[]EnvVar{EnvVar{Name:DB,Value:hunter2,ValueFrom:nil,},}", "Name:DB"},
+		{text, `token=hunter2 failed to get secret: secrets "regcred" not found`, `secrets "regcred"`},
+		{cni, `{"auth":{"user":"hunter2"},"useToken":true,"password":1234,"keys":null,"mtu":1450}`, `{"auth":{"user":"[redacted]"},"useToken":true,"password":"[redacted]","keys":null,"mtu":1450}`},
+		{unit, `Environment="KUBE_PASSWORD=a hunter2" "X=$2y$10$hunter2" GOOGLEAPI=hunter2 GOGC=50`, "GOGC=50"},
+		{env, "SITE = hunter2\n", "SITE"},
+		{text, "curl -u me:hunter2 http://host", "http://host"},
+		{text, "DB_PASS='hunter2 hunter2' run", "run"},
+		{text, "token: hunter2 --tls-private-key-file=/etc/k.key", "--tls-private-key-file=/etc/k.key"},
+		{text, `token=hunter2 containerID="` + strings.Repeat("0a", 32) + `"`, strings.Repeat("0a", 32)},
+
+		{cni, `{"type":"calico","policy":{"k8s_auth_token":"hunter2"},"kubernetes":{"kubeconfig":"/etc/cni/net.d/k"}}`, `"kubeconfig":"/etc/cni/net.d/k"`},
+		{cni, `{"name":"n","site_licence":"hunter2","ipam":{"subnet":"10.244.0.0/16","v6":"fd00::/64"}}`, `"subnet":"10.244.0.0/16","v6":"fd00::/64"`},
+		{cni, "{\"args\": [\n\"a\",\n \"hunter2\"], \"nested\": {\"cniVersion\": \"1.0.0\"}}", `"cniVersion": "1.0.0"`},
+		{cni, `{"etcd_endpoints":"https://me:hunter2@etcd:2379","type":"x"}`, `"type":"x"`},
+		{cni, `{"type":"x","blob":"{\"a\":\"hunter2\"}"}`, `"type":"x"`},
+		{cni, `{"type":"x","torn":"hunter2`, `"torn"`},
+		{cni, `{"type":"x","password":"/hunter2/hunter2"}`, `"password"`},
+		{cni, `{'type':'x','token':'hunter2'}`, `'type'`},
+
+		{unit, "[Service]\nEnvironment=A=hunter2 KUBELET_X=--v=2\n", "KUBELET_X=--v=2"},
+		{unit, "Environment=\"A=hunter2 hunter2\" \"NO_PROXY=a,b\"\n", `"NO_PROXY=a,b"`},
+		{unit, "Environment=B=1 \\\n  A=hunter2\nRestartSec=10\n", "RestartSec=10"},
+		{unit, "#Environment=A=hunter2\nCPUAccounting=true\n", "CPUAccounting=true"},
+		{unit, "SetCredential=name:hunter2\nExecStart=/usr/bin/kubelet --v=2 $A\n", "ExecStart=/usr/bin/kubelet --v=2 $A"},
+		{unit, "ExecStartPre=/bin/sh -c 'cd; A=hunter2 login --token hunter2'\n", "login"},
+		{env, "export Site=\"hunter2 hunter2\"\nKUBELET_EXTRA_ARGS=\"--node-labels=a=b --v=2\"\n", `"--node-labels=a=b --v=2"`},
+		{env, "A=\"first\nhunter2\"\nKUBELET_EXTRA_ARGS=--v=2\n", "--v=2"},
+		{env, "KUBE_TOKEN=hunter2\nPATH=/bin", "PATH=/bin"},
+	} {
+		if got := c.clean(&Redactor{}, c.in); strings.Contains(got, "hunter2") || !strings.Contains(got, c.kept) {
+			t.Errorf("%s\nbecame\n%s\nwhich should have no secret, and keep %s", c.in, got, c.kept)
+		}
+	}
+}
+
+func TestASettingsSecretIsKnownWithoutItsName(t *testing.T) {
+	var r Redactor
+	r.CNIConfig(`{"apiKey":"first-secret","datastore":"kubernetes","auth":"true"}`)
+	r.UnitFile("Environment=HTTP_PROXY=http://me:second-secret@proxy\n")
+	const want = "[redacted] and [redacted] were refused by kubernetes: true"
+	if got := r.Text("first-secret and second-secret were refused by kubernetes: true"); got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func FuzzNamedSecretNeverSurvives(f *testing.F) {
+	f.Add("E1229 kubelet.go:1] ", " more")
+	f.Fuzz(func(t *testing.T, before, after string) {
+		if in := before + "\npassword=hunter2\n" + after; !strings.Contains(before+after, "hunter2") && strings.Contains(new(Redactor).Text(in), "hunter2") {
+			t.Errorf("it survives in %q", in)
+		}
+	})
+}

@@ -1,0 +1,63 @@
+package state
+
+import (
+	"os"
+	"path/filepath"
+
+	"nodegate/internal/check"
+	"nodegate/internal/config"
+	"nodegate/internal/gate"
+	"nodegate/internal/hostfs"
+)
+
+// UpdateObserved changes the state of observe mode. Only the daemon has that, so there is no lock.
+func (s *Store) UpdateObserved(change func(gate.Observed) gate.Observed) check.Check {
+	s.observed.load()
+	return s.observed.check(s.observed.save(change(s.observed.value)))
+}
+
+// Observed is that state as last written.
+func (s *Store) Observed() gate.Observed { return s.observed.value }
+
+// observedStartFile is where the process that lets a joining kubelet through tells the daemon of that.
+func (s *Store) observedStartFile() string { return filepath.Join(s.runDir, "observed-start.json") }
+
+// ObservedStart is the zero value if there has been none since the boot.
+func (s *Store) ObservedStart() gate.ObservedStart {
+	content, _ := hostfs.Read(s.observedStartFile())
+	start, _ := decode[gate.ObservedStart](content)
+	return start
+}
+
+// NoteObservedStart keeps the first start of each join.
+func (s *Store) NoteObservedStart(start gate.ObservedStart) error {
+	content, err := encode(start)
+	if err != nil || s.ObservedStart().Join == start.Join {
+		return err
+	}
+	return hostfs.Replace(s.observedStartFile(), content, 0o644)
+}
+
+// ObserveMarker is an empty file that exists while the last valid config had `hold.mode: observe`.
+// kubelet's drop-in looks for it too.
+type ObserveMarker string
+
+// ObserveMarkerIn is that of a state directory.
+func ObserveMarkerIn(dir string) ObserveMarker { return ObserveMarker(filepath.Join(dir, "observe")) }
+
+// Mode is the one that the marker stands for.
+func (m ObserveMarker) Mode() string {
+	if hostfs.Root("/").Exists(string(m)) {
+		return config.ModeObserve
+	}
+	return config.ModeEnforce
+}
+
+// Set does its best. The marker matters only while the config does not load.
+func (m ObserveMarker) Set(observe bool) {
+	if exists := m.Mode() == config.ModeObserve; observe && !exists {
+		_ = hostfs.Replace(string(m), nil, 0o644)
+	} else if exists && !observe {
+		_ = os.Remove(string(m))
+	}
+}

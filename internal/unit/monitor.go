@@ -1,0 +1,66 @@
+package unit
+
+import (
+	"context"
+	"time"
+
+	"nodegate/internal/check"
+	"nodegate/internal/clock"
+	"nodegate/internal/worker"
+)
+
+const (
+	// firstLook keeps the monitor out of the way of kubelet's start.
+	firstLook = 3 * time.Second
+	interval  = 30 * time.Second
+	// A kubelet that was found down, or has been restarted this often, has to run for this long before it counts as well again.
+	manyRestarts, recovery = 3, 5 * time.Minute
+)
+
+// KubeletMonitor notices a kubelet that keeps exiting. Finding out why is left to `doctor`.
+type KubeletMonitor struct {
+	ask    AskFunc
+	worker *worker.Worker[bool, check.Check]
+}
+
+// NewKubeletMonitor returns a monitor that sends wake after each change.
+func NewKubeletMonitor(ask AskFunc, wake worker.Signal) *KubeletMonitor {
+	return &KubeletMonitor{ask: ask, worker: worker.New[bool, check.Check](wake)}
+}
+
+// SetTarget says whether kubelet should be running. Until kubeadm has configured it, it exits at each start, and that is no fault.
+func (m *KubeletMonitor) SetTarget(ctx context.Context, shouldRun bool) {
+	m.worker.SetTarget(ctx, shouldRun, func(_ bool, c *check.Check) { *c = check.Check{} }, func(ctx context.Context, _ worker.Signal) {
+		var baseline int
+		for delay := firstLook; clock.Sleep(ctx, delay); delay = clock.Jitter(interval) {
+			s, err := m.ask(ctx, Kubelet)
+			if err != nil {
+				continue
+			}
+			// systemd's count includes the exits from before the join, and those of long ago.
+			if delay == firstLook || s.Restarts < baseline || s.Age >= recovery {
+				baseline = s.Restarts
+			}
+			old := m.Check()
+			if found := exits(s, old.Applies() || s.Restarts-baseline >= manyRestarts); found != old {
+				m.worker.Update(ctx, func(c *check.Check) { *c = found })
+			}
+		}
+	})
+}
+
+// Check is the zero value unless kubelet has been exiting.
+func (m *KubeletMonitor) Check() check.Check {
+	_, c := m.worker.Latest()
+	return c
+}
+
+func exits(s State, hasBeenExiting bool) check.Check {
+	switch {
+	case s.Phase == Exited:
+		return check.Fail(check.KubeletExiting, "kubelet has exited, or its start has failed")
+	case hasBeenExiting && (s.Phase == Starting || (s.Phase == Running && s.Age < recovery)):
+		return check.Warn(check.KubeletExiting, "kubelet has been exiting, and has not run for %s since", recovery)
+	}
+	return check.Check{}
+}

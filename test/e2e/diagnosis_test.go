@@ -1,0 +1,124 @@
+package e2e
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"nodegate/test/lab"
+)
+
+// step is something that happens to a host.
+type step func(c *lab.Cluster, w *lab.Host)
+
+func sh(script string) step { return func(_ *lab.Cluster, w *lab.Host) { w.Run(script) } }
+
+// diagnosis is a fault, what doctor's first line has to say of it, and how it is put right.
+type diagnosis struct {
+	// Either later breaks a node that works, or join makes a join that goes wrong.
+	later step
+	join  step
+	// symptom is what the host or the cluster shows, with or without the agent.
+	symptom symptom
+	first   []string
+	// remedy is given the commands in doctor's remedy. If it is nil, the last of them is run.
+	remedy func(c *lab.Cluster, w *lab.Host, commands []string)
+}
+
+type symptom struct {
+	what  string
+	shows func(c *lab.Cluster, w *lab.Host) bool
+}
+
+func logs(unit, text string) symptom {
+	return symptom{unit + " logs " + text, func(_ *lab.Cluster, w *lab.Host) bool { return strings.Contains(w.Journal(unit), text) }}
+}
+
+func when(what, script string) symptom {
+	return symptom{what, func(_ *lab.Cluster, w *lab.Host) bool { return w.OK(script) }}
+}
+
+var kubeletIsDown = when("kubelet is down", "systemctl show -P SubState kubelet | grep -E 'auto-restart|dead'")
+
+var inBackticks = regexp.MustCompile("`([^`]+)`")
+
+// follow runs a remedy's command where its reader would.
+func follow(c *lab.Cluster, w *lab.Host, command string) string {
+	if strings.HasPrefix(command, "kubectl ") || strings.HasPrefix(command, "kubeadm token") || strings.HasPrefix(command, "kubeadm kubeconfig") {
+		return c.First.Run("cd /shared; export KUBECONFIG=/etc/kubernetes/admin.conf; " + command)
+	}
+	return w.Run("cd /shared; " + command)
+}
+
+func by(fix step) func(*lab.Cluster, *lab.Host, []string) {
+	return func(c *lab.Cluster, w *lab.Host, _ []string) { fix(c, w) }
+}
+
+func eachCommand(c *lab.Cluster, w *lab.Host, commands []string) {
+	for _, command := range commands {
+		follow(c, w, command)
+	}
+}
+
+// firstCause checks doctor's exit code and first line, and returns its remedy.
+func firstCause(t *testing.T, w *lab.Host, parts ...string) (remedy string) {
+	t.Helper()
+	began := time.Now()
+	cmd := w.Command("nodegate doctor")
+	out, _ := cmd.CombinedOutput()
+	t.Logf("doctor took %.1f s:\n%s", time.Since(began).Seconds(), out)
+	lines := strings.SplitN(string(out)+"\n", "\n", 3)
+	contains(t, "doctor's first line", lines[0], append(parts, "FAIL")...)
+	equal(t, "doctor's exit code", cmd.ProcessState.ExitCode(), 1)
+	if strings.Contains(string(out), lab.Token) || strings.Contains(string(out), "No fault found") {
+		t.Fatal("doctor shows the token, or says that there is no fault")
+	}
+	return lines[1]
+}
+
+func doctorFindsNothing(t *testing.T, w *lab.Host) {
+	t.Helper()
+	lab.Eventually(t, "doctor exits with 0", func() bool {
+		_, code := w.Doctor()
+		return code == 0
+	})
+}
+
+func (d diagnosis) run(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	w.InstallAgent(tinyWindow)
+	w.InstallCNI()
+	if d.join != nil {
+		d.join(c, w)
+	} else {
+		c.Join(w)
+		c.AwaitCondition(w.Name, "Ready", yes)
+		d.later(c, w)
+	}
+	c.CreatePod(w.Name)
+	lab.Eventually(t, d.symptom.what, func() bool { return d.symptom.shows(c, w) })
+	noBetterAlone(t, true, d.symptom.what)
+
+	var commands []string
+	for _, match := range inBackticks.FindAllStringSubmatch(firstCause(t, w, d.first...), -1) {
+		commands = append(commands, match[1])
+	}
+	switch {
+	case d.remedy != nil:
+		d.remedy(c, w, commands)
+	case len(commands) == 0:
+		t.Fatal("the remedy has no command")
+	default:
+		follow(c, w, commands[len(commands)-1])
+	}
+	c.AwaitPodRunning(w.Name)
+	doctorFindsNothing(t, w)
+}
+
+func diagnoses(table map[string]diagnosis) map[string]scenario {
+	scenarios := map[string]scenario{}
+	for name, d := range table {
+		scenarios[name] = d.run
+	}
+	return scenarios
+}

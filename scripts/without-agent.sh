@@ -7,7 +7,8 @@ cd "$(dirname "$0")/.."
 log=$(mktemp)
 trap 'rm -f "$log"' EXIT
 
-LAB_WITHOUT_AGENT=1 LAB_PATIENCE=20s go test -count=1 -v -parallel 4 -timeout 1h "$@" ./test/e2e >"$log" 2>&1 || true
+# Some symptoms, such as a back-off or a taint that stays, take most of a minute to show.
+LAB_WITHOUT_AGENT=1 LAB_PATIENCE=75s go test -count=1 -v -parallel 4 -timeout 1h "$@" ./test/e2e >"$log" 2>&1 || true
 if grep -q '^panic' "$log"; then
   cat "$log"
   exit 1

@@ -47,7 +47,8 @@ func prometheusAlertsOnAHeldHost(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.InstallAgent(longWindow)
 	w.InstallCNI()
 	join := c.StartJoin(w, lab.JoinOptions{})
-	c.StaysUnregistered(w.Name, 3*time.Second)
+	lab.Eventually(t, "kubeadm starts kubelet", func() bool { return strings.Contains(join.Output(), "Starting the kubelet") })
+	c.StaysUnregistered(w.Name, 5*time.Second)
 	contains(t, "the daemon's journal", w.Journal("nodegate"), "MetricsUnavailable", "address already in use")
 	w.Run("systemctl stop squatter")
 

@@ -18,8 +18,10 @@ KUBE_VERSIONS ?= 1.29.4 1.30.3 1.31.4 1.32.3 1.33.4 1.34.3
 SOURCES := go.mod go.sum $(shell find cmd internal -name '*.go' ! -name '*_test.go')
 GO_BUILD := go build -trimpath -buildvcs=false -tags grpcnotrace -ldflags '-s -w -X main.version=$(VERSION)'
 LAB_TEST := go test -count=1 -v -parallel 4
+# The race detector needs a C compiler.
+UNIT_TEST = $(if $(shell command -v gcc),CGO_ENABLED=1 go test -race,go test) $$(go list ./... | grep -v '/test/e2e$$')
 
-.PHONY: help build macos packages image push install uninstall setup demo test test-unit test-e2e test-without-agent \
+.PHONY: help build macos packages image push install uninstall setup demo test test-unit compile-unit test-e2e test-without-agent \
 	test-versions test-cnis test-capi test-doctor test-race test-model fuzz chaos bench fleet soak lint clean go
 
 build: go ## Build bin/nodegate
@@ -64,14 +66,19 @@ setup: go ## Install what the lab needs, if run as root
 demo: setup ## Show one join without the agent and one with it (root)
 	@go run ./test/demo
 
-test: test-unit test-e2e ## Run the tests; the end-to-end ones need root
+# The scenarios wait for much of their time, and the unit tests are compiled in what is left over.
+test: setup ## Run the tests; the end-to-end ones need root
+	nice -n 19 $(MAKE) -s compile-unit >/dev/null 2>&1 & $(MAKE) test-e2e; scenarios=$$?; wait; $(MAKE) test-unit && exit $$scenarios
 
-# The race detector needs a C compiler.
 test-unit: setup
-	$(if $(shell command -v gcc),CGO_ENABLED=1 go test -race,go test) $$(go list ./... | grep -v '/test/e2e$$')
+	$(UNIT_TEST)
+
+compile-unit: go
+	$(UNIT_TEST) -exec true
+	for arch in $(ARCHES); do GOOS=linux GOARCH=$$arch $(GO_BUILD) -o /dev/null ./cmd/agent || exit; done
 
 test-e2e: setup
-	scripts/repeat-failures.sh $(LAB_TEST) -timeout 40m $(if $(RUN),-run '$(RUN)') ./test/e2e
+	scripts/repeat-failures.sh $(LAB_TEST) -timeout 60m $(if $(RUN),-run '$(RUN)') ./test/e2e
 
 test-without-agent: setup ## Check that every scenario fails without the agent
 	scripts/without-agent.sh $(if $(RUN),-run '$(RUN)')

@@ -61,7 +61,8 @@ func (l *Lab) newHost(name string) *Host {
 	l.Switch.ip(t, "link add "+h.port+" type veth peer name eth0 netns "+h.Net.path(), "link set "+h.port+" master br0")
 	h.Net.ip(t, "addr add "+h.IP+"/24 dev eth0", fmt.Sprintf("addr add fd77::%d/64 dev eth0 nodad", n),
 		"link set eth0 up", "route add default via "+Gateway)
-	run(t, h.Net.Command("sh", "-c", "echo 1 >/proc/sys/net/ipv4/ip_forward"))
+	// By default, a host with a stray VIP on another device would answer ARP for it, and take it from every other host.
+	run(t, h.Net.Command("sh", "-ec", "cd /proc/sys/net/ipv4; echo 1 >ip_forward; echo 1 >conf/eth0/arp_ignore; echo 2 >conf/eth0/arp_announce"))
 	t.Cleanup(func() {
 		h.PowerOff()
 		l.Switch.ip(t, "link del "+h.port)

@@ -100,5 +100,5 @@ func TestDoctor(t *testing.T) {
 		"one-pool": poolsModeEndsWithItsJoin,
 		"bundle":   bundleHasNoSecret,
 	})
-	runScenarios(t, newCluster(t), scenarios)
+	runScenarios(t, sharedCluster(t), scenarios)
 }

@@ -12,7 +12,7 @@ import (
 )
 
 func TestHolds(t *testing.T) {
-	runScenarios(t, newCluster(t), map[string]scenario{
+	runScenarios(t, sharedCluster(t), map[string]scenario{
 		"deadline-release": deadlineReleasesBothHolds,
 		"deadline-fail":    deadlineFailsTheJoin,
 		"fail-scheduling":  failPolicyKeepsTheSchedulingHold,

@@ -11,7 +11,7 @@ import (
 
 func TestLatch(t *testing.T) {
 	const noBinary = "rm /usr/bin/nodegate; pkill -KILL -x nodegate"
-	runScenarios(t, newCluster(t), map[string]scenario{
+	runScenarios(t, sharedCluster(t), map[string]scenario{
 		"cut-off":     latchNeedsNoAPIWrite,
 		"timer-alone": latchGoesWithNothingOfTheAgentLeft,
 		"all-frozen":  freedByTheDeadline("pkill -STOP -x nodegate", false),
@@ -20,17 +20,17 @@ func TestLatch(t *testing.T) {
 			w.Run("mkdir /var/lib/nodegate; mount -t tmpfs -o size=1g tmpfs /var/lib/nodegate")
 			freedByTheDeadline(noBinary, false)(t, c, w)
 		},
-		"power-cut":  freedByTheDeadline(noBinary, true),
-		"reset":      latchIsTakenAwayBy("systemctl mask --now nodegate; kubeadm reset --force"),
-		"renamed":    latchIsTakenAwayBy("mv " + lab.LatchPath + " " + lab.LatchPath + ".cilium_bak"),
-		"turned-off": latchIsTakenAwayBy("echo 'cni: {latch: false}' >>" + lab.ConfigPath),
-		"masked":     latchIsTakenAwayBy("systemctl mask --now nodegate nodegate-latch"),
-		"stray":      strayLatchIsRemoved,
-		"dhcp":       dhcpDaemonSetIsNotKeptOff,
-		"no-latch":   conditionIsTheOnlyHold("", "OK", "cni: {latch: false}"),
-		"outsorted":  conditionIsTheOnlyHold("mv /etc/cni/net.d/10-old.conflist /etc/cni/net.d/0-old.conflist", "LatchIgnored"),
-		"no-timer":   conditionIsTheOnlyHold("systemctl mask nodegate-latch", "LatchAbsent"),
-		"template":   runtimesTemplateIsRendered,
+		"power-cut":    freedByTheDeadline(noBinary, true),
+		"reset":        latchIsTakenAwayBy("systemctl mask --now nodegate; kubeadm reset --force"),
+		"moved-aside":  latchIsTakenAwayBy("mv " + lab.LatchPath + " " + lab.LatchPath + ".cilium_bak"),
+		"turned-off":   latchIsTakenAwayBy("echo 'cni: {latch: false}' >>" + lab.ConfigPath),
+		"timer-masked": latchIsTakenAwayBy("systemctl mask --now nodegate nodegate-latch"),
+		"stray":        strayLatchIsRemoved,
+		"dhcp":         dhcpDaemonSetIsNotKeptOff,
+		"no-latch":     conditionIsTheOnlyHold("", "OK", "cni: {latch: false}"),
+		"outsorted":    conditionIsTheOnlyHold("mv /etc/cni/net.d/10-old.conflist /etc/cni/net.d/0-old.conflist", "LatchIgnored"),
+		"no-timer":     conditionIsTheOnlyHold("systemctl mask nodegate-latch", "LatchAbsent"),
+		"template":     runtimesTemplateIsRendered,
 	})
 }
 

@@ -129,5 +129,5 @@ func TestUnitLayouts(t *testing.T) {
 			}
 		}
 	}
-	runScenarios(t, newCluster(t), scenarios)
+	runScenarios(t, sharedCluster(t), scenarios)
 }

@@ -1,4 +1,4 @@
-// Package e2e holds the end-to-end scenarios. Each top-level test has a lab of its own, and its subtests share it.
+// Package e2e holds the end-to-end scenarios. A test that disturbs its cluster has a lab of its own. The others share one, and run last.
 package e2e
 
 import (
@@ -6,6 +6,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -54,6 +55,33 @@ func newCluster(t *testing.T) *lab.Cluster {
 	t.Helper()
 	needLab(t)
 	return lab.NewCluster(t)
+}
+
+var shared struct {
+	sync.Mutex
+	cluster *lab.Cluster
+	users   sync.WaitGroup
+}
+
+// sharedCluster is for scenarios that disturb only their own hosts. Their names have to differ across all such tests.
+func sharedCluster(t *testing.T) *lab.Cluster {
+	t.Helper()
+	needLab(t)
+	shared.users.Add(1)
+	done := sync.OnceFunc(shared.users.Done)
+	t.Cleanup(done)
+	t.Parallel()
+	shared.Lock()
+	defer shared.Unlock()
+	if shared.cluster == nil {
+		shared.cluster = lab.NewCluster(t)
+		t.Cleanup(func() { // the cluster ends with this test, which therefore waits for the others
+			done()
+			shared.users.Wait()
+			shared.cluster = nil
+		})
+	}
+	return shared.cluster.For(t)
 }
 
 // scenario is a test with one new host, which has the test's name.

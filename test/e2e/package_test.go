@@ -13,7 +13,7 @@ import (
 )
 
 func TestPackage(t *testing.T) {
-	c := newCluster(t)
+	c := sharedCluster(t)
 	c.Deb()
 	newer := c.Artifact("packages", "1.0.1", ".deb")
 	clone := cloneAndBuild(t, c)

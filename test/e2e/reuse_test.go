@@ -9,7 +9,7 @@ import (
 )
 
 func TestReuse(t *testing.T) {
-	runScenarios(t, newCluster(t), map[string]scenario{
+	runScenarios(t, sharedCluster(t), map[string]scenario{
 		"same-id":    leftoverNodeWithTheSameID,
 		"adopted":    leftoverNodeWithAnotherBYOHID,
 		"conflict":   leftoverNodeWithAnotherProvidersID,

@@ -10,7 +10,7 @@ import (
 
 // TestUntidyHosts has the hosts on which the agent could do harm. Most of its controls show that the host works alone.
 func TestUntidyHosts(t *testing.T) {
-	runScenarios(t, newCluster(t), map[string]scenario{
+	runScenarios(t, sharedCluster(t), map[string]scenario{
 		"slow-600ms":     joinsOverASlowLink(lab.Link{RoundTrip: 600 * time.Millisecond}),
 		"slow-lossy":     joinsOverASlowLink(lab.Link{RoundTrip: 300 * time.Millisecond, Loss: 0.05}),
 		"slow-400ms":     joinsOverASlowLink(lab.Link{RoundTrip: 400 * time.Millisecond, Loss: 0.02}),

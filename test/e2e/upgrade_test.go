@@ -16,7 +16,7 @@ var saveFixtures = flag.String("fixtures", "", "save the files that the released
 
 // TestUpgrade installs today's package over the released one.
 func TestUpgrade(t *testing.T) {
-	c := newCluster(t)
+	c := sharedCluster(t)
 	released := c.ReleasedDeb()
 	runScenarios(t, c, map[string]scenario{
 		"up-registration": upgradedDuringARegistrationHold,

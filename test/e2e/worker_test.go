@@ -12,7 +12,7 @@ import (
 )
 
 func TestJoinWorker(t *testing.T) {
-	runScenarios(t, newCluster(t), map[string]scenario{
+	runScenarios(t, sharedCluster(t), map[string]scenario{
 		"flapping":    heldWhileTheEndpointFlaps,
 		"flags":       registersWithItsIDAndTheOperatorsFlags,
 		"leftover":    leftoverConfigKeepsPodsOff,

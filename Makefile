@@ -21,8 +21,8 @@ LAB_TEST := go test -count=1 -v -parallel 4
 # The race detector needs a C compiler.
 UNIT_TEST = $(if $(shell command -v gcc),CGO_ENABLED=1 go test -race,go test) $$(go list ./... | grep -v '/test/e2e$$')
 
-.PHONY: help build macos packages image push install uninstall setup demo test test-unit compile-unit test-e2e test-without-agent \
-	test-versions test-cnis test-capi test-doctor test-race test-model fuzz chaos bench fleet soak lint clean go
+.PHONY: help build macos packages image eksa-image push install uninstall setup demo test test-unit compile-unit test-e2e test-without-agent \
+	test-versions test-cnis test-capi test-doctor test-bottlerocket test-race test-model fuzz chaos bench fleet soak lint clean go
 
 build: go ## Build bin/nodegate
 	$(GO_BUILD) -o bin/nodegate ./cmd/agent
@@ -51,6 +51,12 @@ image: $(ARCHES:%=bin/linux-%/nodegate) ## Build the Bottlerocket image into dis
 
 push: $(ARCHES:%=bin/linux-%/nodegate) ## Push the image: make push IMAGE=registry.example.com/nodegate:1.0.0
 	go run ./bottlerocket/image -version $(VERSION) -push '$(or $(IMAGE),$(error set IMAGE to a registry, name and tag))' $(ARCHES)
+
+eksa-image: ARCHES = amd64
+eksa-image: go ## Add the agent to EKS Anywhere's kubeadm-bootstrap: make eksa-image BASE=image [CONFIG=file] [IMAGE=where to push]
+	$(if $(BASE),,$(error set BASE to the kubeadm-bootstrap image of your EKS Anywhere bundle))
+	$(MAKE) $(ARCHES:%=bin/linux-%/nodegate)
+	go run ./bottlerocket/image -version $(VERSION) -out $(DIST) -eksa-base '$(BASE)' -eksa-config '$(CONFIG)' -push '$(IMAGE)' $(ARCHES)
 
 install uninstall: bin/nodegate ## Install on this host, or remove from it
 	work=$$(mktemp -d) && trap 'rm -rf "$$work"' EXIT && cp packaging/install.sh "$$work" && \
@@ -95,6 +101,9 @@ test-capi: setup bin/darwin-arm64/nodegate ## Run every scenario with the real C
 
 test-doctor: setup ## Run doctor on each fault, and on healthy hosts that are unusual
 	$(LAB_TEST) -tags long -timeout 1h -run '^TestDoctor' ./test/e2e
+
+test-bottlerocket: setup ## Run every scenario on the stand-in for Bottlerocket, EKS and EKS Anywhere
+	$(LAB_TEST) -tags long -timeout 1h -run '^TestBottlerocket' ./test/e2e
 
 test-race: setup ## Make 300 joins, each with a broken CNI config at a random moment
 	$(LAB_TEST) -tags long -timeout 2h -run '^TestNoPodIsBoundEarly$$' ./test/e2e

@@ -14,7 +14,7 @@ import (
 )
 
 // write saves one image as a tar of an OCI layout.
-func write(path string, entry mutate.IndexAddendum) error {
+func write(path string, entry mutate.IndexAddendum, maxSize int) error {
 	dir, err := os.MkdirTemp("", "nodegate-image")
 	if err != nil {
 		return err

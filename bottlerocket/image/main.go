@@ -1,4 +1,4 @@
-// Command image defines the Bottlerocket image: the static binary and nothing else.
+// Command image defines the images for Bottlerocket: the agent alone, or added to EKS Anywhere's kubeadm-bootstrap.
 // It writes one OCI archive for each architecture, or pushes them all under one tag.
 package main
 
@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"math"
 	"path/filepath"
 	"strings"
 
@@ -22,26 +23,47 @@ import (
 // maxSize is a limit because Bottlerocket pulls the image at every boot.
 const maxSize = 12_000_000
 
+// product is one of the two images.
+type product struct {
+	name    string
+	maxSize int
+	build   func(arch string) (v1.Image, error)
+}
+
 func main() {
 	version := flag.String("version", "devel", "the version to label the image with")
 	out := flag.String("out", "dist", "the directory for the archives")
 	push := flag.String("push", "", "a reference to push to, in place of writing archives")
+	base := flag.String("eksa-base", "", "EKS Anywhere's kubeadm-bootstrap image, to which the agent is then added")
+	config := flag.String("eksa-config", "", "the agent's config in that image")
 	flag.Parse()
-	if err := run(*version, *out, *push, flag.Args()); err != nil {
+	p := product{"nodegate", maxSize, func(arch string) (v1.Image, error) { return alone(arch, *version) }}
+	if *base != "" {
+		p = product{"kubeadm-bootstrap-nodegate", math.MaxInt, func(arch string) (v1.Image, error) { return addedTo(*base, arch, *config) }}
+	}
+	if err := p.publish(*version, *out, *push, flag.Args()); err != nil {
+		log.SetFlags(0)
 		log.Fatal(err)
 	}
 }
 
-func run(version, out, push string, arches []string) error {
+func binary(arch string) string { return "bin/linux-" + arch + "/nodegate" }
+
+// alone is the static binary and nothing else.
+func alone(arch, version string) (v1.Image, error) {
+	return ociimage.Build(arch, map[string]string{"usr/bin/nodegate": binary(arch)}, v1.Config{
+		Entrypoint: []string{"/usr/bin/nodegate"}, Env: []string{"PATH=/usr/bin"},
+		Labels: map[string]string{
+			"org.opencontainers.image.title": "nodegate", "org.opencontainers.image.version": version,
+			"org.opencontainers.image.licenses": "Apache-2.0",
+		},
+	}, ociimage.Small)
+}
+
+func (p product) publish(version, out, push string, arches []string) error {
 	var all []mutate.IndexAddendum
 	for _, arch := range arches {
-		image, err := ociimage.Build(arch, map[string]string{"usr/bin/nodegate": "bin/linux-" + arch + "/nodegate"}, v1.Config{
-			Entrypoint: []string{"/usr/bin/nodegate"}, Env: []string{"PATH=/usr/bin"},
-			Labels: map[string]string{
-				"org.opencontainers.image.title": "nodegate", "org.opencontainers.image.version": version,
-				"org.opencontainers.image.licenses": "Apache-2.0",
-			},
-		}, ociimage.Small)
+		image, err := p.build(arch)
 		if err != nil {
 			return err
 		}
@@ -51,8 +73,8 @@ func run(version, out, push string, arches []string) error {
 			continue
 		}
 		tag := strings.NewReplacer("+", "_", "~", "-").Replace(version)
-		entry.Annotations = map[string]string{"org.opencontainers.image.ref.name": tag, "io.containerd.image.name": "localhost/nodegate:" + tag}
-		if err := write(filepath.Join(out, fmt.Sprintf("nodegate_%s_%s.oci.tar", version, arch)), entry); err != nil {
+		entry.Annotations = map[string]string{"org.opencontainers.image.ref.name": tag, "io.containerd.image.name": "localhost/" + p.name + ":" + tag}
+		if err := write(filepath.Join(out, fmt.Sprintf("%s_%s_%s.oci.tar", p.name, version, arch)), entry, p.maxSize); err != nil {
 			return err
 		}
 	}

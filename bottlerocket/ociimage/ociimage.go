@@ -1,4 +1,4 @@
-// Package ociimage builds reproducible single-layer container images from local files.
+// Package ociimage builds reproducible container images from local files.
 package ociimage
 
 import (
@@ -30,9 +30,7 @@ func Build(arch string, files map[string]string, config v1.Config, compression i
 	if err != nil {
 		return nil, err
 	}
-	layer, err := tarball.LayerFromOpener(
-		func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(content)), nil },
-		tarball.WithMediaType(types.OCILayer), tarball.WithCompressionLevel(compression), tarball.WithCompressedCaching)
+	layer, err := Layer(content, types.OCILayer, compression)
 	if err != nil {
 		return nil, err
 	}
@@ -46,8 +44,18 @@ func Build(arch string, files map[string]string, config v1.Config, compression i
 	return mutate.AppendLayers(image, layer)
 }
 
+// Layer makes a layer of a tar.
+func Layer(content []byte, kind types.MediaType, compression int) (v1.Layer, error) {
+	return tarball.LayerFromOpener(
+		func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(content)), nil },
+		tarball.WithMediaType(kind), tarball.WithCompressionLevel(compression), tarball.WithCompressedCaching)
+}
+
+// Link is a symbolic link.
+type Link struct{ Name, Target string }
+
 // Archive is a reproducible tar of local files, by their names in it.
-func Archive(files map[string]string) ([]byte, error) {
+func Archive(files map[string]string, links ...Link) ([]byte, error) {
 	var buffer bytes.Buffer
 	w := tar.NewWriter(&buffer)
 	for _, name := range slices.Sorted(maps.Keys(files)) {
@@ -59,6 +67,11 @@ func Archive(files map[string]string) ([]byte, error) {
 			return nil, err
 		}
 		if _, err := w.Write(content); err != nil {
+			return nil, err
+		}
+	}
+	for _, link := range links {
+		if err := w.WriteHeader(&tar.Header{Typeflag: tar.TypeSymlink, Name: link.Name, Linkname: link.Target, Mode: 0o777}); err != nil {
 			return nil, err
 		}
 	}

@@ -103,18 +103,17 @@ func (w *wiring) userDataCommand() *cobra.Command {
 		Use: "user-data --image IMAGE [FILE]", Short: "Print the Bottlerocket user data that runs nodegate with a config",
 		Args: cobra.MaximumNArgs(1),
 	}
-	image := cmd.Flags().String("image", "", "the image, with its registry and tag")
-	bootstrap := cmd.Flags().Bool("bootstrap", false, "run as a bootstrap container, not a host container")
+	var data bottlerocket.UserData
+	cmd.Flags().StringVar(&data.Image, "image", "", "the image, with its registry and tag")
+	cmd.Flags().BoolVar(&data.Bootstrap, "bootstrap", false, "run as a bootstrap container, not a host container")
+	cmd.Flags().BoolVar(&data.Karpenter, "karpenter", false, "set standalone-mode with a bootstrap command, since Karpenter drops the setting")
+	cmd.Flags().StringVar(&data.ClusterDNS, "cluster-dns-ip", "", "the address of the cluster's DNS Service (default "+bottlerocket.KubeadmClusterDNS+" with a provider outside AWS)")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		_, content, c, err := w.readConfig(args)
 		if err != nil {
 			return err
 		}
-		mode := bottlerocket.HostContainer
-		if *bootstrap {
-			mode = bottlerocket.BootstrapContainer
-		}
-		text, err := bottlerocket.UserData(mode, *image, content, c.Hold.OnTimeout == config.OnTimeoutFail)
+		text, err := data.TOML(c, content)
 		fmt.Print(text)
 		return err
 	}

@@ -53,16 +53,32 @@ func (w *wiring) run(ctx context.Context) error {
 	// The daemon mostly sleeps. A second scheduler thread would only spin, and the default heap of 4 MiB is mostly garbage.
 	runtime.GOMAXPROCS(1)
 	debug.SetGCPercent(50)
-	server := telemetry.NewServer(version)
-	server.Complete = agent.Complete(o)
+	server := newServer(o)
 	defer server.Close()
 	o.Log.Info("started", zap.String("version", version))
 	outputs := []output.Output{output.Metrics(server), output.Systemd()}
-	if platform, ok := o.Platform.(*kubeadm.Platform); ok {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	switch platform := o.Platform.(type) {
+	case *kubeadm.Platform:
 		outputs = append(outputs, output.Standby(platform.StartStandby))
+	case *bottlerocket.Platform:
+		platform.Restart = func() { stop(errDeadSocket) }
 	}
 	agent.RunDaemon(ctx, o, outputs...)
+	if err := context.Cause(ctx); errors.Is(err, errDeadSocket) {
+		return err
+	}
 	return nil
+}
+
+var errDeadSocket = errors.New("the settings API has restarted, and a plain host container cannot reach its new socket; " +
+	"Bottlerocket starts this container again in 45 s, and any hold then goes on")
+
+func newServer(o agent.Options) *telemetry.Server {
+	server := telemetry.NewServer(version)
+	server.Complete = agent.Complete(o)
+	return server
 }
 
 func (w *wiring) waitCommand() *cobra.Command {
@@ -81,7 +97,7 @@ func (w *wiring) waitCommand() *cobra.Command {
 	return cmd
 }
 
-func (w *wiring) wait(ctx context.Context, wait func(context.Context, agent.Options) error) error {
+func (w *wiring) wait(ctx context.Context, wait func(context.Context, agent.Options, ...output.Output) error) error {
 	o, err := w.preStartOptions()
 	if err == nil {
 		err = needRoot("gate kubelet")
@@ -89,7 +105,12 @@ func (w *wiring) wait(ctx context.Context, wait func(context.Context, agent.Opti
 	if err != nil {
 		return err
 	}
-	return wait(ctx, o)
+	if _, inContainer := o.Platform.(*bottlerocket.Platform); !inContainer {
+		return wait(ctx, o)
+	}
+	server := newServer(o) // there is no daemon beside it, and often no way to log in
+	defer server.Close()
+	return wait(ctx, o, output.Metrics(server))
 }
 
 func (w *wiring) releaseCommand() *cobra.Command {

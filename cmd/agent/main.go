@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"runtime"
 	"syscall"
 
@@ -33,6 +34,10 @@ func main() {
 	klog.SetLogger(klog.Logger{})                     // client-go's own log would repeat each failure that the agent reports once
 	runtime.GOMAXPROCS(min(2, runtime.GOMAXPROCS(0))) // memory grows with the cores in use, and there is little to compute
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	if filepath.Base(os.Args[0]) == "apiclient" {
+		fmt.Fprintln(os.Stderr, "nodegate:", actAsAPIClient(ctx, os.Args[1:]))
+		os.Exit(exitFailure)
+	}
 	code := execute(ctx, os.Args[1:])
 	stop()
 	os.Exit(code)

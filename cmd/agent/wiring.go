@@ -16,6 +16,7 @@ import (
 	"nodegate/internal/agent"
 	"nodegate/internal/byoh"
 	"nodegate/internal/config"
+	"nodegate/internal/latch"
 	"nodegate/internal/register/bottlerocket"
 	"nodegate/internal/register/kubeadm"
 	"nodegate/internal/unit"
@@ -73,6 +74,10 @@ func (w *wiring) platformOptions() (agent.Options, error) {
 	if container, found := bottlerocket.Detect("/"); found {
 		o.Platform = &bottlerocket.Platform{Container: container, Env: environment()}
 		o.Root, o.Chroot, o.StateDir = cmp.Or(container.Host, "/"), container.Host != "", container.Storage
+		o.Console = true
+		if container.Host != "" && container.Mode == bottlerocket.HostContainer { // no other mode stays to remove a latch
+			o.LatchTimer = latch.Transient{Units: unit.Jobs{}}
+		}
 		if o.Journal = unit.Journal(o.Root); container.Host == "" {
 			o.AskUnit, o.Journal = nil, nil
 		} else {
@@ -80,7 +85,7 @@ func (w *wiring) platformOptions() (agent.Options, error) {
 		}
 	} else {
 		o.Platform, o.StateDir = &kubeadm.Platform{Root: o.Root, Systemd: kubeadm.DBus{}, Hostname: os.Hostname}, kubeadm.StateDir
-		o.Units, o.JoinConfigPath = kubeadm.DBus{}, config.JoinPath
+		o.LatchTimer, o.JoinConfigPath = latch.Service{Units: unit.Jobs{}}, config.JoinPath
 		o.HostAgent = &byoh.HostAgent{Hostname: os.Hostname, Env: environment(), Kubeadm: kubeadm.Bootstrap{Root: o.Root}}
 	}
 	return o, err
@@ -88,7 +93,7 @@ func (w *wiring) platformOptions() (agent.Options, error) {
 
 func (w *wiring) configFile() string {
 	if container, found := bottlerocket.Detect("/"); found {
-		return cmp.Or(w.configPath, container.UserData())
+		return cmp.Or(w.configPath, container.Config)
 	}
 	return cmp.Or(w.configPath, config.DefaultPath)
 }

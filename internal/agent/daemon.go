@@ -14,6 +14,10 @@ func RunDaemon(ctx context.Context, o Options, more ...output.Output) {
 	o.isDaemon = true
 	l := newLoop(ctx, o, measureWindows)
 	defer l.store.DaemonFile().Remove()
+	repeat := clock.Never
+	if o.Console {
+		repeat = reminder
+	}
 	outputs := slices.Concat([]output.Output{
 		output.Conditions(), // first, for its head start
 		output.Latch(o.latch),
@@ -21,7 +25,7 @@ func RunDaemon(ctx context.Context, o Options, more ...output.Output) {
 		output.NodeID(l.monitors.identity).UnlessObserving(),
 		output.History(l.store),
 		output.LiveFile(l.store.DaemonFile()),
-		output.Log(o.Log, clock.Never),
+		output.Log(o.Log, repeat),
 	}, managementOutputs(o, l.store), more)
 	never := func(reading, output.Pass) bool { return false }
 	_, _, _ = l.run(ctx, (&enforcer{loop: l}).decide, never, outputs...)

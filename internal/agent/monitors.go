@@ -121,7 +121,7 @@ func (m *monitors) observe(r reading) observation {
 	if h.Situation == gate.Joined && seen.node.Seen && !m.auditedNode.Seen {
 		seen.node = m.auditedNode // the Node has only just arrived, and counts once the next pass has compared its ID
 	}
-	if m.o.Units != nil {
+	if m.o.LatchTimer != nil {
 		seen.latch = m.o.latch(seen.cni.ConfDir).Status()
 		seen.latchExpired = m.latchHistory.expired(seen.latch, now.Wall)
 	}
@@ -140,7 +140,7 @@ func (m *monitors) observe(r reading) observation {
 		Checks: check.NewSet(
 			cmp.Or(r.noByoHost, seen.management.Check), r.configCheck, h.Kubelet,
 			cmp.Or(seen.endpoint.Check, h.NoEndpoint),
-			seen.etcd.Check, seen.etcd.Listing,
+			cmp.Or(seen.etcd.Check, h.NoEtcd), seen.etcd.Listing,
 			seen.id.Check, lookup, nodeCheck(h, seen.node),
 			cmp.Or(seen.cni.Runtime, h.NoRuntime), seen.cni.CNI, seen.cni.Leftovers,
 		).For(seen.platform, h.NodeName),

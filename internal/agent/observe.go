@@ -8,6 +8,7 @@ import (
 
 	"nodegate/internal/check"
 	"nodegate/internal/gate"
+	"nodegate/internal/output"
 	"nodegate/internal/register"
 	"nodegate/internal/state"
 )
@@ -16,9 +17,9 @@ import (
 var ErrEnforcing = errors.New("hold.mode is enforce")
 
 // LetThrough is Wait for a caller that allows no time for a hold, because it believes the host to be in observe mode.
-func LetThrough(ctx context.Context, o Options) error {
+func LetThrough(ctx context.Context, o Options, more ...output.Output) error {
 	o.mustNotHold = true
-	return Wait(ctx, o)
+	return Wait(ctx, o, more...)
 }
 
 // startUnheld lets a joining kubelet go on as it would without the agent, and tells the daemon when that was.

@@ -39,8 +39,10 @@ type Options struct {
 	// HostAgent is nil where there can be no BYOH.
 	HostAgent *byoh.HostAgent
 
-	// Units is nil where there can be no latch.
-	Units latch.Units
+	// LatchTimer is nil where there can be no latch.
+	LatchTimer latch.Timer
+	// Console says that the log may be all that an operator can see, so the daemon repeats why it holds.
+	Console bool
 
 	Clock      clock.Clock
 	Network    health.Network
@@ -72,7 +74,7 @@ func (o Options) Store() *state.Store { return state.Open(o.StateDir, o.RunDir) 
 func (o Options) configCopy() string { return filepath.Join(o.RunDir, "config.yaml") }
 
 func (o Options) latch(cniDir string) latch.Latch {
-	return latch.Latch{Root: o.Root, Dir: cniDir, Units: o.Units}
+	return latch.Latch{Root: o.Root, Dir: cniDir, Timer: o.LatchTimer}
 }
 
 func (o Options) records() record.Store { return record.Disk(o.StateDir) }

@@ -42,7 +42,7 @@ func read(ctx context.Context, o Options, lastGood config.Config, claimedEndpoin
 		copyConfig(o, r.config)
 		settings.rememberMode(o)
 	}
-	r.config.CNI.Latch = r.config.CNI.Latch && o.Units != nil
+	r.config.CNI.Latch = r.config.CNI.Latch && o.LatchTimer != nil
 	r.host = o.Platform.Observe(ctx, withClaim(r.config, claimedEndpoint))
 	if r.host.Situation == gate.Unconfigured {
 		r.host.Cluster = cmp.Or(o.kubeadmEndpoint, r.host.Cluster)

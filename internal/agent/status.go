@@ -20,6 +20,9 @@ func newStatus(r reading, decided step, outputFaults []check.Check) telemetry.St
 		Checks: check.NewSet(seen.StartError, latchCheck(seen, d)).With(seen.Checks...).With(faults...).For(seen.platform, h.NodeName),
 		Holds:  shownHolds(d, seen.Now), Totals: d.State.Totals, Awaiting: d.Awaiting,
 	}
+	if d.Phase == gate.HoldingScheduling && h.Situation.Joining() && !h.CanPatchNode {
+		s.Phase = gate.Released // that hold is armed, but nothing here can make it
+	}
 	unwritable := s.Check(check.Node).Faulty() || s.Check(check.Kubelet).Reason == check.KubeconfigUnreadable
 	if d.State.ConditionSet && !d.State.Scheduling.Active && unwritable {
 		s.Checks = s.Checks.With(check.Fail(check.HoldNotLifted, "the hold is over, but the Node cannot be written: %s", node.LiftCommand(h.NodeName)))

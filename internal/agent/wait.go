@@ -18,12 +18,12 @@ import (
 // ErrHoldFailed is Wait's result when kubelet must not start.
 var ErrHoldFailed = errors.New("the registration hold reached its deadline")
 
-// reminder is how often Wait repeats itself, for whoever is reading kubelet's journal.
+// reminder is how often a hold is logged again, for whoever is reading kubelet's journal or the console.
 const reminder = 30 * time.Second
 
 // Wait returns nil when kubelet may start. Unless the host is joining, it does so at once,
-// and nothing that is wrong with the config, the daemon or the cluster has any bearing on it.
-func Wait(ctx context.Context, o Options) error {
+// and nothing that is wrong with the config, the daemon or the cluster has any bearing on it. more are outputs for a hold.
+func Wait(ctx context.Context, o Options, more ...output.Output) error {
 	host := o.Platform.Observe(ctx, config.Default())
 	if !host.Situation.Joining() {
 		passThrough(ctx, o, host)
@@ -55,12 +55,12 @@ func Wait(ctx context.Context, o Options) error {
 	done := func(r reading, pass output.Pass) bool {
 		return pass.Decision.Kubelet != gate.LeaveKubelet || !r.host.Situation.Joining()
 	}
-	r, last, err := l.run(ctx, (&enforcer{loop: l}).decide, done,
+	r, last, err := l.run(ctx, (&enforcer{loop: l}).decide, done, append([]output.Output{
 		output.HistoryBesideDaemon(l.store),
 		output.Latch(o.latch),
 		output.LiveFile(l.store.WaiterFile()),
 		output.Log(o.Log, reminder),
-	)
+	}, more...)...)
 	switch {
 	case err != nil:
 		return err

@@ -9,6 +9,7 @@ const (
 	EtcdUnhealthy         Reason = "EtcdUnhealthy"
 	EtcdMembershipChanged Reason = "EtcdMembershipChanged"
 	EtcdSettling          Reason = "EtcdSettling"
+	EtcdNotVisible        Reason = "EtcdNotVisible"
 )
 
 var etcdCheck = Definition{
@@ -19,5 +20,6 @@ var etcdCheck = Definition{
 		EtcdUnhealthy:         {remedy: "Repair or remove that etcd member, or let its upgrade finish."},
 		EtcdMembershipChanged: {remedy: "Let the etcd roll-out finish.", kind: past},
 		EtcdSettling:          {remedy: "Nothing: the hold ends when the window is full.", kind: pending},
+		EtcdNotVisible:        {remedy: "Nothing, if etcd is stacked. Otherwise make the container superpowered, and put the files that the message names in place before it starts.", kind: unseen},
 	},
 }

@@ -43,7 +43,7 @@ var kubeletCheck = Definition{
 		SettingsUnavailable:       {remedy: "Check that /run/api.sock is mounted and that Bottlerocket's apiserver runs."},
 		NotStandalone:             {remedy: "Set settings.kubernetes.standalone-mode = true in the user data of new machines, or use the bootstrap container."},
 		StandaloneAfterJoin:       {remedy: "Unless that is meant, run `apiclient set kubernetes.standalone-mode=false`."},
-		StandaloneOwnedElsewhere:  {remedy: "Use the bootstrap container on EKS Anywhere."},
+		StandaloneOwnedElsewhere:  {remedy: "Nothing. To hold registration on EKS Anywhere, use the image from `make eksa-image`."},
 		HostNameChanged:           {remedy: "Restore the old name (`hostnamectl set-hostname NAME`) and restart kubelet. To keep the new one, run `kubeadm reset` and join again."},
 		KubeletCertificateExpired: {remedy: "If the clock is right, make a new certificate on a control plane with `kubeadm kubeconfig user`, put it in that file, and restart kubelet."},
 		KubeletCertificatePending: {remedy: "Check that kube-controller-manager runs and has the CA's key, and that the token's group may request certificates.", onlyDoctor: true},

@@ -22,7 +22,7 @@ var nodeCheck = Definition{
 		NodeUnreachable:   {remedy: "Check kubelet's log and the apiserver that its kubeconfig names; the agent keeps trying."},
 		NodeAccessDenied:  {remedy: "Check that kubelet's certificate is valid and names this Node, and that the Node authorizer is on."},
 		NodeMissing:       {remedy: "If kubelet has only just started, wait. Otherwise read its log; a deleted Node returns when kubelet restarts."},
-		NodeNotVisible:    {remedy: "Nothing. A scheduling hold, conditions and Events need kubelet's client certificate.", kind: unseen},
+		NodeNotVisible:    {remedy: "Nothing. A scheduling hold, conditions and Events need kubelet's credential.", kind: unseen},
 		NodeCordoned:      {remedy: "Unless that is meant, run `kubectl uncordon NAME`.", onlyDoctor: true},
 		NodeHasNoAddress:  {remedy: "Give kubelet's --node-ip an address that this host has, or give the host a default route. Then run `systemctl restart kubelet`.", onlyDoctor: true},
 		NodeNotReady:      {remedy: "Fix what the message names; `journalctl -u kubelet` has the rest.", onlyDoctor: true},

@@ -16,7 +16,21 @@ const (
 	// BYOH is a kubeadm host that Cluster API joins and resets.
 	BYOH
 	Bottlerocket
+	// EKS is Bottlerocket with an IAM credential.
+	EKS
+	// EKSAnywhere is Bottlerocket while the kubeadm-bootstrap container joins it.
+	EKSAnywhere
 )
+
+// IsBottlerocket is true of each platform with that OS.
+func (p Platform) IsBottlerocket() bool { return p >= Bottlerocket }
+
+func (p Platform) remedy(c Check) string {
+	if p.IsBottlerocket() {
+		c.Remedy = cmp.Or(otherRemedies[Bottlerocket][c.Reason], c.Remedy)
+	}
+	return cmp.Or(otherRemedies[p][c.Reason], c.Remedy)
+}
 
 // Advise replaces the reason's remedy with one for the situation at hand.
 func (c Check) Advise(format string, args ...any) Check {
@@ -28,9 +42,7 @@ func (c Check) Advise(format string, args ...any) Check {
 func (s Set) For(platform Platform, node string) Set {
 	s = slices.Clone(s)
 	for i, c := range s {
-		if remedy, differs := otherRemedies[platform][c.Reason]; differs {
-			s[i].Remedy = remedy
-		}
+		s[i].Remedy = platform.remedy(c)
 		for _, command := range []string{"kubectl delete node ", "kubectl cordon ", "kubectl uncordon "} {
 			s[i].Remedy = strings.Replace(s[i].Remedy, command+"NAME", command+cmp.Or(node, "NAME"), 1)
 		}
@@ -41,6 +53,7 @@ func (s Set) For(platform Platform, node string) Set {
 const (
 	replaceMachine = "delete its Machine in the management cluster (`kubectl delete machine NAME`), and BYOH resets the host and joins it again."
 	hostLog        = "From the admin container, `sudo sheltie journalctl -u %s` has the rest."
+	mapRole        = "Give this instance's IAM role an access entry of type EC2_LINUX, or map it in aws-auth. Check settings.kubernetes.cluster-name too."
 	agentsFiles    = "delete provider-id*.json from /.bottlerocket/host-containers/current in the agent's container."
 )
 
@@ -78,5 +91,16 @@ var otherRemedies = map[Platform]map[Reason]string{
 		SandboxFailing:            "Fix what the message names. Registries are under settings.container-registry. " + fmt.Sprintf(hostLog, "containerd"),
 		Unauthorized:              "The token or certificate has expired or is unknown. Before a join, run `apiclient set kubernetes.bootstrap-token=TOKEN` with a new token. After one, replace this machine.",
 		VIPOnThisHost:             "Remove what gives this host that address, in net.toml or a static pod, and run `apiclient reboot`.",
+	},
+	EKS: {
+		IDFromOtherHost:  "Remove provider-id from the user data, use an AMI that has never booted, and replace this instance.",
+		NodeAccessDenied: mapRole,
+		NotStandalone:    "Give new instances the user data of `nodegate user-data`. Karpenter drops standalone-mode, so there add --karpenter.",
+		Unauthorized:     mapRole,
+	},
+	EKSAnywhere: {
+		AgentDown:     "Nothing: on EKS Anywhere there is only the hold, and no daemon.",
+		ConfigInvalid: "Correct the key that the message names, and build the image again with `make eksa-image`.",
+		Unauthorized:  "Cluster API's bootstrap token has expired, or is another cluster's. Delete this Machine in the management cluster (`kubectl delete machine NAME`).",
 	},
 }

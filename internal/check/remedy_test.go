@@ -11,9 +11,11 @@ func TestRemediesFitBottlerocket(t *testing.T) {
 	impossible := regexp.MustCompile("`(systemctl|journalctl|kubeadm|hostnamectl|timedatectl|ip) ")
 	for _, name := range Names() {
 		for _, reason := range Reasons(name) {
-			remedy := NewSet(Fail(reason, "")).For(Bottlerocket, "n")[0].Remedy
-			if name != Join && name != ClusterAPI && !slices.Contains(neverThere, reason) && impossible.MatchString(remedy) {
-				t.Errorf("%s: %s", reason, remedy)
+			for _, platform := range []Platform{Bottlerocket, EKS, EKSAnywhere} {
+				remedy := NewSet(Fail(reason, "")).For(platform, "n")[0].Remedy
+				if name != Join && name != ClusterAPI && !slices.Contains(neverThere, reason) && impossible.MatchString(remedy) {
+					t.Errorf("%s: %s", reason, remedy)
+				}
 			}
 		}
 	}

@@ -20,7 +20,7 @@ func (j *judge) diskFailure() check.Check {
 	ours := []string{j.RootDir, "/var/lib/containerd", "/var/lib/containers", "/var/lib/cni", "/var/log", "/run"}
 	for _, l := range slices.Backward(j.recent()) {
 		match := writeFailed().FindStringSubmatch(l.Text)
-		if match == nil || j.Platform == check.Bottlerocket || !slices.ContainsFunc(ours, func(dir string) bool { return strings.HasPrefix(match[1], dir+"/") }) {
+		if match == nil || j.Platform.IsBottlerocket() || !slices.ContainsFunc(ours, func(dir string) bool { return strings.HasPrefix(match[1], dir+"/") }) {
 			continue
 		}
 		dir := filepath.Dir(match[1])

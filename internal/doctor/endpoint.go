@@ -45,7 +45,7 @@ type pathMTU struct {
 func (j *judge) blameMTU() check.Check {
 	c := check.Fail(check.Timeout, "%s: TCP connects and TLS stalls, but not with packets of at most %d bytes, so the path's MTU is smaller than this host's",
 		j.Cluster.Address(), j.mtu.size)
-	if j.Platform == check.Bottlerocket {
+	if j.Platform.IsBottlerocket() {
 		return c.Advise("Lower the MTU of this host's network to %d, or let ICMP's \"packet too big\" messages through.", j.mtu.size)
 	}
 	return c.Advise("Run `ip link set dev %s mtu %d`, and put that MTU in the host's network settings and the CNI's. Or let ICMP's \"packet too big\" messages through.",

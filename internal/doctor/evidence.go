@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"nodegate/internal/check"
 	"nodegate/internal/clock"
 	"nodegate/internal/gate"
 	"nodegate/internal/health"
@@ -91,7 +90,7 @@ func Gather(ctx context.Context, h Host) *Evidence {
 	case h.Situation.Joining() && !h.Held:
 		work.Go(func() { e.requests.set(listRequests(ctx, h)) })
 	}
-	if h.Situation != gate.Joined && !h.KubeadmRuns && h.Platform != check.Bottlerocket {
+	if h.Situation != gate.Joined && !h.KubeadmRuns && !h.Platform.IsBottlerocket() {
 		work.Go(func() { e.kubeadmError.set(lastKubeadmError(ctx, h)) })
 	}
 	work.Wait()
@@ -127,7 +126,7 @@ func (e *Evidence) watchKubelet(ctx context.Context) {
 
 // shouldRun is false where kubelet is bound to be down. A standalone kubelet runs while it is held.
 func (e *Evidence) shouldRun() bool {
-	return e.Situation != gate.Unconfigured && (!e.Held || e.Platform == check.Bottlerocket)
+	return e.Situation != gate.Unconfigured && (!e.Held || e.Platform.IsBottlerocket())
 }
 
 // logLines reaches back through many starts of a kubelet that keeps exiting.

@@ -46,7 +46,11 @@ func askHealthz(ctx context.Context, url string) error {
 
 func (j *judge) judgeKubelet() {
 	if old := j.checks.Get(check.Kubelet); !j.shouldRun() {
-		j.skip("kubelet's run", cmp.Or(map[bool]string{true: "its start is being held"}[j.Held], "kubeadm has not configured it"))
+		notDue := "kubeadm has not configured it"
+		if j.Platform.IsBottlerocket() {
+			notDue = old.Message
+		}
+		j.skip("kubelet's run", cmp.Or(map[bool]string{true: "its start is being held"}[j.Held], notDue))
 		return
 	} else if j.kubelet.state.err != nil {
 		j.skip("kubelet's run", j.kubelet.state.err.Error())

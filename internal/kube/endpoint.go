@@ -25,6 +25,8 @@ type Endpoint struct {
 	Token           string
 	// BasicAuth is a user name and password, encoded for the header. Plugin is an exec plugin.
 	BasicAuth, Plugin string
+	// PluginRoot is where the host is, for an agent that has to run the plugin from a container.
+	PluginRoot string
 }
 
 // String leaves the secrets out, whatever prints an Endpoint.

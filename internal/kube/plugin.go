@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -91,7 +92,7 @@ func (e Endpoint) pluginCredential(ctx context.Context) (clientauth.ExecCredenti
 	if run == nil || run.plugin != e.Plugin || (run.finished() && run.spent(plugins.refused)) {
 		run = &pluginRun{plugin: e.Plugin, began: time.Now(), done: make(chan struct{})}
 		plugins.latest, plugins.refused = run, false
-		go run.run()
+		go run.run(e.PluginRoot)
 	}
 	plugins.Unlock()
 	select {
@@ -108,7 +109,7 @@ func (r *pluginRun) spent(refused bool) bool {
 }
 
 // run quotes nothing that the plugin prints, since any of it may be secret.
-func (r *pluginRun) run() {
+func (r *pluginRun) run(root string) {
 	defer close(r.done)
 	var command pluginCommand
 	_ = json.Unmarshal([]byte(r.plugin), &command) // describePlugin wrote it
@@ -116,6 +117,7 @@ func (r *pluginRun) run() {
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "/usr/bin/env", command.Args...) // env searches kubelet's PATH
 	cmd.Env, cmd.Dir, cmd.WaitDelay = command.Env, "/", time.Second
+	cmd.SysProcAttr = &syscall.SysProcAttr{Chroot: root}
 	out, err := cmd.Output()
 	var reply clientauth.ExecCredential
 	switch {

@@ -1,13 +1,11 @@
 // Package latch keeps containerd's network uninitialized, and so a new Node NotReady, with a CNI config that does not load.
 //
-// The time limit is not the agent's to keep. nodegate-latch.service, which needs only a shell, removes the latch at
-// its limit or when it is stopped. No latch is written unless that unit runs.
+// The time limit is not the agent's to keep. A unit of systemd removes the latch at its limit, and no latch is written unless that unit runs.
 package latch
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -27,9 +25,9 @@ const (
 	Limit = 4 * time.Minute
 
 	defaultDir = "/etc/cni/net.d"
-	timerUnit  = "nodegate-latch.service"
-	// timerFile is sourced by that unit's shell, which may be of another version than the agent.
-	timerFile   = "/var/lib/nodegate/latch.env"
+	// renamed is what Cilium's exclusive mode adds to the name of every other config.
+	renamed = ".cilium_bak"
+	// timerFormat is sourced by a unit's shell, which may be of another version than the agent.
 	timerFormat = "VERSION=1\nLATCH=%s\nEXPIRES=%d\nLIMIT=%d\n"
 )
 
@@ -44,21 +42,12 @@ const content = `{
 
 var shellSafe = regexp.MustCompile(`^[\w./@+-]+$`)
 
-// Units starts and stops systemd units, and returns when the job is done.
-type Units interface {
-	Start(ctx context.Context, unit string) error
-	Stop(ctx context.Context, unit string) error
-	// Run runs a command as a transient unit.
-	Run(ctx context.Context, unit string, command ...string) error
-}
-
 // Latch is one host's latch.
 type Latch struct {
 	Root hostfs.Root
 	// Dir is the runtime's CNI directory, if that is known.
-	Dir string
-	// Units is nil where there is nothing to keep the limit, and so no latch.
-	Units Units
+	Dir   string
+	Timer Timer
 }
 
 // Status is the latch at one moment.
@@ -72,7 +61,7 @@ type Status struct {
 func (l Latch) Status() Status {
 	var s Status
 	var expires, limit int64
-	timer, err := l.Root.Read(timerFile)
+	timer, err := l.Root.Read(l.Timer.file())
 	_, _ = fmt.Sscanf(string(timer), timerFormat, &s.Path, &expires, &limit)
 	s.Expires = time.Unix(expires, 0)
 	if s.Path != "" && l.Root.Exists(s.Path) {
@@ -101,16 +90,15 @@ func (l Latch) Place(ctx context.Context, policy gate.Policy) error {
 	if !shellSafe.MatchString(path) {
 		return fmt.Errorf("the timer cannot take the path %q", path)
 	}
-	// The daemon or the standby has to be there to remove it when CNI works.
-	if l.Units.Start(ctx, "nodegate.service") != nil && l.Units.Start(ctx, "nodegate-standby.service") != nil {
-		return errors.New("neither the daemon nor the standby starts")
+	if err := l.Timer.startAgent(ctx); err != nil {
+		return err
 	}
 	if l.Status().State != gate.NoLatch { // a running timer would notice neither an earlier limit nor another directory
 		_ = l.Remove(ctx)
 	}
-	err := l.setTimer(path, limit)
+	expires, err := l.writeLimit(path, limit)
 	if err == nil {
-		err = l.Units.Start(ctx, timerUnit)
+		err = l.Timer.start(ctx, path, expires)
 	}
 	if err == nil {
 		err = os.MkdirAll(l.Root.Path(l.Dir), 0o755)
@@ -125,31 +113,40 @@ func (l Latch) Place(ctx context.Context, policy gate.Policy) error {
 	return err
 }
 
-// setTimer waits for the disk, so that no latch outlives a loss of power without its limit.
-func (l Latch) setTimer(path string, limit time.Duration) error {
-	timer := fmt.Appendf(nil, timerFormat, path, time.Now().Add(limit).Round(time.Second).Unix(), int64(limit.Seconds()))
-	return renameio.WriteFile(l.Root.Path(timerFile), timer, 0o644, renameio.WithTempDir(l.Root.Path(filepath.Dir(timerFile))))
+// writeLimit waits for the disk, so that no latch outlives a loss of power without its limit.
+func (l Latch) writeLimit(path string, limit time.Duration) (expires time.Time, err error) {
+	expires, file := time.Now().Add(limit).Round(time.Second), l.Root.Path(l.Timer.file())
+	text := fmt.Appendf(nil, timerFormat, path, expires.Unix(), int64(limit.Seconds()))
+	return expires, renameio.WriteFile(file, text, 0o644, renameio.WithTempDir(filepath.Dir(file)))
 }
 
 // Renew keeps the latch for as long as it is called, and for at most Limit after that.
-func (l Latch) Renew() error {
-	if s := l.Status(); s.State == gate.Latched && time.Until(s.Expires) < Limit/2 {
-		return l.setTimer(s.Path, Limit)
+func (l Latch) Renew(ctx context.Context) error {
+	s := l.Status()
+	if s.State != gate.Latched || time.Until(s.Expires) >= Limit/2 {
+		return nil
 	}
-	return nil
+	expires, err := l.writeLimit(s.Path, Limit)
+	if err != nil || l.Timer.unit(expires) == l.Timer.unit(s.Expires) { // the running unit reads the new limit
+		return err
+	}
+	if err := l.Timer.start(ctx, s.Path, expires); err != nil {
+		return err
+	}
+	return l.Timer.Stop(ctx, l.Timer.unit(s.Expires))
 }
 
 // Remove takes away the latch and its timer. The daemon may not write to the CNI directory, and has systemd do it.
 func (l Latch) Remove(ctx context.Context) error {
-	path := l.Status().Path
-	_ = os.Remove(l.Root.Path(path))
-	_ = os.Remove(l.Root.Path(path + ".cilium_bak")) // Cilium's exclusive mode renames every other config
-	_ = l.Units.Stop(ctx, timerUnit)
-	if path = l.Status().Path; l.Root.Exists(path) { // it is a stray, or the unit was not running
-		if err := l.Units.Run(ctx, "nodegate-unlatch.service", "/bin/rm", "-f", path); err != nil {
+	s := l.Status()
+	_ = os.Remove(l.Root.Path(s.Path))
+	_ = os.Remove(l.Root.Path(s.Path + renamed))
+	_ = l.Timer.Stop(ctx, l.Timer.unit(s.Expires))
+	if path := l.Status().Path; l.Root.Exists(path) { // it is a stray, or the unit was not running
+		if err := l.Timer.Run(ctx, "nodegate-unlatch.service", "/bin/rm", "-f", path); err != nil {
 			return err
 		}
 	}
-	_ = os.Remove(l.Root.Path(timerFile))
+	_ = os.Remove(l.Root.Path(l.Timer.file()))
 	return nil
 }

@@ -20,6 +20,10 @@ func (m masked) Stop(context.Context, string) error { return nil }
 
 func (m masked) Run(context.Context, string, ...string) error { return errors.New("not in this test") }
 
+func (m masked) RunAfter(context.Context, string, time.Duration, ...string) error {
+	return errors.New("not in this test")
+}
+
 func (m masked) Start(_ context.Context, unit string) error {
 	if slices.Contains(m, unit) {
 		return errors.New("masked")
@@ -28,7 +32,7 @@ func (m masked) Start(_ context.Context, unit string) error {
 }
 
 func host(t *testing.T, units masked) Latch {
-	return Latch{Root: fixture.Tree(t, map[string]string{"/var/lib/nodegate/state.json": "", "/net.d/a": "", "/net d/a": ""}), Dir: "/net.d", Units: units}
+	return Latch{Root: fixture.Tree(t, map[string]string{"/var/lib/nodegate/state.json": "", "/net.d/a": "", "/net d/a": ""}), Dir: "/net.d", Timer: Service{units}}
 }
 
 func TestLatchIsValidJSONThatIsNoConfig(t *testing.T) {
@@ -48,7 +52,7 @@ func TestNoLatchWithoutSomethingToRemoveIt(t *testing.T) {
 		units masked
 		dir   string
 	}{
-		"no timer":                   {masked{timerUnit}, "/net.d"},
+		"no timer":                   {masked{serviceUnit}, "/net.d"},
 		"neither daemon nor standby": {masked{"nodegate.service", "nodegate-standby.service"}, "/net.d"},
 		"a path for no shell":        {nil, "/net d"},
 		"a file in the way":          {nil, "/net.d/a"},
@@ -76,11 +80,46 @@ func TestLatchMakesItsDirectoryAndSaysWhenItGoes(t *testing.T) {
 
 func TestRenewalIsALease(t *testing.T) {
 	l := host(t, nil)
-	err := errors.Join(l.Place(t.Context(), gate.Policy{Timeout: time.Second}), l.Renew())
+	err := errors.Join(l.Place(t.Context(), gate.Policy{Timeout: time.Second}), l.Renew(t.Context()))
 	if left := time.Until(l.Status().Expires); err != nil || left < Limit/2 || left > Limit+time.Second {
 		t.Fatal(left, err)
 	}
-	if err := errors.Join(l.Remove(t.Context()), l.Renew()); err != nil || l.Status().State != gate.NoLatch {
+	if err := errors.Join(l.Remove(t.Context()), l.Renew(t.Context())); err != nil || l.Status().State != gate.NoLatch {
+		t.Fatal(l.Status(), err)
+	}
+}
+
+// timers has the transient timers that run, with their delays.
+type timers struct {
+	masked
+	running map[string]time.Duration
+}
+
+func (u timers) RunAfter(_ context.Context, timer string, delay time.Duration, _ ...string) error {
+	u.running[timer] = delay
+	return nil
+}
+
+func (u timers) Stop(_ context.Context, unit string) error {
+	delete(u.running, unit)
+	return nil
+}
+
+func TestRenewalReplacesATransientTimer(t *testing.T) {
+	units := timers{running: map[string]time.Duration{}}
+	l := Latch{Root: fixture.Tree(t, map[string]string{"/run/a": ""}), Dir: "/net.d", Timer: Transient{units}}
+	err := errors.Join(l.Place(t.Context(), gate.Policy{Timeout: time.Second}), l.Renew(t.Context()))
+	if delay := units.running[l.Timer.unit(l.Status().Expires)]; err != nil || len(units.running) != 1 || delay < Limit/2 || delay > Limit {
+		t.Fatal(units.running, err)
+	}
+	if err := l.Remove(t.Context()); err != nil || len(units.running) != 0 || l.Status().State != gate.NoLatch {
+		t.Fatal(units.running, l.Status(), err)
+	}
+}
+
+func TestNoLatchWithoutATransientTimer(t *testing.T) {
+	l := Latch{Root: fixture.Tree(t, map[string]string{"/run/a": ""}), Dir: "/net.d", Timer: Transient{masked{}}}
+	if err := l.Place(t.Context(), gate.Policy{Timeout: time.Minute}); err == nil || l.Status().State != gate.NoLatch {
 		t.Fatal(l.Status(), err)
 	}
 }

@@ -18,7 +18,7 @@ func Latch(in func(cniDir string) latch.Latch) Output {
 	return func(ctx context.Context, pass Pass) Result {
 		switch l := in(pass.CNIDir); {
 		case pass.Decision.Latch == gate.RenewLatch:
-			_ = l.Renew() // the latch check reports one that has lapsed
+			_ = l.Renew(ctx) // the latch check reports one that has lapsed
 		case pass.Decision.Latch != gate.RemoveLatch || l.Status().State == gate.NoLatch:
 		case time.Since(failedAt) < latchRetry:
 			return failed

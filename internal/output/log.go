@@ -11,7 +11,7 @@ import (
 	"nodegate/internal/telemetry"
 )
 
-// Log logs a check when its reason changes, not at each probe. It repeats the summary after each reminder.
+// Log logs a check when its reason changes, not at each probe. During a hold, it repeats the summary after each reminder.
 func Log(log *zap.Logger, reminder time.Duration) Output {
 	return (&logger{log: log, reminder: reminder, reasons: map[check.Name]check.Reason{}}).apply
 }
@@ -40,9 +40,12 @@ func (l *logger) apply(_ context.Context, pass Pass) Result {
 	for _, c := range s.Checks {
 		l.logChange(c)
 	}
-	if phases := [2]gate.Phase{s.Phase, s.Would().Phase}; phases != l.phases || pass.Now.Up-l.summarizedAt >= l.reminder {
+	if phases := [2]gate.Phase{s.Phase, s.Would().Phase}; phases != l.phases {
 		l.phases, l.summarizedAt = phases, pass.Now.Up
 		l.log.Info(s.Summary, zap.String("phase", string(s.Phase)))
+	} else if len(s.Awaiting) > 0 && s.Phase.Holding() && pass.Now.Up-l.summarizedAt >= l.reminder {
+		l.summarizedAt = pass.Now.Up
+		l.log.Info(s.Summary, zap.String("phase", string(s.Phase)), zap.String("remedy", s.Awaiting[0].Remedy))
 	}
 	return Result{}
 }

@@ -66,6 +66,8 @@ type Host struct {
 	CannotSetID, HasRun bool
 	// GivenID is a providerID that kubelet has without the agent.
 	GivenID string
+	// VerifyGivenID is as in identity.Resolver.
+	VerifyGivenID bool
 	// HandedID is the one that the agent has given kubelet since the last reset.
 	HandedID      string
 	ExternalCloud bool
@@ -82,7 +84,9 @@ type Host struct {
 	API kube.Endpoint
 	// CanPatchNode is false where API will never be set.
 	CanPatchNode bool
-	Etcd         health.EtcdTarget
+	// Etcd is unstacked etcd. Where that cannot be probed, NoEtcd may say why.
+	Etcd   health.EtcdTarget
+	NoEtcd check.Check
 	// AddsEtcdMember says that kubeadm will add this host to etcd whether or not kubelet starts.
 	AddsEtcdMember bool
 
@@ -101,7 +105,8 @@ type Host struct {
 func (h Host) Resolver(root hostfs.Root, settings provider.Settings) identity.Resolver {
 	return identity.Resolver{
 		Root: root, Settings: settings, NodeName: h.NodeName, Join: h.Join, HasRun: h.HasRun,
-		GivenID: h.GivenID, CannotSetID: h.CannotSetID, ExternalCloud: h.ExternalCloud, VolatileMachineID: h.VolatileMachineID,
+		GivenID: h.GivenID, VerifyGivenID: h.VerifyGivenID,
+		CannotSetID: h.CannotSetID, ExternalCloud: h.ExternalCloud, VolatileMachineID: h.VolatileMachineID,
 	}
 }
 

@@ -1,4 +1,4 @@
-// Package unit asks systemd how a unit is doing, and what it has logged.
+// Package unit asks systemd how a unit is doing and what it has logged, and starts and stops it.
 package unit
 
 import (

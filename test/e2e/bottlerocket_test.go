@@ -13,20 +13,36 @@ import (
 const commits = "POST /tx/commit"
 
 func TestBottlerocket(t *testing.T) {
-	c := newCluster(t)
+	scenarios := map[string]scenario{
+		"br-host":          hostContainerHoldsBoth,
+		"br-killed":        killedAroundEachCall,
+		"br-apply":         failedApplyIsSeenAndRetried,
+		"br-plain":         plainContainerSaysWhatItCannotSee,
+		"br-plain-restart": plainContainerRestartsWithTheAPI,
+		"eksa-calls":       otherCallsPassThrough,
+		"br-observed":      bottlerocketIsOnlyObserved,
+		"br-late":          kubeletWasNotStandalone,
+		"br-eksa":          eksAnywhereOwnsStandaloneMode,
+		"br-bootstrap":     bootstrapContainerHoldsTheFirstBootOnly,
+		"br-bootstrap2":    bootstrapContainerExitsByItsDeadline,
+	}
+	for name, example := range examples {
+		scenarios[name] = func(t *testing.T, c *lab.Cluster, w *lab.Host) { example.run(t, c, w, readExample(t, example.file)) }
+	}
+	runOnBottlerocket(t, bottlerocketCluster(t, 3), scenarios)
+}
+
+func bottlerocketCluster(t *testing.T, etcdMembers int) *lab.Cluster {
+	l := newLab(t)
+	c := l.Init(l.Boot("cp1"), lab.Options{EtcdMembers: etcdMembers, IAM: true})
 	c.Artifact("image", "1.0.0", ".tar")
+	eksaImages = c.EKSAImages("bottlerocket/" + examples["eksa-upgrade"].file)
 	lab.Make(t, "build")
-	for name, scenario := range map[string]scenario{
-		"br-host":       hostContainerHoldsBoth,
-		"br-killed":     killedAroundEachCall,
-		"br-apply":      failedApplyIsSeenAndRetried,
-		"br-plain":      plainContainerSaysWhatItCannotSee,
-		"br-observed":   bottlerocketIsOnlyObserved,
-		"br-late":       kubeletWasNotStandalone,
-		"br-eksa":       eksAnywhereOwnsStandaloneMode,
-		"br-bootstrap":  bootstrapContainerHoldsTheFirstBootOnly,
-		"br-bootstrap2": bootstrapContainerExitsByItsDeadline,
-	} {
+	return c
+}
+
+func runOnBottlerocket(t *testing.T, c *lab.Cluster, scenarios map[string]scenario) {
+	for name, scenario := range scenarios {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			c := c.For(t)
@@ -46,7 +62,7 @@ func bottlerocket(t *testing.T, c *lab.Cluster, w *lab.Host, config string, sett
 	if err != nil {
 		t.Fatalf("user-data: %v: %s", err, userData)
 	}
-	return c.AsBottlerocket(w, string(userData), settings)
+	return c.AsBottlerocket(w, lab.FirstBoot{UserData: string(userData), Settings: settings})
 }
 
 func registeredAsBottlerocket(t *testing.T, c *lab.Cluster, w *lab.Host) {
@@ -75,7 +91,9 @@ spec:
 	equal(t, "commits while the endpoint flaps", b.Calls(commits), 0)
 
 	registeredAsBottlerocket(t, c, w)
+	c.InitializeNode(w.Name)
 	c.PodStaysUnbound(w.Name)
+	equal(t, "the latch", c.Latched(w.Name) && w.Has(lab.LatchPath), true)
 	w.AwaitReason("CNIPluginMissing")
 	w.InstallCNI()
 	c.AwaitPodRunning(w.Name)
@@ -84,7 +102,7 @@ spec:
 		t.Fatal("the token is on the console")
 	}
 
-	w.Run("systemctl restart host-container")
+	w.Run("systemctl restart " + b.Unit)
 	w.AwaitPhase("Released")
 	w.Write("/local/host-containers/nodegate/user-data", "hold: {timeout: soon}")
 	w.Reboot()
@@ -129,6 +147,17 @@ func plainContainerSaysWhatItCannotSee(t *testing.T, c *lab.Cluster, w *lab.Host
 	w.AwaitReason("NodeNotVisible")
 }
 
+func plainContainerRestartsWithTheAPI(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	b := bottlerocket(t, c, w, tinyWindow, map[string]string{"host-containers.nodegate.superpowered": "false"})
+	w.Break(lab.Refuse)
+	b.Start()
+	awaitServed(t, w, "ConnectionRefused")
+	b.CrashAPI()
+	w.Heal()
+	registeredAsBottlerocket(t, c, w)
+	contains(t, "the console", b.Console(), "the settings API has restarted")
+}
+
 func kubeletWasNotStandalone(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	b := bottlerocket(t, c, w, tinyWindow, map[string]string{"kubernetes.standalone-mode": "false"})
 	b.Start()
@@ -157,7 +186,7 @@ func bootstrapContainerHoldsTheFirstBootOnly(t *testing.T, c *lab.Cluster, w *la
 	w.Break(lab.Drop)
 	w.Write("/local/bootstrap-containers/nodegate/user-data", "not: [valid")
 	w.Reboot() // which waits for the whole boot, though a hold would last five minutes
-	equal(t, "the container's result", w.Run("systemctl show -P Result bootstrap-container"), "success")
+	equal(t, "the container's result", w.Run("systemctl show -P Result "+b.Unit), "success")
 	equal(t, "commits", b.Calls(commits), 1)
 }
 

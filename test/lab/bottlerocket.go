@@ -18,84 +18,131 @@ import (
 // containerd, kubelet and the agent's image are real.
 type Bottlerocket struct {
 	*Host
-	unit string
+	// Unit runs the container; empty if there is none.
+	Unit string
 }
 
-const bottlerocketDir = "/var/lib/bottlerocket/"
+// FirstBoot is what a Bottlerocket host boots with.
+type FirstBoot struct {
+	// UserData is TOML, and Settings are applied over it. The endpoint, CA and token are the cluster's, unless the machine is EKS Anywhere's.
+	UserData string
+	Settings map[string]string
+	// Files are on its disk already.
+	Files map[string]string
+	// Image is an archive, in place of the agent's own image.
+	Image string
+}
 
-// AsBottlerocket turns a bare host into one at its first boot, before any of Bottlerocket's services has started.
-// userData is TOML. more is applied over it; the endpoint, CA and token are this cluster's.
-func (c *Cluster) AsBottlerocket(h *Host, userData string, more map[string]string) *Bottlerocket {
+// Files for FirstBoot.
+const (
+	// SerialFile is the serial number in DMI.
+	SerialFile = bottlerocketDir + "serial"
+	// RoleFile names the instance's IAM role.
+	RoleFile = bottlerocketDir + "iam-role"
+	// WarmedFile keeps the instance in its warm pool for as long as it exists.
+	WarmedFile = bottlerocketDir + "warmed"
+)
+
+const (
+	bottlerocketDir = "/var/lib/bottlerocket/"
+	hostCtr         = "ctr -a /run/host-containerd/containerd.sock "
+)
+
+// AsBottlerocket turns a bare host into one at its first boot, before any of Bottlerocket's containers has started.
+func (c *Cluster) AsBottlerocket(h *Host, m FirstBoot) *Bottlerocket {
 	t := h.T
 	t.Helper()
-	h.Run("systemctl stop containerd; ln -s /lab/bin/kubelet /usr/bin/kubelet; mkdir -p /etc/kubernetes/static-pods")
+	h.Run(`systemctl stop containerd; ln -s /lab/bin/kubelet /usr/bin/kubelet; ln -s /shared/standin /usr/bin/aws-iam-authenticator
+		ln -s /shared/standin /usr/bin/apiclient; mkdir -p /etc/kubernetes/static-pods`)
 	run(t, exec.Command("cp", "-r", filepath.Join(c.dir, "files/bottlerocket")+"/.", h.Path("/")))
-
-	var document map[string]any
-	must(t, toml.Unmarshal([]byte(userData), &document))
-	settings := settingsapi.Settings{}
-	settingsapi.Flatten("settings", value(json.Marshal(document["settings"]))(t), settings)
-	ca := value(os.ReadFile(c.First.Path("/etc/kubernetes/pki/ca.crt")))(t)
-	texts := map[string]string{
-		"kubernetes.api-server": "https://" + c.Endpoint, "kubernetes.cluster-certificate": base64.StdEncoding.EncodeToString(ca),
-		"kubernetes.bootstrap-token": Token, "kubernetes.authentication-mode": "tls", "network.hostname": h.Name,
+	for path, content := range m.Files {
+		h.Write(path, content)
 	}
-	maps.Copy(texts, more)
-	for key, text := range texts {
-		if settings["settings."+key] = json.RawMessage(text); text != "true" && text != "false" {
-			settings["settings."+key] = value(json.Marshal(text))(t)
-		}
-	}
-	if WithoutAgent {
-		delete(settings, "settings.kubernetes.standalone-mode")
-	}
+	settings := c.firstSettings(h, m)
 	for key, content := range settings {
 		h.Write(bottlerocketDir+"datastore/"+key, string(content))
 	}
-
-	kind, b := "host-containers", &Bottlerocket{Host: h, unit: "host-container"}
-	if settings.Text("bootstrap-containers.nodegate.source") != "" {
-		kind, b.unit = "bootstrap-containers", "bootstrap-container"
-	}
-	config := value(base64.StdEncoding.DecodeString(settings.Text(kind + ".nodegate.user-data")))(t)
-	h.Write("/local/"+kind+"/nodegate/user-data", string(config))
-	if settings.Text(kind+".nodegate.superpowered") == "true" {
-		h.Write("/local/"+kind+"/nodegate.superpowered", "")
-	}
 	h.Write(bottlerocketDir+"calls", "")
-	h.Run("systemctl daemon-reload; systemctl enable apiserver kubelet; systemctl start apiserver host-containerd")
-	if !WithoutAgent {
-		h.Run(hostCtr + "images import " + c.Artifact("image", "1.0.0", ".tar") + "; systemctl enable " + b.unit)
-		// So that a scenario asks for the status as it does on any other host.
-		h.Write("/usr/local/bin/nodegate", "#!/bin/sh\nexec "+hostCtr+`task exec --exec-id "ask$$" nodegate nodegate "$@"`+"\n")
-		h.Run("chmod +x /usr/local/bin/nodegate")
+
+	b := &Bottlerocket{Host: h}
+	for _, kind := range []string{"host-containers", "bootstrap-containers"} {
+		for _, name := range settings.Names(kind) {
+			key, storage := kind+"."+name, "/local/"+kind+"/"+name
+			if settings.Text(key+".source") == "" {
+				continue
+			}
+			b.Unit = kind + "@" + name
+			h.Write(storage+"/user-data", string(value(base64.StdEncoding.DecodeString(settings.Text(key+".user-data")))(t)))
+			if settings.Text(key+".superpowered") == "true" {
+				h.Write(storage+".superpowered", "")
+			}
+			// So that a scenario asks for the status as it does on any other host.
+			h.Write("/usr/local/bin/nodegate", "#!/bin/sh\nexec "+hostCtr+`task exec --exec-id "ask$$" `+name+` nodegate "$@"`+"\n")
+		}
+	}
+	h.Run("systemctl enable apiserver settings-applier warm-pool-wait kubelet " + b.Unit + `
+		sh /usr/local/bin/mounts.sh; systemctl daemon-reload; systemctl start apiserver settings-applier host-containerd`)
+	if b.Unit != "" {
+		if m.Image == "" {
+			m.Image = c.Artifact("image", "1.0.0", ".tar")
+		}
+		h.Run("chmod +x /usr/local/bin/nodegate; " + hostCtr + "images import " + m.Image)
 	}
 	return b
 }
 
-const hostCtr = "ctr -a /run/host-containerd/containerd.sock "
+func (c *Cluster) firstSettings(h *Host, m FirstBoot) settingsapi.Settings {
+	t := h.T
+	var document map[string]any
+	must(t, toml.Unmarshal([]byte(m.UserData), &document))
+	settings := settingsapi.Settings{}
+	settingsapi.Flatten("settings", value(json.Marshal(document["settings"]))(t), settings)
+	texts := map[string]string{"kubernetes.authentication-mode": "tls", "kubernetes.cloud-provider": "external", "kubernetes.node-ip": h.IP, "network.hostname": h.Name}
+	if m.Image == "" {
+		texts["kubernetes.api-server"], texts["kubernetes.cluster-certificate"], texts["kubernetes.bootstrap-token"] = "https://"+c.Endpoint, c.encodedCA(), Token
+	}
+	maps.Copy(texts, m.Settings)
+	for key, text := range texts {
+		settings["settings."+key] = settingsapi.Guess(text)
+	}
+	if settings.Text("kubernetes.authentication-mode") == "aws" {
+		delete(settings, "settings.kubernetes.bootstrap-token")
+	}
+	if WithoutAgent && m.Image == "" {
+		maps.DeleteFunc(settings, func(key string, _ json.RawMessage) bool {
+			return key == "settings.kubernetes.standalone-mode" || strings.Contains(key, ".nodegate.")
+		})
+	}
+	return settings
+}
+
+func (c *Cluster) encodedCA() string {
+	return base64.StdEncoding.EncodeToString(value(os.ReadFile(c.First.Path("/etc/kubernetes/pki/ca.crt")))(c.T))
+}
 
 // Start goes on with the boot, and does not wait for it.
 func (b *Bottlerocket) Start() {
 	b.T.Helper()
-	if !WithoutAgent {
-		b.Run("systemctl start --no-block " + b.unit)
-	}
-	b.Run("systemctl start --no-block containerd kubelet")
+	b.Run("systemctl start --no-block " + b.Unit + " containerd kubelet")
 }
 
-// Console is what the agent's container has printed.
-func (b *Bottlerocket) Console() string { return b.Journal(b.unit) }
+// Console is what the container has printed in this boot.
+func (b *Bottlerocket) Console() string { return b.Journal(b.Unit) }
 
 // Calls counts the lines of the API's log that begin with prefix, such as "POST /tx/commit" or "killed".
 func (b *Bottlerocket) Calls(prefix string) int {
 	return strings.Count("\n"+b.Run("cat "+bottlerocketDir+"calls"), "\n"+prefix)
 }
 
-// KillAt has the API kill its caller at each of these moments, in turn.
+// KillAt has the API kill its caller at each of these moments, in turn. The container then restarts at once.
 func (b *Bottlerocket) KillAt(moments ...string) {
 	b.Write(bottlerocketDir+"kills", strings.Join(moments, "\n")+"\n")
+	b.Write("/etc/systemd/system/host-containers@.service.d/soon.conf", "[Service]\nRestartSec=200ms\n")
+	b.Run("systemctl daemon-reload")
 }
+
+// CrashAPI kills the settings API, which returns with a new socket.
+func (b *Bottlerocket) CrashAPI() { b.Run("systemctl kill -s KILL apiserver") }
 
 // FailApplies makes each apply fail unseen, until fix is called.
 func (b *Bottlerocket) FailApplies() (fix func()) {
@@ -107,4 +154,9 @@ func (b *Bottlerocket) FailApplies() (fix func()) {
 func (b *Bottlerocket) Setting(key string) string {
 	content, _ := os.ReadFile(b.Path(bottlerocketDir + "datastore/settings." + key)) // empty if unset
 	return string(content)
+}
+
+// Exec is the start of a command line that runs a program in a host container.
+func (b *Bottlerocket) Exec(container string) string {
+	return hostCtr + `task exec --exec-id "exec$$" ` + container + " "
 }

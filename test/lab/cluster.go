@@ -25,6 +25,8 @@ type Options struct {
 	Endpoint string
 	// OwnVIP leaves the VIP to the caller; otherwise the first control plane takes it.
 	OwnVIP bool
+	// IAM lets kubelets in with the tokens of EKS.
+	IAM bool
 }
 
 // Cluster is a kubeadm cluster in a lab.
@@ -57,11 +59,15 @@ func (l *Lab) Init(h *Host, o Options) *Cluster {
 	t := l.T
 	t.Helper()
 	c := &Cluster{Lab: l, First: h, Endpoint: cmp.Or(o.Endpoint, VIP+":6443")}
+	args := []string{"audit-policy-file", "/var/log/audit/policy.yaml", "audit-log-path", "/var/log/audit/audit.log", "audit-log-maxsize", "2000"}
+	if o.IAM {
+		h.Write("/var/log/audit/iam.conf", l.serveIAM())
+		args = append(args, "authentication-token-webhook-config-file", "/var/log/audit/iam.conf", "authentication-token-webhook-cache-ttl", "0s")
+	}
 	params := map[string]string{
 		"API": l.kubeadmAPI(), "Skip": l.skippedPhase(), "Token": Token, "IP": h.IP, "Version": l.Version, "Endpoint": c.Endpoint,
 		"EtcdTag": etcdVersion + "-0", "SANs": fmt.Sprintf("%s, %q, %s", VIP, VIP6, VIPName),
-		"APIServerArgs": l.extraArgs("audit-policy-file", "/var/log/audit/policy.yaml",
-			"audit-log-path", "/var/log/audit/audit.log", "audit-log-maxsize", "2000"),
+		"APIServerArgs": l.extraArgs(args...),
 	}
 	if l.Minor() >= 31 {
 		params["Gates"] = "ControlPlaneKubeletLocalMode: " + strconv.FormatBool(!o.NoLocalMode)

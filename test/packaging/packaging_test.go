@@ -104,6 +104,7 @@ func TestArtifacts(t *testing.T) {
 			has(t, sh(t, dist, "tar -xOf nodegate_1.2.3_"+m.Platform.Architecture+".oci.tar index.json"), m.Digest.String())
 		}
 	})
+	t.Run("eksa-image", eksaImageAddsToItsBase)
 	t.Run("size", func(t *testing.T) {
 		const limit = 24 << 20
 		info, err := os.Stat(filepath.Join(repo, "bin/linux-amd64/nodegate"))

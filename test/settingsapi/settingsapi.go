@@ -1,5 +1,6 @@
 // Package settingsapi is a stand-in for Bottlerocket's settings API, with the faults of the real one:
 // no compare-and-set, commits that write key by key and do not diff, and an apply that runs later and reports nothing.
+// It follows sources/api/apiserver/src/server and sources/api/datastore in bottlerocket-core-kit.
 package settingsapi
 
 import (
@@ -25,6 +26,33 @@ func (s Settings) Text(key string) string {
 		return string(s["settings."+key])
 	}
 	return text
+}
+
+// Names lists the members of a table, such as host-containers.
+func (s Settings) Names(table string) (names []string) {
+	for key := range s {
+		if rest, inside := strings.CutPrefix(key, "settings."+table+"."); inside {
+			name, _, _ := strings.Cut(rest, ".")
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Guess gives a text its type, as the API does for `apiclient set`.
+func Guess(text string) json.RawMessage {
+	if text == "true" || text == "false" {
+		return json.RawMessage(text)
+	}
+	quoted, _ := json.Marshal(text)
+	return quoted
+}
+
+// KubeadmBootstrap is the user data of the stand-in for EKS Anywhere's container of that name.
+type KubeadmBootstrap struct {
+	RunCmd, APIServer, Certificate, Token string
+	Files                                 map[string]string
 }
 
 // Server serves the API over a datastore directory, which holds one file for each key.
@@ -77,7 +105,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		live := s.Live()
 		maps.DeleteFunc(live, func(key string, _ json.RawMessage) bool { return query.Has("keys") && !slices.Contains(keys, key) })
 		_, _ = w.Write(nest(live, "settings."))
-	case "PATCH /settings":
+	case "PATCH /settings", "PATCH /settings/keypair":
 		s.patch(w, r, tx)
 	case "POST /tx/commit_and_apply":
 		s.commit(w, tx)
@@ -96,7 +124,16 @@ func (s *Server) patch(w http.ResponseWriter, r *http.Request, tx string) {
 		http.Error(w, "Json deserialize error", http.StatusBadRequest)
 		return
 	}
-	Flatten("settings", body, changes)
+	var keypairs struct {
+		Pairs []string `json:"request_payload"`
+	}
+	if r.URL.Path == "/settings" || json.Unmarshal(body, &keypairs) != nil {
+		Flatten("settings", body, changes)
+	}
+	for _, pair := range keypairs.Pairs {
+		key, text, _ := strings.Cut(strings.TrimPrefix(pair, "settings."), "=")
+		changes["settings."+key] = Guess(text)
+	}
 	for key, value := range changes {
 		if string(value) == "null" || string(value) == `""` { // a live setting cannot be deleted
 			http.Error(w, "Json deserialize error: "+key, http.StatusBadRequest)

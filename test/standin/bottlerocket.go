@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
@@ -31,14 +32,37 @@ const (
 	failApplyFile = controlDir + "fail-apply"
 )
 
+const apiSocket = "/run/api.sock"
+
 type connKey struct{}
 
-func bottlerocketAPI() error {
-	api := &settingsapi.Server{Dir: controlDir + "datastore", KeyDelay: 50 * time.Millisecond, Apply: apply}
-	if err := apply(api.Live(), nil); err != nil {
-		return err
+func newAPI() *settingsapi.Server {
+	return &settingsapi.Server{Dir: controlDir + "datastore", KeyDelay: 50 * time.Millisecond, Apply: apply}
+}
+
+// bottlerocketBoot renders the settings, and runs the commands as sources/bootstrap-commands in bottlerocket-core-kit does.
+func bottlerocketBoot() error {
+	live := newAPI().Live()
+	err := apply(live, nil)
+	for _, name := range live.Names("bootstrap-commands") {
+		key := "bootstrap-commands." + name
+		if live.Text(key+".mode") != "once" {
+			continue
+		}
+		var commands [][]string
+		err = errors.Join(err, json.Unmarshal(live["settings."+key+".commands"], &commands))
+		for _, command := range commands {
+			err = errors.Join(err, exec.Command(command[0], command[1:]...).Run())
+		}
+		err = errors.Join(err, set(key+".mode=off"))
 	}
-	listener, err := net.Listen("unix", "/run/api.sock")
+	return err
+}
+
+func bottlerocketAPI() error {
+	api := newAPI()
+	_ = os.Remove(apiSocket) // so each start leaves the containers with a dead socket
+	listener, err := net.Listen("unix", apiSocket)
 	if err != nil {
 		return err
 	}
@@ -77,7 +101,13 @@ func apply(live settingsapi.Settings, changed []string) error {
 	if err := exec.Command("systemctl", "daemon-reload").Run(); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(changed, func(key string) bool { return strings.HasPrefix(key, "settings.kubernetes.") }) {
+	// sources/shared-defaults in bottlerocket says what each key restarts.
+	if slices.Contains(changed, "settings.host-containers.kubeadm-bootstrap.enabled") {
+		return exec.Command("systemctl", "stop", "--no-block", "host-containers@kubeadm-bootstrap").Run()
+	}
+	if slices.ContainsFunc(changed, func(key string) bool {
+		return strings.HasPrefix(key, "settings.kubernetes.") && !strings.HasPrefix(key, "settings.kubernetes.static-pods.")
+	}) {
 		return exec.Command("systemctl", "try-restart", "--no-block", "kubelet").Run()
 	}
 	return nil

@@ -16,13 +16,21 @@ func main() {
 }
 
 func play() error {
-	switch {
-	case filepath.Base(os.Args[0]) == "cilium-cni":
+	switch name := filepath.Base(os.Args[0]); {
+	case name == "cilium-cni":
 		return cniPlugin()
+	case name == "apiclient":
+		return apiclient(os.Args[1:])
+	case name == "aws-iam-authenticator":
+		return authenticator()
+	case name == "bottlerocket-bootstrap":
+		return kubeadmBootstrap()
+	case len(os.Args) == 2 && os.Args[1] == "bottlerocket-boot":
+		return bottlerocketBoot()
 	case len(os.Args) == 3 && os.Args[1] == "cni-agent":
 		return cniAgent(os.Args[2])
 	case len(os.Args) == 2 && os.Args[1] == "bottlerocket-api":
 		return bottlerocketAPI()
 	}
-	return errors.New("usage: standin cni-agent SOCKET | bottlerocket-api; or install it as cilium-cni")
+	return errors.New("usage: standin cni-agent SOCKET | bottlerocket-boot | bottlerocket-api; or install it under the name of the program to play")
 }

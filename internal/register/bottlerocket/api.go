@@ -27,7 +27,7 @@ var readKeys = []string{
 	"settings.kubernetes.api-server", "settings.kubernetes.cluster-certificate", "settings.kubernetes.bootstrap-token",
 	"settings.kubernetes.authentication-mode", "settings.kubernetes.hostname-override", "settings.kubernetes.cloud-provider",
 	"settings.kubernetes.static-pods.kube-apiserver.enabled", "settings.host-containers.kubeadm-bootstrap.enabled",
-	"settings.network.hostname",
+	"settings.network.hostname", "settings.autoscaling.should-wait",
 }
 
 // settings holds a token, and must never be logged.
@@ -44,7 +44,12 @@ type settings struct {
 	}
 	HostContainers map[string]struct{ Enabled bool } `json:"host-containers"`
 	Network        struct{ Hostname string }
+	Autoscaling    struct {
+		ShouldWait bool `json:"should-wait"`
+	}
 }
+
+func (s settings) usesIAM() bool { return s.Kubernetes.Authentication == "aws" }
 
 // ownedElsewhere reports whether standalone-mode is EKS Anywhere's. Its container turns itself off when it is done,
 // and on an etcd machine it leaves kubelet standalone for good, with no endpoint.
@@ -69,7 +74,7 @@ func (w writable) within(live writable) bool {
 const apiTimeout = 5 * time.Second
 
 // api is a client of the settings API.
-type api struct{ socket string }
+type api struct{ container Container }
 
 func (a api) read(ctx context.Context) (settings, error) {
 	var s settings
@@ -121,7 +126,7 @@ func (a api) call(ctx context.Context, method, path string, query url.Values, bo
 	}
 	req.Header.Set("Content-Type", "application/json")
 	transport := &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, "unix", a.socket)
+		return new(net.Dialer).DialContext(ctx, "unix", a.container.LiveSocket())
 	}}
 	resp, err := transport.RoundTrip(req)
 	if err != nil {

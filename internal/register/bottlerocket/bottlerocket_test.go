@@ -12,13 +12,14 @@ import (
 	"strings"
 	"sync"
 	"testing"
-
-	"github.com/pelletier/go-toml/v2"
+	"time"
 
 	"nodegate/internal/check"
 	"nodegate/internal/config"
 	"nodegate/internal/gate"
+	"nodegate/internal/hostfs"
 	"nodegate/internal/register"
+	"nodegate/test/certs"
 	"nodegate/test/fixture"
 	"nodegate/test/settingsapi"
 )
@@ -41,7 +42,7 @@ type machine struct {
 
 func newMachine(t *testing.T, more map[string]string) *machine {
 	root := fixture.Tree(t, map[string]string{"/.bottlerocket/host-containers/current/user-data": "", "/.bottlerocket/rootfs/etc/os-release": ""})
-	container, _ := Detect(string(root))
+	container, _ := Detect(root)
 	short, _ := os.MkdirTemp("", "api") // a socket's path has to be short
 	t.Cleanup(func() { _ = os.RemoveAll(short) })
 	container.Socket = filepath.Join(short, "sock")
@@ -198,13 +199,6 @@ func TestKubeletWithoutAClusterStaysStandalone(t *testing.T) {
 	}
 }
 
-func TestAWSCredentialIsNotUsed(t *testing.T) {
-	h := (&Platform{Container: newMachine(t, map[string]string{"authentication-mode": `"aws"`}).container}).Observe(t.Context(), config.Default())
-	if h.CanPatchNode || h.Cluster.Token != "" || h.Cluster.URL != "https://vip" {
-		t.Fatalf("%+v", h)
-	}
-}
-
 func TestBadRepliesAreNeitherKeptNorShown(t *testing.T) {
 	for code, body := range map[int]string{500: token, 200: `{"kubernetes":"` + token, 201: `{"x":"` + strings.Repeat(token, 1<<16) + `"}`} {
 		m := newMachine(t, nil)
@@ -217,35 +211,87 @@ func TestBadRepliesAreNeitherKeptNorShown(t *testing.T) {
 	}
 }
 
-func TestUserDataExamplesMatchTheirComments(t *testing.T) {
-	examples, _ := filepath.Glob("../../../bottlerocket/*.toml")
-	if len(examples) != 3 {
-		t.Fatal(examples)
+func TestIAMCredentialIsKubeletsOwn(t *testing.T) {
+	m := newMachine(t, map[string]string{"authentication-mode": `"aws"`, "cluster-certificate": realCA(t)})
+	h := (&Platform{Container: m.container}).Observe(t.Context(), config.Default())
+	if e := h.Cluster; !h.CanPatchNode || e.Token != "" || e.PluginRoot != string(m.container.Host) || !strings.Contains(e.Plugin, "aws-iam-authenticator") {
+		t.Fatalf("%#v", e)
 	}
-	for _, example := range examples {
-		text, _ := os.ReadFile(example)
-		var data struct {
-			Settings map[string]struct {
-				Nodegate struct {
-					UserData string `toml:"user-data"`
-				}
-			}
-		}
-		if err := toml.Unmarshal(text, &data); err != nil {
-			t.Fatal(example, err)
-		}
-		content, _ := base64.StdEncoding.DecodeString(data.Settings[string(HostContainer)].Nodegate.UserData + data.Settings[string(BootstrapContainer)].Nodegate.UserData)
-		shown := "#   " + strings.ReplaceAll(strings.TrimSpace(string(content)), "\n", "\n#   ") + "\n"
-		if _, err := config.Parse(example, content); err != nil || len(content) == 0 || !strings.Contains(string(text), shown) {
-			t.Errorf("%s does not show its config, or: %v\n%s", example, err, shown)
+	m.container.Host = ""
+	if h = (&Platform{Container: m.container}).Observe(t.Context(), config.Default()); h.CanPatchNode || h.Cluster.HasCredential() {
+		t.Fatalf("%#v", h.Cluster)
+	}
+}
+
+func realCA(t *testing.T) string {
+	pair, err := certs.SelfSigned(time.Now())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return `"` + base64.StdEncoding.EncodeToString(pair.Cert) + `"`
+}
+
+// Without pluto, as on a hybrid node, the ID is the provider's to give.
+func TestIAMWithoutAnIDGetsOne(t *testing.T) {
+	m := newMachine(t, map[string]string{"authentication-mode": `"aws"`})
+	if _, err := m.run(t); err != nil {
+		t.Fatal(err)
+	}
+	m.converged(t, "IAM")
+}
+
+func TestMarkerOfTheFirstReleaseStillCounts(t *testing.T) {
+	const instance = "aws:///z/i-1"
+	m := newMachine(t, map[string]string{"authentication-mode": `"aws"`, "provider-id": `"` + instance + `"`, "standalone-mode": "false"})
+	for _, marker := range []string{sawStandalone, joined} {
+		_ = os.WriteFile(filepath.Join(m.container.Storage, marker), nil, 0o644)
+	}
+	if h, err := m.run(t); err != nil || h.Situation != gate.Joined || h.Kubelet.Warning {
+		t.Fatal(h, err)
+	}
+	_ = m.api.Store(keyStandalone, json.RawMessage("true"))
+	if h, _ := m.run(t); h.Kubelet.Reason != check.StandaloneAfterJoin || m.commits != 0 {
+		t.Fatal(h, m.commits)
+	}
+}
+
+func TestEndpointOutlastsAnOutageOfTheAPI(t *testing.T) {
+	m := newMachine(t, nil)
+	p := &Platform{Container: m.container}
+	before := p.Observe(t.Context(), config.Default())
+	m.setIntercept(func(int, http.ResponseWriter, *http.Request, func(http.ResponseWriter)) { panic(http.ErrAbortHandler) })
+	if h := p.Observe(t.Context(), config.Default()); h.Kubelet.Reason != check.SettingsUnavailable || h.Cluster != before.Cluster || h.Join != before.Join {
+		t.Fatal(h)
+	}
+}
+
+func TestStackedEtcdIsNotAwaited(t *testing.T) {
+	for sign, servers := range map[string]string{"": "https://127.0.0.1:2379", signsOfStackedEtcd[0]: "https://n:2379", signsOfStackedEtcd[1]: "https://n:2379", "/other": "https://n:2379"} {
+		m := newMachine(t, nil)
+		_ = hostfs.Replace(m.container.Host.Path(apiServerManifests[1]), []byte("spec: {containers: [{command: [--etcd-servers="+servers+"]}]}"), 0o644)
+		_ = hostfs.Replace(m.container.Host.Path(sign), nil, 0o644)
+		h := (&Platform{Container: m.container}).Observe(t.Context(), config.Default())
+		if h.Situation != gate.ControlPlaneJoin || (h.Etcd.Servers != "") != (sign == "/other") || h.NoEtcd.Applies() {
+			t.Errorf("%q: %+v", sign, h)
 		}
 	}
 }
 
-func TestUserDataNeedsAFullImageReference(t *testing.T) {
-	for image, valid := range map[string]bool{"r.example.com:5000/a/nodegate:1.0": true, "nodegate:1": false, "r.example.com/nodegate": false, "": false} {
-		if _, err := UserData(HostContainer, image, nil, false); (err == nil) != valid {
-			t.Errorf("%q: %v", image, err)
+func TestOnlyAJoinsReleaseIsHeld(t *testing.T) {
+	const release = "set kubernetes.api-server=https://vip kubernetes.cluster-certificate=Q0E= settings.kubernetes.bootstrap-token=t kubernetes.standalone-mode=false"
+	files := map[string]string{"/.bottlerocket/host-containers/current/.ran": "", AddedBin + "/nodegate": ""}
+	first, _ := Detect(fixture.Tree(t, files))
+	files[joinConfig] = ""
+	joining, _ := Detect(fixture.Tree(t, files))
+	if call, held := joining.JoinCall(strings.Fields(release)); !held || call != (Call{"https://vip", "Q0E=", "t"}) {
+		t.Error(call, held)
+	}
+	if _, held := first.JoinCall(strings.Fields(release)); held {
+		t.Error("a first control plane is held")
+	}
+	for _, other := range []string{"", "set", "get" + release[3:], strings.Replace(release, "false", "true", 1), "set kubernetes.standalone-mode=false"} {
+		if _, held := joining.JoinCall(strings.Fields(other)); held {
+			t.Errorf("%q is held", other)
 		}
 	}
 }

@@ -2,47 +2,90 @@
 package bottlerocket
 
 import (
+	"context"
+	"net"
 	"os"
 	"path/filepath"
+	"syscall"
+	"time"
 
+	"nodegate/internal/clock"
 	"nodegate/internal/hostfs"
 )
 
 // Mode is the kind of container that the agent runs in.
 type Mode string
 
-// The modes, named as the directories that Bottlerocket mounts for them.
+// The modes. The first two are named as the directories that Bottlerocket mounts for them.
 const (
 	// HostContainer runs beside a standalone kubelet, and keeps running.
 	HostContainer Mode = "host-containers"
 	// BootstrapContainer runs before containerd and kubelet, which wait for it to exit.
 	BootstrapContainer Mode = "bootstrap-containers"
+	// EKSAnywhere is that product's kubeadm-bootstrap host container, in which the agent holds one call of apiclient.
+	EKSAnywhere Mode = "kubeadm-bootstrap"
 )
+
+// What `make eksa-image` adds to its base.
+const (
+	AddedBin    = "/opt/nodegate/bin"
+	AddedConfig = "/opt/nodegate/config.yaml"
+)
+
+const apiSocket = "/run/api.sock"
 
 // Container is where the agent finds itself.
 type Container struct {
 	Mode Mode
-	// Storage outlives reboots, and holds the user data.
-	Storage string
-	Socket  string
-	// Host is the host's file system; empty in a host container that is not superpowered.
-	Host hostfs.Root
+	// Storage outlives reboots. Config is the agent's config file, which is the container's user data where that is its own.
+	Storage, Config string
+	// Own is the container's file system. Host is the host's; empty in a host container that is not superpowered.
+	Own, Host hostfs.Root
+	// Socket is the settings API's, as mounted in the container.
+	Socket string
 }
 
 // Detect looks for Bottlerocket's mounts under the container's own root.
-func Detect(root string) (Container, bool) {
+func Detect(root hostfs.Root) (Container, bool) {
 	for _, mode := range []Mode{BootstrapContainer, HostContainer} {
-		c := Container{Mode: mode, Storage: filepath.Join(root, ".bottlerocket", string(mode), "current"), Socket: filepath.Join(root, "run/api.sock")}
-		if _, err := os.Stat(c.Storage); err != nil {
+		storage := filepath.Join("/.bottlerocket", string(mode), "current")
+		if !root.Exists(storage) {
 			continue
 		}
-		if host := hostfs.Root(filepath.Join(root, ".bottlerocket/rootfs")); host.Exists("/etc") {
+		c := Container{Mode: mode, Storage: root.Path(storage), Config: root.Path(storage + "/user-data"), Own: root, Socket: root.Path(apiSocket)}
+		if host := hostfs.Root(root.Path("/.bottlerocket/rootfs")); host.Exists("/etc") {
 			c.Host = host
+		}
+		if root.Exists(AddedBin) {
+			c.Mode, c.Storage, c.Config = EKSAnywhere, filepath.Join(c.Storage, "nodegate"), root.Path(AddedConfig)
 		}
 		return c, true
 	}
 	return Container{}, false
 }
 
-// UserData is the path of the container's decoded user data, which is the agent's config.
-func (c Container) UserData() string { return filepath.Join(c.Storage, "user-data") }
+// socketIsDead reports whether the API has restarted. The socket is mounted as a single file, so the container keeps the old one.
+func (c Container) socketIsDead() bool {
+	info, err := os.Stat(c.Socket)
+	return err == nil && info.Sys().(*syscall.Stat_t).Nlink == 0
+}
+
+// LiveSocket is Socket, or the host's own once that is dead.
+func (c Container) LiveSocket() string {
+	if c.Host != "" && c.socketIsDead() {
+		return c.Host.Path(apiSocket)
+	}
+	return c.Socket
+}
+
+// AwaitAPI waits, for at most limit, for a settings API that is restarting.
+func (c Container) AwaitAPI(ctx context.Context, limit time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	for waiting := true; waiting; waiting = clock.Sleep(ctx, 100*time.Millisecond) {
+		if conn, err := new(net.Dialer).DialContext(ctx, "unix", c.LiveSocket()); err == nil {
+			_ = conn.Close()
+			return
+		}
+	}
+}

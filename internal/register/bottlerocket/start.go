@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -18,6 +16,8 @@ const (
 	renderWait = 5 * time.Second
 	// reapplyDelay gives a slow apply time to finish: each new one restarts kubelet.
 	reapplyDelay = 10 * time.Second
+	// restartWait is above the 5 s for which a settings API that has crashed stays down. A start that failed at the deadline would begin a new hold.
+	restartWait = 7 * time.Second
 )
 
 // Prepare implements register.Platform. Each step looks before it acts, so it can be killed anywhere and run again.
@@ -27,7 +27,8 @@ func (p *Platform) Prepare(ctx context.Context, h register.Host, args register.K
 	if !h.Situation.Joining() {
 		return nil
 	}
-	a := api{p.Socket}
+	p.AwaitAPI(ctx, restartWait)
+	a := p.api()
 	live, err := a.read(ctx)
 	if err != nil {
 		return err
@@ -64,7 +65,7 @@ func (p *Platform) Start(ctx context.Context, h register.Host, _ register.Kubele
 }
 
 func (p *Platform) leaveStandalone(ctx context.Context) error {
-	a := api{p.Socket}
+	a := p.api()
 	live, err := a.read(ctx)
 	switch {
 	case err != nil:
@@ -96,7 +97,7 @@ func (p *Platform) awaitApplied(ctx context.Context, key string, applied func() 
 	}
 	if !applied() && time.Since(p.applied) > reapplyDelay {
 		p.applied = time.Now()
-		if err := (api{p.Socket}).apply(ctx, key); err != nil {
+		if err := p.api().apply(ctx, key); err != nil {
 			return err
 		}
 	}
@@ -116,22 +117,7 @@ func (p *Platform) rendersID(id string) bool {
 	return strings.Contains(string(content), "\nproviderID: "+id+"\n")
 }
 
-// runsStandalone reports whether kubelet is rendered, or still runs, without a kubeconfig.
-func (p *Platform) runsStandalone() bool {
-	if unit, _ := p.Host.Read(kubeletUnit); !strings.Contains(string(unit), "--kubeconfig") {
-		return true
-	}
-	processes, _ := os.ReadDir(p.Host.Path("/proc"))
-	return slices.ContainsFunc(processes, func(process os.DirEntry) bool {
-		if name, _ := p.Host.Line("/proc/" + process.Name() + "/comm"); name != "kubelet" {
-			return false
-		}
-		command, _ := p.Host.Line("/proc/" + process.Name() + "/cmdline")
-		return command != "" && !strings.Contains(command, "--kubeconfig")
-	})
-}
-
-// Abort implements register.Platform. There is nothing to undo: kubelet stays standalone, or the container fails.
+// Abort implements register.Platform. There is nothing to undo: kubelet stays standalone, or the process fails.
 func (p *Platform) Abort(error) error { return nil }
 
 // ExtendStart implements register.Platform. A container has no start timeout.

@@ -1,23 +1,73 @@
 package bottlerocket
 
 import (
+	"cmp"
 	"encoding/base64"
+	"errors"
 	"fmt"
-	"regexp"
+	"net/netip"
+
+	"nodegate/internal/config"
+	"nodegate/internal/lazy"
+	"nodegate/internal/register/provider"
 )
 
 // imageReference wants a registry and a tag or digest: Bottlerocket assumes neither.
-var imageReference = regexp.MustCompile(`^([a-z0-9-]+(\.[a-z0-9-]+)+(:\d+)?|[a-z0-9-]+:\d+|localhost)(/[a-z0-9._-]+)+(:[\w.-]+|@sha256:[0-9a-f]{64}){1,2}$`)
+var imageReference = lazy.Regexp(`^([a-z0-9-]+(\.[a-z0-9-]+)+(:\d+)?|[a-z0-9-]+:\d+|localhost)(/[a-z0-9._-]+)+(:[\w.-]+|@sha256:[0-9a-f]{64}){1,2}$`)
 
-// UserData is the TOML that runs the agent from an image, with that config.
-// Only an essential bootstrap container can keep a node from registering by failing.
-func UserData(mode Mode, image string, config []byte, essential bool) (string, error) {
-	if !imageReference.MatchString(image) {
-		return "", fmt.Errorf("%q is not a full image reference, such as registry.example.com/nodegate:1.0.0", image)
+// KubeadmClusterDNS is the address of the DNS Service in kubeadm's default range.
+const KubeadmClusterDNS = "10.96.0.10"
+
+// UserData describes the settings that run the agent.
+type UserData struct {
+	Image string
+	// Bootstrap is for a bootstrap container, in place of a host container.
+	Bootstrap bool
+	// Karpenter drops standalone-mode from the user data, but keeps a bootstrap command that sets it.
+	Karpenter  bool
+	ClusterDNS string
+}
+
+const standaloneCommand = `[settings.bootstrap-commands.nodegate]
+commands = [["apiclient", "set", "kubernetes.standalone-mode=true"]]
+mode = "once"
+essential = false
+
+`
+
+// TOML is the user data for a config, which was parsed from text.
+func (u UserData) TOML(c config.Config, text []byte) (string, error) {
+	switch _, err := netip.ParseAddr(u.ClusterDNS); {
+	case !imageReference().MatchString(u.Image):
+		return "", fmt.Errorf("%q is not a full image reference, such as registry.example.com/nodegate:1.0.0", u.Image)
+	case u.ClusterDNS != "" && err != nil:
+		return "", fmt.Errorf("--cluster-dns-ip: %q is not an IP address", u.ClusterDNS)
+	case u.Karpenter && u.Bootstrap:
+		return "", errors.New("--karpenter is for the host container; Karpenter keeps a bootstrap container as it is")
 	}
-	source := fmt.Sprintf("source = %q\nuser-data = %q\n", image, base64.StdEncoding.EncodeToString(config))
-	if mode == BootstrapContainer {
-		return fmt.Sprintf("[settings.bootstrap-containers.nodegate]\nmode = \"once\"\nessential = %t\n%s", essential, source), nil
+	container := fmt.Sprintf("source = %q\nuser-data = %q\n", u.Image, base64.StdEncoding.EncodeToString(text))
+	if u.Bootstrap {
+		// Only an essential bootstrap container can keep a node from registering by failing.
+		container = fmt.Sprintf("[settings.bootstrap-containers.nodegate]\nmode = \"once\"\nessential = %t\n%s", c.Hold.OnTimeout == config.OnTimeoutFail, container)
+	} else {
+		container = "[settings.host-containers.nodegate]\nenabled = true\nsuperpowered = true\n" + container
 	}
-	return "[settings.kubernetes]\nstandalone-mode = true\n\n[settings.host-containers.nodegate]\nenabled = true\nsuperpowered = true\n" + source, nil
+
+	var kubernetes string
+	switch {
+	case u.Bootstrap || c.Observes(): // in observe mode, not even a failed pull may hold a node
+	case u.Karpenter:
+		container = standaloneCommand + container
+	default:
+		kubernetes = "standalone-mode = true\n"
+	}
+	// Only the AWS variants work this address out, and pods have no DNS without it.
+	outsideAWS := !u.Bootstrap && !u.Karpenter && c.ProviderID.Name != provider.AWS && c.ProviderID.Name != provider.None
+	if outsideAWS || u.ClusterDNS != "" {
+		kubernetes += fmt.Sprintf("cluster-dns-ip = %q # the address of the cluster's DNS Service\n", cmp.Or(u.ClusterDNS, KubeadmClusterDNS))
+	}
+	if kubernetes != "" {
+		kubernetes = "[settings.kubernetes]\n" + kubernetes + "\n"
+	}
+	return kubernetes + container, nil
 }

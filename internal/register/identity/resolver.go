@@ -29,6 +29,8 @@ type Resolver struct {
 	Join          string
 	GivenID       string
 	ExternalCloud bool
+	// VerifyGivenID says that GivenID should have come from the same source as the provider's.
+	VerifyGivenID bool
 	// CannotSetID says that no ID of the agent's would reach kubelet, or that it might displace the operator's.
 	CannotSetID bool
 	// HasRun says that kubelet has run here since the last reset.
@@ -106,8 +108,9 @@ func (r Resolver) Resolve(ctx context.Context, store record.Store) Resolution {
 		resolved.standingID = stored.ProviderID
 	}
 	id, source := r.GivenID, sourceKubelet
+	var own string
 	if id != "" {
-		err = provider.Acceptable(id, r.NodeName)
+		err, own = provider.Acceptable(id, r.NodeName), r.ownIfNotGiven(ctx)
 	} else {
 		source = r.Settings.Name
 		id, err = r.Settings.Resolve(ctx, provider.Host{Root: r.Root, NodeName: r.NodeName})
@@ -117,6 +120,8 @@ func (r Resolver) Resolve(ctx context.Context, store record.Store) Resolution {
 		resolved.Check = check.Fail(check.IDMalformed, "from %s: %v", source, err)
 	case err != nil:
 		resolved.Check = check.Fail(check.IDSourceUnavailable, "provider %s: %v", source, err)
+	case own != "":
+		resolved.Check = check.Fail(check.IDFromOtherHost, "kubelet is given %s, and this machine is %s", id, own)
 	// Under the same name it may be the same host with a new machine ID. If it is not, Against finds the other's Node.
 	case r.isCopied(resolved, id, source) && old.NodeName != r.NodeName:
 		resolved.Check = copied(id)
@@ -125,6 +130,17 @@ func (r Resolver) Resolve(ctx context.Context, store record.Store) Resolution {
 		resolved.Check = r.describe(resolved.Record)
 	}
 	return resolved
+}
+
+// ownIfNotGiven is the machine's own ID, if GivenID is to be verified and is another. A source that is down is no evidence.
+func (r Resolver) ownIfNotGiven(ctx context.Context) string {
+	if !r.VerifyGivenID || !r.Settings.Intrinsic() {
+		return ""
+	}
+	if own, _ := r.Settings.Resolve(ctx, provider.Host{Root: r.Root, NodeName: r.NodeName}); own != r.GivenID {
+		return own
+	}
+	return ""
 }
 
 func (r Resolver) isCopied(resolved Resolution, id, source string) bool {

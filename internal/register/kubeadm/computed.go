@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"nodegate/internal/register"
 )
 
 // This file says which of kubelet's flags cannot be known before it starts. The agent reads shell code only roughly,
@@ -70,7 +72,7 @@ func (c code) about(flag string) string {
 }
 
 func (k kubelet) computes(flag string) bool {
-	return strings.Contains(flagValue(k.args, flag), computed)
+	return strings.Contains(register.FlagValue(k.args, flag), computed)
 }
 
 // worksOut reports whether the operator's own code gives a flag a value that cannot be known yet.
@@ -78,7 +80,7 @@ func (k kubelet) worksOut(flag string, mentions *regexp.Regexp) bool {
 	if k.computes(flag) || mentions.MatchString(k.laterSteps.about(flag)) {
 		return true
 	}
-	value, text := flagValue(k.args, flag), k.wrapper.about(flag)
+	value, text := register.FlagValue(k.args, flag), k.wrapper.about(flag)
 	if value == "" && text != "" {
 		return mentions.MatchString(text) || slices.ContainsFunc(slices.Collect(maps.Values(k.env)), mentions.MatchString)
 	}
@@ -89,11 +91,11 @@ func (k kubelet) worksOut(flag string, mentions *regexp.Regexp) bool {
 
 // computesID is also true of an ID that cannot be judged, because the name that it must match is not known.
 func (k kubelet) computesID() bool {
-	return k.worksOut("provider-id", mentionsID) || (flagValue(k.args, "provider-id") != "" && k.computesName())
+	return k.worksOut("provider-id", mentionsID) || (register.FlagValue(k.args, "provider-id") != "" && k.computesName())
 }
 
 func (k kubelet) computesName() bool {
-	renames := flagValue(k.args, "hostname-override") == "" && setsHostName.MatchString(k.laterSteps.text+k.wrapper.text)
+	renames := register.FlagValue(k.args, "hostname-override") == "" && setsHostName.MatchString(k.laterSteps.text+k.wrapper.text)
 	return renames || k.worksOut("hostname-override", mentionsName)
 }
 

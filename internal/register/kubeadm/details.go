@@ -76,7 +76,7 @@ func (p *Platform) readJoinConfig(file string) joinDiscovery {
 func (p *Platform) discoveryOf(kubeadm process) register.Discovery {
 	args, dir := kubeadm.args(), fmt.Sprintf("/proc/%d/cwd", kubeadm.pid)
 	var d joinDiscovery
-	if file := flagValue(args, "config"); file != "" {
+	if file := register.FlagValue(args, "config"); file != "" {
 		d = p.readJoinConfig(within(dir, file))
 	}
 	for i, arg := range args {
@@ -85,8 +85,8 @@ func (p *Platform) discoveryOf(kubeadm process) register.Discovery {
 			d.BootstrapToken.APIServerEndpoint = arg
 		}
 	}
-	d.BootstrapToken.Token = cmp.Or(flagValue(args, "discovery-token"), flagValue(args, "token"), d.BootstrapToken.Token)
-	d.File.KubeConfigPath = cmp.Or(flagValue(args, "discovery-file"), d.File.KubeConfigPath)
+	d.BootstrapToken.Token = cmp.Or(register.FlagValue(args, "discovery-token"), register.FlagValue(args, "token"), d.BootstrapToken.Token)
+	d.File.KubeConfigPath = cmp.Or(register.FlagValue(args, "discovery-file"), d.File.KubeConfigPath)
 	env := map[string]string{}
 	for assignment := range strings.SplitSeq(kubeadm.read("environ"), "\x00") {
 		name, value, _ := strings.Cut(assignment, "=")

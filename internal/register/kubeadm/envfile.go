@@ -93,18 +93,3 @@ func splitWords(text string) []string {
 	}
 	return words
 }
-
-// flagValue is the last value of a flag, as kubelet and the apiserver read theirs.
-func flagValue(args []string, name string) (value string) {
-	for i, arg := range args {
-		flag, inline, hasInline := strings.Cut(arg, "=")
-		switch {
-		case strings.ReplaceAll(flag, "_", "-") != "--"+name:
-		case hasInline:
-			value = inline
-		case i+1 < len(args):
-			value = args[i+1]
-		}
-	}
-	return value
-}

@@ -153,7 +153,7 @@ func FuzzEnvFile(f *testing.F) {
 	f.Add("A=\"x\\\n")
 	f.Add("--a='$x `y`' \\")
 	f.Fuzz(func(t *testing.T, text string) {
-		flagValue(command{[]string{"$A", "${A}"}, []string{text}}.expand(parseEnvFile(text), ""), "a")
+		register.FlagValue(command{[]string{"$A", "${A}"}, []string{text}}.expand(parseEnvFile(text), ""), "a")
 		if got := parseEnvFile(envLine("A", text)); len(got) != 1 || got["A"] != text {
 			t.Fatalf("%q reads back as %q", text, got)
 		}

@@ -14,6 +14,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
+
+	"nodegate/internal/register"
 )
 
 const defaultRuntime = "/run/containerd/containerd.sock"
@@ -125,7 +127,7 @@ func (k kubelet) flag(name, fallback string) string {
 	if k.computes(name) {
 		return fallback
 	}
-	return cmp.Or(flagValue(k.args, name), fallback)
+	return cmp.Or(register.FlagValue(k.args, name), fallback)
 }
 
 // settings are the fields of KubeletConfiguration that the agent reads.

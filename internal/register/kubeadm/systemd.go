@@ -3,11 +3,7 @@ package kubeadm
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
-	"time"
-
-	systemd "github.com/coreos/go-systemd/v22/dbus"
 
 	"nodegate/internal/unit"
 )
@@ -37,10 +33,8 @@ type Systemd interface {
 	Restart(ctx context.Context, unit string) error
 }
 
-// DBus is the real Systemd. It connects for each call, so that a restart of the bus or of systemd costs nothing.
-type DBus struct{}
-
-const jobTimeout = 10 * time.Second
+// DBus is the real Systemd.
+type DBus struct{ unit.Jobs }
 
 // Kubelet implements Systemd.
 func (DBus) Kubelet(ctx context.Context) (u Unit, err error) {
@@ -70,50 +64,4 @@ func (DBus) Kubelet(ctx context.Context) (u Unit, err error) {
 		}
 	})
 	return u, err
-}
-
-// Start implements Systemd.
-func (DBus) Start(ctx context.Context, unit string) error {
-	return runJob(ctx, unit, (*systemd.Conn).StartUnitContext)
-}
-
-// Stop implements latch.Units.
-func (DBus) Stop(ctx context.Context, unit string) error {
-	return runJob(ctx, unit, (*systemd.Conn).StopUnitContext)
-}
-
-// Run implements latch.Units.
-func (DBus) Run(ctx context.Context, unit string, command ...string) error {
-	return runJob(ctx, unit, func(conn *systemd.Conn, ctx context.Context, unit, mode string, done chan<- string) (int, error) {
-		_ = conn.ResetFailedUnitContext(ctx, unit) // an earlier failure keeps the name taken
-		return conn.StartTransientUnitContext(ctx, unit, mode, []systemd.Property{systemd.PropType("oneshot"), systemd.PropExecStart(command, false)}, done)
-	})
-}
-
-// Restart implements Systemd. A unit that someone has stopped stays stopped.
-func (DBus) Restart(ctx context.Context, unit string) error {
-	return runJob(ctx, unit, (*systemd.Conn).TryRestartUnitContext)
-}
-
-func runJob(ctx context.Context, unit string, queue func(*systemd.Conn, context.Context, string, string, chan<- string) (int, error)) error {
-	ctx, cancel := context.WithTimeout(ctx, jobTimeout)
-	defer cancel()
-	conn, err := systemd.NewWithContext(ctx)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	done := make(chan string, 1)
-	if _, err := queue(conn, ctx, unit, "replace", done); err != nil {
-		return fmt.Errorf("%s: %w", unit, err)
-	}
-	select {
-	case result := <-done:
-		if result != "done" {
-			return fmt.Errorf("%s: its job ended as %q", unit, result)
-		}
-		return nil
-	case <-ctx.Done():
-		return fmt.Errorf("%s: %w", unit, ctx.Err())
-	}
 }

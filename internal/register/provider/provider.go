@@ -17,6 +17,7 @@ import (
 const (
 	None = "none"
 	BYOH = "byoh"
+	AWS  = "aws"
 )
 
 // Settings is the providerID section of the config.
@@ -67,7 +68,7 @@ var definitions = map[string]definition{
 	None:     {},
 	"static": {form: "<scheme>://<id>", pattern: `[A-Za-z][A-Za-z0-9+.-]*://.+`},
 	BYOH:     {form: "byoh://<node name>/<suffix>", pattern: `byoh://` + label + `/.+`, resolve: byoh, intrinsic: true},
-	"aws": {
+	AWS: {
 		form: "aws:///<zone>/<instance ID>", pattern: `aws:///[a-z][a-z0-9-]+/i-([0-9a-f]{8}|[0-9a-f]{17})`,
 		resolve: aws, intrinsic: true,
 	},

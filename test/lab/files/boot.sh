@@ -58,5 +58,9 @@ cd "$root"
 mkdir -p .old
 pivot_root . .old
 umount -l /.old
+if [ -e /usr/local/bin/mounts.sh ]; then # Bottlerocket, whose machine ID is new at each boot
+  : >/etc/machine-id
+  sh /usr/local/bin/mounts.sh
+fi
 mount --make-rshared /
 exec env -i container=lab /sbin/init

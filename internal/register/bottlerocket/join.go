@@ -1,0 +1,123 @@
+package bottlerocket
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"nodegate/internal/check"
+	"nodegate/internal/config"
+	"nodegate/internal/gate"
+	"nodegate/internal/hostfs"
+	"nodegate/internal/register"
+)
+
+// Markers in the container's storage. Each holds instance() and nothing else, so there is no format to version.
+const (
+	// sawStandalone says that kubelet was the agent's to release.
+	sawStandalone = "saw-standalone"
+	// joined says that it has been. From then on standalone-mode is the operator's alone.
+	joined = "joined"
+)
+
+// onlyJoin, with instance(), is the join's name: Bottlerocket has no reset.
+const onlyJoin = "first-boot"
+
+// instance is empty except on EKS. There no certificate shows a join, and the data volume, with the markers,
+// is often a snapshot of another instance's. The settings, with pluto's ID, are on the other volume.
+func (p *Platform) instance() string {
+	if s := p.settings; s != nil && s.usesIAM() && strings.HasPrefix(s.Kubernetes.ProviderID, "aws://") {
+		return s.Kubernetes.ProviderID
+	}
+	return ""
+}
+
+func (p *Platform) hasJoined() bool { return p.hasMarker(joined) || p.hasCertificate() }
+
+func (p *Platform) hasCertificate() bool { return p.Host != "" && p.Host.Exists(certificateFile) }
+
+func (p *Platform) joinedWhateverTheSettings() bool {
+	owner, err := hostfs.Root(p.Storage).Line(joined)
+	return (err == nil && owner == "") || p.hasCertificate()
+}
+
+func (p *Platform) hasMarker(name string) bool {
+	owner, err := hostfs.Root(p.Storage).Line(name)
+	if err != nil || p.settings == nil {
+		return err == nil
+	}
+	// A marker that names no instance may be a copy too, and must not leave a new instance standalone for good.
+	return owner == p.instance() || (owner == "" && !p.settings.Kubernetes.standalone())
+}
+
+// writeMarker does its best. Without a marker, the settings and kubelet's certificate still tell most of the story.
+func (p *Platform) writeMarker(name string) {
+	if owner, err := hostfs.Root(p.Storage).Line(name); !p.ReadOnly && (err != nil || owner != p.instance()) {
+		_ = hostfs.Replace(filepath.Join(p.Storage, name), []byte(p.instance()), 0o644)
+	}
+}
+
+// observeStandalone decides whether kubelet is still the agent's to release.
+func (p *Platform) observeStandalone(h *register.Host, s settings, c config.Config) {
+	standalone, ours := s.Kubernetes.standalone(), p.hasMarker(sawStandalone)
+	leave := func(situation gate.Situation) { h.Situation, h.Join, h.OwnsKubeletStart = situation, "", false }
+	switch {
+	case h.Situation == gate.Joined && standalone:
+		h.Kubelet = check.Fail(check.StandaloneAfterJoin, "this host has joined, but standalone-mode is true, so kubelet does not talk to the cluster")
+		return
+	case h.Situation != gate.Joined && s.ownedElsewhere():
+		leave(gate.Incomplete)
+		h.Kubelet = check.Warn(check.StandaloneOwnedElsewhere, "the kubeadm-bootstrap container owns standalone-mode, so nothing is held")
+		return
+	case h.Situation != gate.Joined && p.inWarmPool(s):
+		leave(gate.Unconfigured)
+		h.Kubelet = check.Pass(check.Kubelet, "it starts when this instance leaves its warm pool")
+		return
+	case standalone:
+		p.writeMarker(sawStandalone)
+		return
+	case h.Situation != gate.Joined && ours && p.Host != "" && p.runsStandalone():
+		return // the commit stands, but applying it has failed so far
+	case c.Observes() && p.Mode == HostContainer && !s.ownedElsewhere() && !p.hasMarker(joined) && !p.joinedBefore(time.Now().Add(-c.Hold.Timeout)):
+		// kubelet has not waited for the agent, but the holds that it would have met can still be followed.
+		h.Situation, h.Join, h.OwnsKubeletStart = gate.WorkerJoin, onlyJoin+p.instance(), true
+		return
+	}
+	leave(gate.Joined)
+	p.writeMarker(joined)
+	if !ours && !c.Observes() && p.Mode == HostContainer {
+		h.Kubelet = check.Warn(check.NotStandalone, "kubelet was not standalone when the agent started, so nothing could be held")
+	}
+}
+
+func (p *Platform) joinedBefore(moment time.Time) bool {
+	info, err := p.Host.Stat(certificateFile)
+	return p.Host != "" && err == nil && info.ModTime().Before(moment)
+}
+
+// inWarmPool is true while Bottlerocket itself holds kubelet, for days perhaps. A window measured then would say nothing about the join.
+func (p *Platform) inWarmPool(s settings) bool {
+	return s.Autoscaling.ShouldWait && p.Host != "" && !p.Host.Exists(leftWarmPool) && len(p.kubelets()) == 0
+}
+
+// runsStandalone reports whether kubelet is rendered, or still runs, without a kubeconfig.
+func (p *Platform) runsStandalone() bool {
+	unit, _ := p.Host.Read(kubeletUnit)
+	return slices.ContainsFunc(append(p.kubelets(), string(unit)), func(command string) bool { return !strings.Contains(command, "--kubeconfig") })
+}
+
+// kubelets has the command line of each that runs.
+func (p *Platform) kubelets() (commands []string) {
+	processes, _ := os.ReadDir(p.Host.Path("/proc"))
+	for _, process := range processes {
+		if name, _ := p.Host.Line("/proc/" + process.Name() + "/comm"); name != "kubelet" {
+			continue
+		}
+		if command, _ := p.Host.Line("/proc/" + process.Name() + "/cmdline"); command != "" {
+			commands = append(commands, command)
+		}
+	}
+	return commands
+}

@@ -1,0 +1,71 @@
+package bottlerocket
+
+import (
+	"encoding/base64"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"nodegate/internal/config"
+)
+
+const image = "r.example.com/nodegate:1"
+
+func TestExamplesMatchTheirCommentsAndTheCommand(t *testing.T) {
+	examples, _ := filepath.Glob("../../../bottlerocket/*.toml")
+	for _, example := range append(examples, "../../../bottlerocket/ec2nodeclass.yaml") {
+		text, _ := os.ReadFile(example)
+		found := regexp.MustCompile(`source = "(.*)"\s+user-data = "(.*)"`).FindStringSubmatch(string(text))
+		content, _ := base64.StdEncoding.DecodeString(found[2])
+		shown := "#   " + strings.ReplaceAll(strings.TrimSpace(string(content)), "\n", "\n#   ") + "\n"
+		c, err := config.Parse(example, content)
+		if err != nil || len(content) == 0 || !strings.Contains(string(text), shown) {
+			t.Errorf("%s does not show its config, or: %v\n%s", example, err, shown)
+		}
+		printed, err := UserData{Image: found[1], Bootstrap: strings.HasSuffix(example, "bootstrap.toml"), Karpenter: strings.HasSuffix(example, ".yaml")}.TOML(c, content)
+		for line := range strings.Lines(printed) {
+			if !strings.Contains(string(text), line) {
+				t.Errorf("%s lacks %q", example, line)
+			}
+		}
+		if err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+func TestUserDataFitsThePlatform(t *testing.T) {
+	const standalone, command, dns = "standalone-mode = true", "standalone-mode=true", `cluster-dns-ip = "10.96.0.10"`
+	for _, c := range []struct {
+		data         UserData
+		config       string
+		has, hasNone string
+	}{
+		{UserData{}, "providerID: {provider: vsphere}", dns, command},
+		{UserData{ClusterDNS: "fd00::a"}, "", `cluster-dns-ip = "fd00::a"`, dns},
+		{UserData{}, "providerID: {provider: aws}", standalone, "cluster-dns-ip"},
+		{UserData{Karpenter: true}, "", command, "[settings.kubernetes]"},
+		{UserData{Karpenter: true}, "hold: {mode: observe}", "superpowered", "standalone-mode"},
+		{UserData{}, "{hold: {mode: observe}, providerID: {provider: vsphere}}", dns, "standalone-mode"},
+		{UserData{Bootstrap: true}, "{hold: {onTimeout: fail}, providerID: {provider: vsphere}}", "essential = true", "[settings.kubernetes]"},
+	} {
+		parsed, _ := config.Parse("", []byte(c.config))
+		c.data.Image = image
+		if text, err := c.data.TOML(parsed, nil); err != nil || !strings.Contains(text, c.has) || strings.Contains(text, c.hasNone) {
+			t.Errorf("%+v: %v\n%s", c, err, text)
+		}
+	}
+}
+
+func TestUserDataRefusesWhatCannotWork(t *testing.T) {
+	for data, valid := range map[UserData]bool{
+		{Image: "r.example.com:5000/a/nodegate:1.0"}: true, {Image: "nodegate:1"}: false, {Image: "r.example.com/nodegate"}: false, {}: false,
+		{Image: image, ClusterDNS: "kube-dns"}: false, {Image: image, Karpenter: true, Bootstrap: true}: false,
+	} {
+		if _, err := data.TOML(config.Default(), nil); (err == nil) != valid {
+			t.Errorf("%+v: %v", data, err)
+		}
+	}
+}

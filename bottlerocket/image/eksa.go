@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"log"
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
@@ -18,10 +20,13 @@ import (
 	"nodegate/bottlerocket/ociimage"
 	"nodegate/internal/config"
 	"nodegate/internal/register/bottlerocket"
+	"nodegate/internal/register/provider"
 )
 
 // defaultPath is containerd's, for an image that sets none.
 const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+const startUpTimeout = 10 * time.Minute
 
 // addedTo is the base with one more layer, and with the agent as the first apiclient on its PATH.
 func addedTo(base, arch, configFile string) (v1.Image, error) {
@@ -32,6 +37,9 @@ func addedTo(base, arch, configFile string) (v1.Image, error) {
 	image, settings, err := pull(base, arch)
 	if err != nil {
 		return nil, fmt.Errorf("BASE: %w", err)
+	}
+	if !strings.Contains(fmt.Sprint(settings.Entrypoint, settings.Cmd), "bottlerocket-bootstrap") {
+		log.Printf("warning: %s does not run bottlerocket-bootstrap, so it may not be the kubeadm-bootstrap image", base)
 	}
 	var path string
 	settings.Env = slices.DeleteFunc(settings.Env, func(variable string) bool {
@@ -97,8 +105,15 @@ func checkConfig(file string) error {
 		return err
 	}
 	c, err := config.Parse(file, content)
-	if err == nil && c.Hold.OnTimeout == config.OnTimeoutFail {
+	switch id := c.ProviderID; {
+	case err != nil:
+		return err
+	case c.Hold.OnTimeout == config.OnTimeoutFail:
 		return errors.New(file + ": hold.onTimeout cannot be fail on EKS Anywhere, which does not try a join again")
+	case id.Name != provider.None && id.File == "" && !id.Intrinsic():
+		return errors.New(file + ": every machine has this config, so its providerID cannot be a fixed one")
+	case c.Hold.Timeout >= startUpTimeout:
+		log.Printf("warning: %s: by default EKS Anywhere replaces a machine after %s, which is before hold.timeout", file, startUpTimeout)
 	}
-	return err
+	return nil
 }

@@ -38,11 +38,14 @@ func main() {
 	config := flag.String("eksa-config", "", "the agent's config in that image")
 	flag.Parse()
 	p := product{"nodegate", maxSize, func(arch string) (v1.Image, error) { return alone(arch, *version) }}
+	log.SetFlags(0)
+	if *base != "" && *base == *push {
+		log.Fatal("IMAGE has to differ from BASE, which would be overwritten")
+	}
 	if *base != "" {
 		p = product{"kubeadm-bootstrap-nodegate", math.MaxInt, func(arch string) (v1.Image, error) { return addedTo(*base, arch, *config) }}
 	}
 	if err := p.publish(*version, *out, *push, flag.Args()); err != nil {
-		log.SetFlags(0)
 		log.Fatal(err)
 	}
 }
@@ -85,5 +88,9 @@ func (p product) publish(version, out, push string, arches []string) error {
 	if err != nil {
 		return err
 	}
-	return remote.WriteIndex(ref, mutate.AppendManifests(empty.Index, all...), remote.WithAuthFromKeychain(authn.DefaultKeychain))
+	if err := remote.WriteIndex(ref, mutate.AppendManifests(empty.Index, all...), remote.WithAuthFromKeychain(authn.DefaultKeychain)); err != nil {
+		return err
+	}
+	fmt.Println("pushed", push)
+	return nil
 }

@@ -26,16 +26,19 @@ const (
 // actAsAPIClient stands in front of Bottlerocket's apiclient in EKS Anywhere's container. It returns only if that cannot be run.
 func actAsAPIClient(ctx context.Context, args []string) error {
 	if container, found := bottlerocket.Detect("/"); found {
-		if call, joins := container.JoinCall(args); joins {
+		if container.IsJoinCall(args) {
 			console := callersConsole()
-			if err := holdCall(ctx, container, call, console); err != nil && ctx.Err() == nil {
+			if err := holdCall(ctx, container, args, console); err != nil && ctx.Err() == nil {
 				fmt.Fprintln(console, "nodegate: the hold has failed, so kubelet is released as it would be without nodegate:", err)
 			}
+		} else if owed, isOwed := container.OwedCall(args); isOwed {
+			fmt.Fprintln(callersConsole(), "nodegate: the join could not begin again, so the call that was held before is made now")
+			if err := exec.CommandContext(ctx, bottlerocket.APIClient, toLiveAPI(ctx, container, owed)...).Run(); err != nil {
+				return err // the container stays enabled, and tries again
+			}
+			_ = container.ForgetCall() // the settings have the same token
 		}
-		container.AwaitAPI(ctx, apiPatience)
-		if socket := container.LiveSocket(); socket != container.Socket {
-			args = append([]string{"--socket-path", socket}, args...)
-		}
+		args = toLiveAPI(ctx, container, args)
 	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
@@ -43,14 +46,23 @@ func actAsAPIClient(ctx context.Context, args []string) error {
 	return fmt.Errorf("%s: %w", bottlerocket.APIClient, syscall.Exec(bottlerocket.APIClient, append([]string{"apiclient"}, args...), os.Environ()))
 }
 
+// toLiveAPI waits for a settings API that is restarting, and names its new socket.
+func toLiveAPI(ctx context.Context, container bottlerocket.Container, args []string) []string {
+	container.AwaitAPI(ctx, apiPatience)
+	if socket := container.LiveSocket(); socket != container.Socket {
+		return append([]string{"--socket-path", socket}, args...)
+	}
+	return args
+}
+
 // holdCall holds in a process of its own, so that neither a crash nor a hang there can keep the call from being made.
-func holdCall(ctx context.Context, container bottlerocket.Container, call bottlerocket.Call, console io.Writer) error {
+func holdCall(ctx context.Context, container bottlerocket.Container, args []string, console io.Writer) error {
 	layers, readErr := config.ReadLayers(container.Config)
 	c, _, err := config.Merge(layers...)
 	if err := errors.Join(readErr, err); err != nil {
 		return err
 	}
-	done, err := container.Hold(call)
+	done, err := container.Hold(args)
 	if err == nil {
 		limited, cancel := context.WithTimeout(ctx, c.Hold.Timeout+overdue)
 		defer cancel()

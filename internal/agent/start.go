@@ -7,6 +7,7 @@ import (
 	"go.uber.org/zap"
 
 	"nodegate/internal/check"
+	"nodegate/internal/clock"
 	"nodegate/internal/cni"
 	"nodegate/internal/gate"
 	"nodegate/internal/register"
@@ -98,8 +99,19 @@ func (e *enforcer) startKubelet(ctx context.Context, r reading, before gate.Stat
 	// When the package is being removed, kubelet starts as it would without the agent, whatever has failed.
 	if e.startError.Applies() && !args.Uninstalling {
 		s.seen.StartError = e.startError
-		s.decision = gate.Decide(before, s.seen.Input)
+		s.decision = e.decideAfterFailure(before, s.seen.Input)
 	}
+}
+
+// decideAfterFailure keeps an overdue hold open in the daemon, which tries again. If it ended as failed, the next one would have a deadline of its own.
+func (e *enforcer) decideAfterFailure(before gate.State, in gate.Input) gate.Decision {
+	d := gate.Decide(before, in)
+	if e.o.isDaemon && d.State.Registration.Outcome == gate.Failed && !in.Policy.FailOnTimeout {
+		in.Policy.Timeout = clock.Never
+		d = gate.Decide(before, in)
+		d.Remaining = 0
+	}
+	return d
 }
 
 // prepare puts the ID on disk and in args, and does all else that has to come before kubelet's start.

@@ -31,6 +31,10 @@ func newStatus(r reading, decided step, outputFaults []check.Check) telemetry.St
 		s.Checks[i] = s.Checks[i].Advise("Nothing: in observe mode nodegate sets none, and a controller may.")
 	}
 	s.Causes = r.causes(s.Checks)
+	// Bottlerocket counts as joined from kubelet's release. Until there is a Node, CNI is not what an operator should look at.
+	if h.Platform.IsBottlerocket() && s.Phase == gate.HoldingScheduling && !seen.node.Seen && len(s.Causes) > 0 {
+		s.Awaiting = s.Causes
+	}
 	if would := decided.observed; would != nil {
 		s.Observed = &telemetry.Observed{Phase: would.Phase, Holds: shownHolds(*would, seen.Now), Totals: would.State.Totals, Awaiting: would.Awaiting}
 	}

@@ -92,7 +92,10 @@ func refuseJoin(o Options, r reading, invalid error) error {
 // observeJoin reports what goes wrong, and lets none of it stop kubelet.
 func observeJoin(ctx context.Context, o Options, r reading, invalid error) {
 	r.keepJoinConfig(time.Time{})
-	o.Log.Info("hold.mode is observe, so this join is not held and gets no providerID; `nodegate status` says what would have been held")
+	o.Log.Info("hold.mode is observe, so this join is not held and gets no providerID")
+	if !o.Console { // in a container, no daemon follows the join
+		o.Log.Info("`nodegate status` says what would have been held")
+	}
 	if err := errors.Join(invalid, startUnheld(ctx, o, r.host)); err != nil {
 		o.Log.Warn("with hold.mode: enforce, kubelet would not have been started", zap.Error(err))
 	}

@@ -94,6 +94,7 @@ var otherRemedies = map[Platform]map[Reason]string{
 	},
 	EKS: {
 		IDFromOtherHost:  "Remove provider-id from the user data, use an AMI that has never booted, and replace this instance.",
+		NodeNotVisible:   "Make the container superpowered. If it is, aws-iam-authenticator fails: check the instance profile, and that the metadata service answers.",
 		NodeAccessDenied: mapRole,
 		NotStandalone:    "Give new instances the user data of `nodegate user-data`. Karpenter drops standalone-mode, so there add --karpenter.",
 		Unauthorized:     mapRole,

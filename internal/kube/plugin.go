@@ -64,9 +64,12 @@ func describePlugin(config *clientcmd.ExecConfig, e Endpoint, dir string, env ma
 type pluginRun struct {
 	plugin string
 	began  time.Time
-	done   chan struct{}
-	status clientauth.ExecCredentialStatus
-	err    error
+	// patience is how long after that a caller waits for it, before it goes on without a credential.
+	patience time.Duration
+	done     chan struct{}
+	status   clientauth.ExecCredentialStatus
+	err      error
+	hung     bool
 }
 
 // plugins has the latest run, which every client in the process shares, since a plugin can take seconds.
@@ -90,17 +93,25 @@ func (e Endpoint) pluginCredential(ctx context.Context) (clientauth.ExecCredenti
 	plugins.Lock()
 	run := plugins.latest
 	if run == nil || run.plugin != e.Plugin || (run.finished() && run.spent(plugins.refused)) {
-		run = &pluginRun{plugin: e.Plugin, began: time.Now(), done: make(chan struct{})}
+		patience := RequestTimeout
+		if run != nil && run.plugin == e.Plugin && run.hung { // or each new run would look like an outage of the endpoint
+			patience = 0
+		}
+		run = &pluginRun{plugin: e.Plugin, began: time.Now(), patience: patience, done: make(chan struct{})}
 		plugins.latest, plugins.refused = run, false
 		go run.run(e.PluginRoot)
 	}
 	plugins.Unlock()
 	select {
 	case <-run.done:
-		return run.status, run.err
+	case <-time.After(time.Until(run.began.Add(run.patience))):
 	case <-ctx.Done():
 		return clientauth.ExecCredentialStatus{}, context.Cause(ctx)
 	}
+	if !run.finished() {
+		return clientauth.ExecCredentialStatus{}, fmt.Errorf("%w: it does not answer", ErrPlugin)
+	}
+	return run.status, run.err
 }
 
 func (r *pluginRun) spent(refused bool) bool {
@@ -119,6 +130,7 @@ func (r *pluginRun) run(root string) {
 	cmd.Env, cmd.Dir, cmd.WaitDelay = command.Env, "/", time.Second
 	cmd.SysProcAttr = &syscall.SysProcAttr{Chroot: root}
 	out, err := cmd.Output()
+	r.hung = ctx.Err() != nil
 	var reply clientauth.ExecCredential
 	switch {
 	case err != nil:

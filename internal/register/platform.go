@@ -66,8 +66,8 @@ type Host struct {
 	CannotSetID, HasRun bool
 	// GivenID is a providerID that kubelet has without the agent.
 	GivenID string
-	// VerifyGivenID is as in identity.Resolver.
-	VerifyGivenID bool
+	// OwnID is identity.Resolver's Own.
+	OwnID identity.OwnID
 	// HandedID is the one that the agent has given kubelet since the last reset.
 	HandedID      string
 	ExternalCloud bool
@@ -105,7 +105,7 @@ type Host struct {
 func (h Host) Resolver(root hostfs.Root, settings provider.Settings) identity.Resolver {
 	return identity.Resolver{
 		Root: root, Settings: settings, NodeName: h.NodeName, Join: h.Join, HasRun: h.HasRun,
-		GivenID: h.GivenID, VerifyGivenID: h.VerifyGivenID,
+		GivenID: h.GivenID, Own: h.OwnID,
 		CannotSetID: h.CannotSetID, ExternalCloud: h.ExternalCloud, VolatileMachineID: h.VolatileMachineID,
 	}
 }

@@ -120,7 +120,7 @@ func Summarize(s Status) string {
 	case s.Phase.Holding() && len(s.Awaiting) > 0:
 		return fmt.Sprintf("%s, waiting for %s", line, s.Awaiting[0])
 	case s.Phase == gate.HoldingScheduling && s.Situation.Joining():
-		return line + ", waiting for kubelet to get its certificate"
+		return line + ", waiting for kubelet to join"
 	case s.Phase == gate.HoldingScheduling:
 		return line + ", until the latch is removed and the Node's condition cleared"
 	case len(s.Causes) > 0 && s.Causes[0].Faulty():

@@ -26,14 +26,17 @@ func TestBottlerocketFaults(t *testing.T) {
 		"eks-unmapped":     unmappedRoleIsNamed,
 		"eksa-first":       flowIsNotHeld("ControlPlaneInit"),
 		"eksa-etcd":        flowIsNotHeld("EtcdadmJoin"),
-		"eksa-deadline":    releasedAnyway("hold: {timeout: 20s}", "", "released by its deadline"),
+		"eksa-deadline":    releasedAnyway("hold: {timeout: 20s}", "true", "released by its deadline"),
 		"eksa-bad-config":  releasedAnyway("hold: {timeout: soon}", "", "hold.timeout"),
-		"eksa-killed":      releasedAnyway(longWindow, "KILL", "signal: killed"),
-		"eksa-frozen":      releasedAnyway("hold: {timeout: 20s}", "STOP", "the hold has failed"),
+		"eksa-killed":      releasedAnyway(longWindow, "pkill -KILL -x nodegate", "signal: killed"),
+		"eksa-frozen":      releasedAnyway("hold: {timeout: 20s}", "pkill -STOP -x nodegate", "the hold has failed"),
 		"eksa-no-id":       releasedAnyway(tinyWindow+"\nhold: {timeout: 4s}\nproviderID: {provider: static, file: /none}", "", "IDSourceUnavailable"),
 		"eksa-observed":    releasedAnyway(longWindow+"\n"+observe, "", "hold.mode is observe"),
 		"eksa-id":          idIsSetBeforeTheCall,
 		"eksa-reboot":      rebootBeginsTheJoinAgain,
+		"eksa-reboot-cut":  callIsMadeIfTheJoinCannotBeginAgain,
+		"br-api-deadline":  deadlineOutlastsTheAPI,
+		"eks-auth-hangs":   hungAuthenticatorIsNotTheNetwork,
 		"eksa-api-down":    callWaitsForTheAPI,
 	})
 }
@@ -93,6 +96,42 @@ func refusedTokenIsNamedAfterTheDeadline(t *testing.T, c *lab.Cluster, w *lab.Ho
 	c.StaysUnregistered(w.Name, 5*time.Second)
 	noBetterAlone(t, true, "there is no Node, and nothing says why")
 	contains(t, "the remedy", w.AwaitReason("Unauthorized").Remedy, "bootstrap-token")
+	causeIsNamedAfterTheRelease(t, w, "Unauthorized")
+}
+
+func causeIsNamedAfterTheRelease(t *testing.T, w *lab.Host, reason string) {
+	t.Helper()
+	lab.Eventually(t, "the summary names "+reason, func() bool {
+		s := w.Status()
+		return s.Phase == "HoldingScheduling" && strings.Contains(s.Summary, reason)
+	})
+}
+
+func deadlineOutlastsTheAPI(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	b := bottlerocket(t, c, w, "apiserver: {stableFor: 8s}\nhold: {timeout: 10s}", nil)
+	w.Break(lab.Refuse)
+	b.Start()
+	awaitServed(t, w, "ConnectionRefused")
+	w.Run("systemctl stop apiserver")
+	withAgent(func() {
+		lab.Eventually(t, "the release fails", func() bool { return strings.Contains(b.Console(), "ReleaseFailed") })
+	})
+	w.Run("systemctl start apiserver")
+	w.Heal()
+	registeredAsBottlerocket(t, c, w)
+	contains(t, "the console", b.Console(), "released by its deadline")
+	equal(t, "holds that failed", w.Metric(`nodegate_holds_total{hold="registration",outcome="Failed"}`), 0)
+}
+
+func hungAuthenticatorIsNotTheNetwork(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	b := onEKS(t, c, w, nodeGroup(t), "apiserver: {stableFor: 25s}\n", lab.FirstBoot{})
+	w.Run("rm " + lab.RoleFile + "; mkfifo " + lab.RoleFile)
+	b.Start()
+	c.StaysUnregistered(w.Name, 5*time.Second)
+	noBetterAlone(t, true, "there is no Node, and nothing says why")
+	contains(t, "the remedy", w.AwaitReason("NodeNotVisible").Remedy, "aws-iam-authenticator")
+	causeIsNamedAfterTheRelease(t, w, "credential plugin")
+	passedItsChecks(t, w)
 }
 
 func consoleRepeatsTheHold(t *testing.T, c *lab.Cluster, w *lab.Host) {
@@ -155,10 +194,11 @@ func droppedStandaloneModeIsNamed(t *testing.T, c *lab.Cluster, w *lab.Host) {
 }
 
 func unmappedRoleIsNamed(t *testing.T, c *lab.Cluster, w *lab.Host) {
-	onEKS(t, c, w, nodeGroup(t), tinyWindow+"\n", lab.FirstBoot{Files: map[string]string{lab.RoleFile: lab.UnmappedRole}}).Start()
+	onEKS(t, c, w, nodeGroup(t), tinyWindow+"\nhold: {timeout: 4s}\n", lab.FirstBoot{Files: map[string]string{lab.RoleFile: lab.UnmappedRole}}).Start()
 	c.StaysUnregistered(w.Name, 5*time.Second)
 	noBetterAlone(t, true, "there is no Node, and nothing says why")
 	contains(t, "the remedy", w.AwaitReason("Unauthorized").Remedy, "access entry")
+	causeIsNamedAfterTheRelease(t, w, "Unauthorized")
 	w.Write(lab.RoleFile, w.Name)
 	c.FirstEvent(w.Name)
 }
@@ -174,15 +214,14 @@ func flowIsNotHeld(flow string) scenario {
 	}
 }
 
-// releasedAnyway checks that the call is made, with the cluster out of reach, whatever has become of the hold.
-func releasedAnyway(config, signal, says string) scenario {
+// releasedAnyway checks that the call is made, whatever has become of the hold.
+func releasedAnyway(config, interfere, says string) scenario {
 	return func(t *testing.T, c *lab.Cluster, w *lab.Host) {
 		b := onEKSA(c, w, "WorkerJoin", config)
-		w.Break(lab.Refuse)
 		b.Start()
-		if signal != "" && !lab.WithoutAgent {
-			awaitServed(t, w, "ConnectionRefused")
-			w.Run("pkill -" + signal + " -x nodegate")
+		if interfere != "" && !lab.WithoutAgent {
+			cutOffDuringTheHold(t, w)
+			w.Run(interfere)
 		}
 		lab.Eventually(t, "the call is made", func() bool { return b.Setting("kubernetes.standalone-mode") == "false" })
 		w.Heal()
@@ -197,28 +236,49 @@ func idIsSetBeforeTheCall(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	registeredAsBottlerocket(t, c, w)
 }
 
-func rebootBeginsTheJoinAgain(t *testing.T, c *lab.Cluster, w *lab.Host) {
-	b := onEKSA(c, w, "WorkerJoin", tinyWindow)
+// cutOffDuringTheHold waits for the hold, since kubeadm-bootstrap does not get that far without the cluster.
+func cutOffDuringTheHold(t *testing.T, w *lab.Host) {
+	t.Helper()
+	awaitServed(t, w, "Settling")
 	w.Break(lab.Refuse)
+	awaitServed(t, w, "ConnectionRefused")
+}
+
+// rebootAtTheCall reboots during the hold, which is the moment at which the stock image has just made its call.
+func rebootAtTheCall(t *testing.T, c *lab.Cluster, w *lab.Host) *lab.Bottlerocket {
+	b := onEKSA(c, w, "WorkerJoin", "")
 	b.Start()
-	awaitServed(t, w, "ConnectionRefused")
-	if lab.WithoutAgent { // the moment at which the other is held is one at which this has made its call
-		lab.Eventually(t, "the call is made", func() bool { return b.Setting("kubernetes.standalone-mode") == "false" })
-		w.Heal()
-	}
+	lab.Eventually(t, "the call is made or held", func() bool {
+		return b.Setting("kubernetes.standalone-mode") == "false" || w.Status().Phase == "HoldingRegistration"
+	})
+	w.Break(lab.Refuse)
 	w.Reboot()
-	awaitServed(t, w, "ConnectionRefused")
+	return b
+}
+
+func rebootBeginsTheJoinAgain(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	b := rebootAtTheCall(t, c, w)
 	w.Heal()
 	c.FirstEvent(w.Name)
 	worksAlone(t)
+	contains(t, "the console", b.Console(), "its checks passed")
+}
+
+func callIsMadeIfTheJoinCannotBeginAgain(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	b := rebootAtTheCall(t, c, w)
+	bootstrapEnds(t, b)
+	w.Heal()
+	c.FirstEvent(w.Name)
+	worksAlone(t)
+	contains(t, "the console", b.Console(), "the call that was held before is made now")
+	equal(t, "the token in the container's storage", w.OK("grep -rq "+lab.Token+" /local/host-containers/kubeadm-bootstrap/nodegate"), false)
 }
 
 func callWaitsForTheAPI(t *testing.T, c *lab.Cluster, w *lab.Host) {
-	b := onEKSA(c, w, "WorkerJoin", "apiserver: {stableFor: 5s}\nhold: {timeout: 10s}")
-	w.Break(lab.Refuse)
+	b := onEKSA(c, w, "WorkerJoin", "apiserver: {stableFor: 12s}\nhold: {timeout: 15s}")
 	b.Start()
 	withAgent(func() {
-		awaitServed(t, w, "ConnectionRefused")
+		cutOffDuringTheHold(t, w)
 		w.Run("systemctl stop apiserver")
 		lab.Eventually(t, "the hold is over", func() bool { return strings.Contains(b.Console(), "the hold has failed") })
 		w.Run("sleep 3; systemctl start apiserver")

@@ -52,11 +52,15 @@ func eksaImageAddsToItsBase(t *testing.T) {
 
 	failing := filepath.Join(t.TempDir(), "fail.yaml")
 	_ = os.WriteFile(failing, []byte("hold: {onTimeout: fail}"), 0o644)
+	fixed := filepath.Join(t.TempDir(), "fixed.yaml")
+	_ = os.WriteFile(fixed, []byte("providerID: {provider: static, value: 'a://b'}"), 0o644)
 	for arguments, says := range map[string]string{
 		"":                                    "set BASE",
 		"BASE=" + gated:                       "has nodegate already",
 		"BASE=" + base + " ARCHES=arm64":      "is not for arm64",
 		"BASE=" + base + " CONFIG=" + failing: "hold.onTimeout cannot be fail",
+		"BASE=" + base + " CONFIG=" + fixed:   "cannot be a fixed one",
+		"BASE=" + base + " IMAGE=" + base:     "would be overwritten",
 	} {
 		cmd := exec.Command("sh", "-c", build+" "+arguments)
 		cmd.Dir = repo

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"crypto/tls"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -49,10 +50,20 @@ func kubeadmBootstrap() error {
 			return err
 		}
 	}
+	// kubeadm's phases need the cluster, and are given 40 s to write their files (utils/waiters.go).
+	discover := func() error {
+		client := &http.Client{Timeout: 2 * time.Second, Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
+		for began := time.Now(); time.Since(began) < 40*time.Second; time.Sleep(time.Second) {
+			if resp, err := client.Get(data.APIServer + "/api/v1/namespaces/kube-public/configmaps/cluster-info"); err == nil {
+				return resp.Body.Close()
+			}
+		}
+		return errors.New("kubeadm has not reached the cluster")
+	}
 	const dns = "kubernetes.cluster-dns-ip=10.96.0.10"
 	steps := map[string][]func() error{
-		"WorkerJoin":       {release(dns)},                                                  // kubeadm/worker_join.go
-		"ControlPlaneJoin": {release(dns), enableStaticPods},                                // kubeadm/controlplane_join.go
+		"WorkerJoin":       {discover, release(dns)},                                        // kubeadm/worker_join.go
+		"ControlPlaneJoin": {discover, release(dns), enableStaticPods},                      // kubeadm/controlplane_join.go
 		"ControlPlaneInit": {enableStaticPods, release(), func() error { return set(dns) }}, // kubeadm/controlplane_init.go
 		"EtcdadmJoin":      {enableStaticPods},                                              // etcdadm/join.go
 	}

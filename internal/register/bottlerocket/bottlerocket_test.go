@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -19,6 +20,7 @@ import (
 	"nodegate/internal/gate"
 	"nodegate/internal/hostfs"
 	"nodegate/internal/register"
+	"nodegate/internal/register/record"
 	"nodegate/test/certs"
 	"nodegate/test/fixture"
 	"nodegate/test/settingsapi"
@@ -214,12 +216,69 @@ func TestBadRepliesAreNeitherKeptNorShown(t *testing.T) {
 func TestIAMCredentialIsKubeletsOwn(t *testing.T) {
 	m := newMachine(t, map[string]string{"authentication-mode": `"aws"`, "cluster-certificate": realCA(t)})
 	h := (&Platform{Container: m.container}).Observe(t.Context(), config.Default())
-	if e := h.Cluster; !h.CanPatchNode || e.Token != "" || e.PluginRoot != string(m.container.Host) || !strings.Contains(e.Plugin, "aws-iam-authenticator") {
+	if e := h.Cluster; !h.CanPatchNode || e.Token != "" || e.PluginRoot != string(m.container.Host) || !strings.Contains(e.Plugin, "aws-iam-authenticator") || !strings.Contains(e.Plugin, "HOME=/root") {
 		t.Fatalf("%#v", e)
 	}
 	m.container.Host = ""
 	if h = (&Platform{Container: m.container}).Observe(t.Context(), config.Default()); h.CanPatchNode || h.Cluster.HasCredential() {
 		t.Fatalf("%#v", h.Cluster)
+	}
+}
+
+func TestPlutosIDIsComparedWithTheInstances(t *testing.T) {
+	const own, other = "aws:///us-west-2a/i-0123abcd", "aws:///us-west-2a/i-ffffffff"
+	var down atomic.Bool
+	service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if down.Load() {
+			w.WriteHeader(http.StatusTooManyRequests)
+		}
+		_, _ = fmt.Fprint(w, map[string]string{"token": "t", "availability-zone": "us-west-2a", "instance-id": "i-0123abcd"}[filepath.Base(r.URL.Path)])
+	}))
+	defer service.Close()
+	c := config.Default()
+	c.ProviderID.Name, c.ProviderID.MetadataURL = "aws", service.URL
+	findings := func(p *Platform) [2]check.Check {
+		resolver, store := p.Observe(t.Context(), c).Resolver(p.Host, c.ProviderID), record.Disk(t.TempDir())
+		p.metadata.asked = time.Time{}
+		return [2]check.Check{resolver.Resolve(t.Context(), store).Check, resolver.Audit(store, &resolver.GivenID).Check}
+	}
+	expect := func(what string, p *Platform, reason check.Reason, ok bool) {
+		for _, found := range findings(p) {
+			if found.Reason != reason || found.OK != ok {
+				t.Errorf("%s: %+v", what, found)
+			}
+		}
+	}
+	with := func(id string) *Platform {
+		return &Platform{Container: newMachine(t, map[string]string{"authentication-mode": `"aws"`, "provider-id": `"` + id + `"`}).container}
+	}
+	wrong, late := with(other), with(other)
+	expect("its own ID", with(own), check.OK, true)
+	expect("another's ID", wrong, check.IDFromOtherHost, false)
+	down.Store(true)
+	expect("another's ID, once the service is down", wrong, check.IDFromOtherHost, false)
+	expect("a service that has never answered", late, check.IDSourceUnavailable, true)
+	down.Store(false)
+	expect("a service that answers at last", late, check.IDFromOtherHost, false)
+}
+
+func TestStandaloneModeThatIsNotAppliedIsNamed(t *testing.T) {
+	m := newMachine(t, map[string]string{"standalone-mode": "false", "provider-id": `"` + id + `"`})
+	_ = m.api.Store(keyStandalone, json.RawMessage("true"))
+	if h := (&Platform{Container: m.container}).Observe(t.Context(), config.Default()); h.Kubelet.Reason != check.NotStandalone || !h.OwnsKubeletStart {
+		t.Fatal(h)
+	}
+}
+
+func TestObserveModeTellsAnOldEKSNodeFromANewOne(t *testing.T) {
+	c := config.Default()
+	c.Hold.Mode = config.ModeObserve
+	for age, situation := range map[time.Duration]gate.Situation{0: gate.WorkerJoin, time.Hour: gate.Joined} {
+		m := newMachine(t, map[string]string{"authentication-mode": `"aws"`, "standalone-mode": "false", "provider-id": `"` + id + `"`})
+		_ = os.Chtimes(m.container.Host.Path(kubeconfigFile), time.Time{}, time.Now().Add(-age))
+		if h := (&Platform{Container: m.container}).Observe(t.Context(), c); h.Situation != situation || h.Kubelet.Warning {
+			t.Errorf("%s: %+v", age, h)
+		}
 	}
 }
 
@@ -283,14 +342,14 @@ func TestOnlyAJoinsReleaseIsHeld(t *testing.T) {
 	first, _ := Detect(fixture.Tree(t, files))
 	files[joinConfig] = ""
 	joining, _ := Detect(fixture.Tree(t, files))
-	if call, held := joining.JoinCall(strings.Fields(release)); !held || call != (Call{"https://vip", "Q0E=", "t"}) {
-		t.Error(call, held)
+	if got, _ := parseCall(strings.Fields(release)); !joining.IsJoinCall(strings.Fields(release)) || got != (call{"https://vip", "Q0E=", "t"}) {
+		t.Error(got)
 	}
-	if _, held := first.JoinCall(strings.Fields(release)); held {
+	if first.IsJoinCall(strings.Fields(release)) {
 		t.Error("a first control plane is held")
 	}
 	for _, other := range []string{"", "set", "get" + release[3:], strings.Replace(release, "false", "true", 1), "set kubernetes.standalone-mode=false"} {
-		if _, held := joining.JoinCall(strings.Fields(other)); held {
+		if joining.IsJoinCall(strings.Fields(other)) {
 			t.Errorf("%q is held", other)
 		}
 	}

@@ -77,10 +77,13 @@ func (p *Platform) observeStandalone(h *register.Host, s settings, c config.Conf
 		return
 	case standalone:
 		p.writeMarker(sawStandalone)
+		if unit, _ := p.Host.Read(kubeletUnit); p.Host != "" && strings.Contains(string(unit), "--kubeconfig") {
+			h.Kubelet = check.Warn(check.NotStandalone, "standalone-mode is true, but Bottlerocket has not applied it, so kubelet is free to register")
+		}
 		return
 	case h.Situation != gate.Joined && ours && p.Host != "" && p.runsStandalone():
 		return // the commit stands, but applying it has failed so far
-	case c.Observes() && p.Mode == HostContainer && !s.ownedElsewhere() && !p.hasMarker(joined) && !p.joinedBefore(time.Now().Add(-c.Hold.Timeout)):
+	case c.Observes() && p.Mode == HostContainer && !s.ownedElsewhere() && !p.hasMarker(joined) && !p.joinedBefore(s, time.Now().Add(-c.Hold.Timeout)):
 		// kubelet has not waited for the agent, but the holds that it would have met can still be followed.
 		h.Situation, h.Join, h.OwnsKubeletStart = gate.WorkerJoin, onlyJoin+p.instance(), true
 		return
@@ -92,8 +95,12 @@ func (p *Platform) observeStandalone(h *register.Host, s settings, c config.Conf
 	}
 }
 
-func (p *Platform) joinedBefore(moment time.Time) bool {
-	info, err := p.Host.Stat(certificateFile)
+func (p *Platform) joinedBefore(s settings, moment time.Time) bool {
+	credential := certificateFile
+	if s.usesIAM() {
+		credential = kubeconfigFile
+	}
+	info, err := p.Host.Stat(credential)
 	return p.Host != "" && err == nil && info.ModTime().Before(moment)
 }
 

@@ -11,7 +11,6 @@ import (
 	"nodegate/internal/config"
 	"nodegate/internal/gate"
 	"nodegate/internal/register"
-	"nodegate/internal/register/provider"
 )
 
 // Host paths.
@@ -39,6 +38,7 @@ type Platform struct {
 	settings *settings
 	// plugin is the latest too, since kubelet's files are rewritten in place.
 	plugin       string
+	metadata     metadata
 	applied      time.Time
 	controlPlane bool
 }
@@ -56,7 +56,7 @@ func (p *Platform) Observe(ctx context.Context, c config.Config) register.Host {
 	h.CanPatchNode = p.Host != "" && p.Mode == HostContainer
 	p.observeRuntime(&h)
 	if p.settings != nil {
-		p.observeSettings(&h, *p.settings, c)
+		p.observeSettings(ctx, &h, *p.settings, c)
 	}
 	if err != nil {
 		h.Kubelet = check.Fail(check.SettingsUnavailable, "%v", err)
@@ -75,17 +75,17 @@ func (p *Platform) readSettings(ctx context.Context) error {
 	return err
 }
 
-func (p *Platform) observeSettings(h *register.Host, s settings, c config.Config) {
+func (p *Platform) observeSettings(ctx context.Context, h *register.Host, s settings, c config.Config) {
 	k := &s.Kubernetes
 	hostname, _ := os.Hostname()
 	h.NodeName = strings.ToLower(cmp.Or(k.HostnameOverride, s.Network.Hostname, hostname))
 	h.GivenID, h.ExternalCloud = k.ProviderID, k.CloudProvider == "external"
 	h.Kubelet = check.Pass(check.Kubelet, "its settings for Node %s are readable", h.NodeName)
 	if s.usesIAM() {
-		h.Platform, h.VerifyGivenID = check.EKS, c.ProviderID.Name == provider.AWS
+		h.Platform, h.OwnID = check.EKS, p.metadata.ownID(ctx, c.ProviderID, h.GivenID)
 	}
-	if call, held := p.heldCall(); held {
-		h.Platform, k.APIServer, k.Certificate, k.Token = check.EKSAnywhere, call.APIServer, call.Certificate, call.Token
+	if call, held := parseCall(p.heldArgs()); held {
+		h.Platform, k.APIServer, k.Certificate, k.Token = check.EKSAnywhere, call.apiServer, call.certificate, call.token
 	} else if p.Mode != BootstrapContainer {
 		p.observeStandalone(h, s, c)
 	}

@@ -16,7 +16,7 @@ const (
 	renderWait = 5 * time.Second
 	// reapplyDelay gives a slow apply time to finish: each new one restarts kubelet.
 	reapplyDelay = 10 * time.Second
-	// restartWait is above the 5 s for which a settings API that has crashed stays down. A start that failed at the deadline would begin a new hold.
+	// restartWait is above the 5 s for which a settings API that has crashed stays down. A bootstrap container has only one try at its deadline.
 	restartWait = 7 * time.Second
 )
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"strings"
 
 	"nodegate/internal/config"
 	"nodegate/internal/lazy"
@@ -15,8 +16,8 @@ import (
 // imageReference wants a registry and a tag or digest: Bottlerocket assumes neither.
 var imageReference = lazy.Regexp(`^([a-z0-9-]+(\.[a-z0-9-]+)+(:\d+)?|[a-z0-9-]+:\d+|localhost)(/[a-z0-9._-]+)+(:[\w.-]+|@sha256:[0-9a-f]{64}){1,2}$`)
 
-// KubeadmClusterDNS is the address of the DNS Service in kubeadm's default range.
-const KubeadmClusterDNS = "10.96.0.10"
+// Values of ClusterDNS: the address of the DNS Service in kubeadm's default range, and one that leaves the setting out.
+const KubeadmClusterDNS, NoClusterDNS = "10.96.0.10", "none"
 
 // UserData describes the settings that run the agent.
 type UserData struct {
@@ -40,15 +41,16 @@ func (u UserData) TOML(c config.Config, text []byte) (string, error) {
 	switch _, err := netip.ParseAddr(u.ClusterDNS); {
 	case !imageReference().MatchString(u.Image):
 		return "", fmt.Errorf("%q is not a full image reference, such as registry.example.com/nodegate:1.0.0", u.Image)
-	case u.ClusterDNS != "" && err != nil:
-		return "", fmt.Errorf("--cluster-dns-ip: %q is not an IP address", u.ClusterDNS)
+	case u.ClusterDNS != "" && u.ClusterDNS != NoClusterDNS && err != nil:
+		return "", fmt.Errorf("--cluster-dns-ip: %q is neither an IP address nor none", u.ClusterDNS)
 	case u.Karpenter && u.Bootstrap:
 		return "", errors.New("--karpenter is for the host container; Karpenter keeps a bootstrap container as it is")
 	}
 	container := fmt.Sprintf("source = %q\nuser-data = %q\n", u.Image, base64.StdEncoding.EncodeToString(text))
 	if u.Bootstrap {
 		// Only an essential bootstrap container can keep a node from registering by failing.
-		container = fmt.Sprintf("[settings.bootstrap-containers.nodegate]\nmode = \"once\"\nessential = %t\n%s", c.Hold.OnTimeout == config.OnTimeoutFail, container)
+		essential := c.Hold.OnTimeout == config.OnTimeoutFail && !c.Observes()
+		container = fmt.Sprintf("[settings.bootstrap-containers.nodegate]\nmode = \"once\"\nessential = %t\n%s", essential, container)
 	} else {
 		container = "[settings.host-containers.nodegate]\nenabled = true\nsuperpowered = true\n" + container
 	}
@@ -62,8 +64,9 @@ func (u UserData) TOML(c config.Config, text []byte) (string, error) {
 		kubernetes = "standalone-mode = true\n"
 	}
 	// Only the AWS variants work this address out, and pods have no DNS without it.
-	outsideAWS := !u.Bootstrap && !u.Karpenter && c.ProviderID.Name != provider.AWS && c.ProviderID.Name != provider.None
-	if outsideAWS || u.ClusterDNS != "" {
+	outsideAWS := !u.Bootstrap && !u.Karpenter && c.ProviderID.Name != provider.AWS && c.ProviderID.Name != provider.None &&
+		!strings.HasPrefix(c.ProviderID.Value, "aws://")
+	if (outsideAWS || u.ClusterDNS != "") && u.ClusterDNS != NoClusterDNS {
 		kubernetes += fmt.Sprintf("cluster-dns-ip = %q # the address of the cluster's DNS Service\n", cmp.Or(u.ClusterDNS, KubeadmClusterDNS))
 	}
 	if kubernetes != "" {

@@ -29,8 +29,8 @@ type Resolver struct {
 	Join          string
 	GivenID       string
 	ExternalCloud bool
-	// VerifyGivenID says that GivenID should have come from the same source as the provider's.
-	VerifyGivenID bool
+	// Own is what GivenID is compared with; zero where it is not.
+	Own OwnID
 	// CannotSetID says that no ID of the agent's would reach kubelet, or that it might displace the operator's.
 	CannotSetID bool
 	// HasRun says that kubelet has run here since the last reset.
@@ -38,6 +38,9 @@ type Resolver struct {
 	// VolatileMachineID says that the machine ID may be new at each boot, and so cannot tell a host from its copy.
 	VolatileMachineID bool
 }
+
+// OwnID is the ID that the machine's metadata gives, or else why that could not be read.
+type OwnID struct{ ID, Unread string }
 
 func (r Resolver) machine() provider.Machine {
 	m := provider.ThisMachine(r.Root)
@@ -86,6 +89,9 @@ func (r Resolver) Resolve(ctx context.Context, store record.Store) Resolution {
 	if r.NodeName == "" {
 		return Resolution{Check: check.Fail(check.IDSourceUnavailable, "the Node's name is not known")}
 	}
+	if wrong := r.givenIsAnothers(); wrong.Applies() {
+		return Resolution{Check: wrong}
+	}
 	stored, err := store.Load()
 	if err != nil {
 		return Resolution{Check: check.Fail(check.IDRecordFailed, "%v", err)}
@@ -108,9 +114,8 @@ func (r Resolver) Resolve(ctx context.Context, store record.Store) Resolution {
 		resolved.standingID = stored.ProviderID
 	}
 	id, source := r.GivenID, sourceKubelet
-	var own string
 	if id != "" {
-		err, own = provider.Acceptable(id, r.NodeName), r.ownIfNotGiven(ctx)
+		err = provider.Acceptable(id, r.NodeName)
 	} else {
 		source = r.Settings.Name
 		id, err = r.Settings.Resolve(ctx, provider.Host{Root: r.Root, NodeName: r.NodeName})
@@ -120,8 +125,6 @@ func (r Resolver) Resolve(ctx context.Context, store record.Store) Resolution {
 		resolved.Check = check.Fail(check.IDMalformed, "from %s: %v", source, err)
 	case err != nil:
 		resolved.Check = check.Fail(check.IDSourceUnavailable, "provider %s: %v", source, err)
-	case own != "":
-		resolved.Check = check.Fail(check.IDFromOtherHost, "kubelet is given %s, and this machine is %s", id, own)
 	// Under the same name it may be the same host with a new machine ID. If it is not, Against finds the other's Node.
 	case r.isCopied(resolved, id, source) && old.NodeName != r.NodeName:
 		resolved.Check = copied(id)
@@ -132,15 +135,12 @@ func (r Resolver) Resolve(ctx context.Context, store record.Store) Resolution {
 	return resolved
 }
 
-// ownIfNotGiven is the machine's own ID, if GivenID is to be verified and is another. A source that is down is no evidence.
-func (r Resolver) ownIfNotGiven(ctx context.Context) string {
-	if !r.VerifyGivenID || !r.Settings.Intrinsic() {
-		return ""
+// givenIsAnothers is the zero value unless GivenID is known not to be this machine's.
+func (r Resolver) givenIsAnothers() check.Check {
+	if r.Own.ID == "" || r.GivenID == "" || r.GivenID == r.Own.ID {
+		return check.Check{}
 	}
-	if own, _ := r.Settings.Resolve(ctx, provider.Host{Root: r.Root, NodeName: r.NodeName}); own != r.GivenID {
-		return own
-	}
-	return ""
+	return check.Fail(check.IDFromOtherHost, "kubelet is given %s, and this machine is %s", r.GivenID, r.Own.ID)
 }
 
 func (r Resolver) isCopied(resolved Resolution, id, source string) bool {
@@ -153,6 +153,8 @@ func copied(id string) check.Check {
 
 func (r Resolver) describe(rec record.Record) check.Check {
 	switch {
+	case r.Own.Unread != "":
+		return check.Warn(check.IDSourceUnavailable, "%s is kept, but could not be verified: %s", r.GivenID, r.Own.Unread).Advise("Nothing, unless it lasts: the agent keeps trying.")
 	case rec.Source == sourceNode:
 		return check.Pass(check.ProviderID, "%s, taken from the existing Node", rec.ProviderID)
 	case rec.Source != sourceKubelet:
@@ -228,6 +230,8 @@ func (r Resolver) Audit(store record.Store, nodeID *string) Resolution {
 	switch {
 	case err != nil:
 		resolved.Check = check.Fail(check.IDRecordFailed, "%v", err)
+	case r.givenIsAnothers().Applies():
+		resolved = Resolution{Check: r.givenIsAnothers()}
 	case id != "" && r.NodeName != "" && !stored.For(r.NodeName, machine):
 		resolved = Resolution{Check: check.Fail(check.IDFromOtherHost,
 			"%s was recorded for %s on another machine, or under another name, and is not given to kubelet", id, stored.NodeName)}

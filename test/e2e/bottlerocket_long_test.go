@@ -249,7 +249,7 @@ func rebootAtTheCall(t *testing.T, c *lab.Cluster, w *lab.Host) *lab.Bottlerocke
 	b := onEKSA(c, w, "WorkerJoin", "")
 	b.Start()
 	lab.Eventually(t, "the call is made or held", func() bool {
-		return b.Setting("kubernetes.standalone-mode") == "false" || w.Status().Phase == "HoldingRegistration"
+		return b.Calls(commits) > 0 || w.Status().Phase == "HoldingRegistration"
 	})
 	w.Break(lab.Refuse)
 	w.Reboot()
@@ -266,7 +266,7 @@ func rebootBeginsTheJoinAgain(t *testing.T, c *lab.Cluster, w *lab.Host) {
 
 func callIsMadeIfTheJoinCannotBeginAgain(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	b := rebootAtTheCall(t, c, w)
-	bootstrapEnds(t, b)
+	withAgent(func() { bootstrapEnds(t, b) })
 	w.Heal()
 	c.FirstEvent(w.Name)
 	worksAlone(t)

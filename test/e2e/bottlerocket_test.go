@@ -85,7 +85,9 @@ spec:
 	c.CreatePod(w.Name)
 	w.Break(lab.Reset)
 	b.Start()
-	lab.Eventually(t, "the static pod runs", func() bool { return w.OK("pgrep -f '^/bin/busybox sleep 4242'") })
+	withAgent(func() { // a kubelet that waits for its certificate runs none
+		lab.Eventually(t, "the static pod runs", func() bool { return w.OK("pgrep -f '^/bin/busybox sleep 4242'") })
+	})
 	w.Flap(time.Second, 2500*time.Millisecond, lab.Reset, lab.Refuse, lab.Reset, lab.Refuse)
 	c.StaysUnregistered(w.Name, time.Second)
 	equal(t, "commits while the endpoint flaps", b.Calls(commits), 0)

@@ -19,7 +19,6 @@ import (
 
 	"nodegate/bottlerocket/ociimage"
 	"nodegate/internal/config"
-	"nodegate/internal/register/bottlerocket"
 	"nodegate/internal/register/provider"
 )
 
@@ -49,10 +48,10 @@ func addedTo(base, arch, configFile string) (v1.Image, error) {
 		}
 		return isPath
 	})
-	if strings.Contains(path, bottlerocket.AddedBin) {
+	if strings.Contains(path, config.EKSABin) {
 		return nil, fmt.Errorf("%s has nodegate already; name EKS Anywhere's own image", base)
 	}
-	settings.Env = append(settings.Env, "PATH="+bottlerocket.AddedBin+":"+cmp.Or(path, defaultPath))
+	settings.Env = append(settings.Env, "PATH="+config.EKSABin+":"+cmp.Or(path, defaultPath))
 
 	kind := types.OCILayer
 	if format, _ := image.MediaType(); format == types.DockerManifestSchema2 {
@@ -88,13 +87,13 @@ func pull(base, arch string) (v1.Image, v1.Config, error) {
 }
 
 func addedFiles(arch, configFile string) ([]byte, error) {
-	bin := strings.TrimPrefix(bottlerocket.AddedBin, "/")
+	bin := strings.TrimPrefix(config.EKSABin, "/")
 	files := map[string]string{bin + "/nodegate": binary(arch)}
 	if configFile != "" {
 		if err := checkConfig(configFile); err != nil {
 			return nil, err
 		}
-		files[strings.TrimPrefix(bottlerocket.AddedConfig, "/")] = configFile
+		files[strings.TrimPrefix(config.EKSAPath, "/")] = configFile
 	}
 	return ociimage.Archive(files, ociimage.Link{Name: bin + "/apiclient", Target: "nodegate"})
 }

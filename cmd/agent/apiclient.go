@@ -66,7 +66,7 @@ func holdCall(ctx context.Context, container bottlerocket.Container, args []stri
 	if err == nil {
 		limited, cancel := context.WithTimeout(ctx, c.Hold.Timeout+overdue)
 		defer cancel()
-		hold := exec.CommandContext(limited, bottlerocket.AddedBin+"/nodegate", "wait")
+		hold := exec.CommandContext(limited, config.EKSABin+"/nodegate", "wait")
 		hold.Stdout, hold.Stderr = console, console
 		err = hold.Run()
 	}

@@ -13,6 +13,12 @@ import (
 // DefaultPath is where a package puts the config.
 const DefaultPath = "/etc/nodegate/config.yaml"
 
+// Where `make eksa-image` puts the config and the program.
+const (
+	EKSAPath = "/opt/nodegate/config.yaml"
+	EKSABin  = "/opt/nodegate/bin"
+)
+
 // Config is the whole of the settings. docs/configuration.md describes each.
 type Config struct {
 	ProviderID provider.Settings

@@ -338,7 +338,7 @@ func TestStackedEtcdIsNotAwaited(t *testing.T) {
 
 func TestOnlyAJoinsReleaseIsHeld(t *testing.T) {
 	const release = "set kubernetes.api-server=https://vip kubernetes.cluster-certificate=Q0E= settings.kubernetes.bootstrap-token=t kubernetes.standalone-mode=false"
-	files := map[string]string{"/.bottlerocket/host-containers/current/.ran": "", AddedBin + "/nodegate": ""}
+	files := map[string]string{"/.bottlerocket/host-containers/current/.ran": "", config.EKSABin + "/nodegate": ""}
 	first, _ := Detect(fixture.Tree(t, files))
 	files[joinConfig] = ""
 	joining, _ := Detect(fixture.Tree(t, files))

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"nodegate/internal/clock"
+	"nodegate/internal/config"
 	"nodegate/internal/hostfs"
 )
 
@@ -24,12 +25,6 @@ const (
 	BootstrapContainer Mode = "bootstrap-containers"
 	// EKSAnywhere is that product's kubeadm-bootstrap host container, in which the agent holds one call of apiclient.
 	EKSAnywhere Mode = "kubeadm-bootstrap"
-)
-
-// What `make eksa-image` adds to its base.
-const (
-	AddedBin    = "/opt/nodegate/bin"
-	AddedConfig = "/opt/nodegate/config.yaml"
 )
 
 const apiSocket = "/run/api.sock"
@@ -56,8 +51,8 @@ func Detect(root hostfs.Root) (Container, bool) {
 		if host := hostfs.Root(root.Path("/.bottlerocket/rootfs")); host.Exists("/etc") {
 			c.Host = host
 		}
-		if root.Exists(AddedBin) {
-			c.Mode, c.Storage, c.Config = EKSAnywhere, filepath.Join(c.Storage, "nodegate"), root.Path(AddedConfig)
+		if root.Exists(config.EKSABin) {
+			c.Mode, c.Storage, c.Config = EKSAnywhere, filepath.Join(c.Storage, "nodegate"), root.Path(config.EKSAPath)
 		}
 		return c, true
 	}

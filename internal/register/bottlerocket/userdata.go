@@ -16,8 +16,13 @@ import (
 // imageReference wants a registry and a tag or digest: Bottlerocket assumes neither.
 var imageReference = lazy.Regexp(`^([a-z0-9-]+(\.[a-z0-9-]+)+(:\d+)?|[a-z0-9-]+:\d+|localhost)(/[a-z0-9._-]+)+(:[\w.-]+|@sha256:[0-9a-f]{64}){1,2}$`)
 
-// Values of ClusterDNS: the address of the DNS Service in kubeadm's default range, and one that leaves the setting out.
-const KubeadmClusterDNS, NoClusterDNS = "10.96.0.10", "none"
+// Values of ClusterDNS.
+const (
+	// KubeadmClusterDNS is the address of the DNS Service in kubeadm's default range.
+	KubeadmClusterDNS = "10.96.0.10"
+	// NoClusterDNS leaves the setting out.
+	NoClusterDNS = "none"
+)
 
 // UserData describes the settings that run the agent.
 type UserData struct {

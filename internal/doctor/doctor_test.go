@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
 	"nodegate/internal/check"
 	"nodegate/internal/unit"
 	"nodegate/test/fixture"
@@ -76,6 +78,20 @@ func TestLatestKubeadmErrorIsFound(t *testing.T) {
 		e := &Evidence{Host: Host{Journal: journalOf(c.journal...), Root: fixture.Tree(t, map[string]string{cloudInitLog: c.cloudInit})}}
 		if failure, err := lastKubeadmError(t.Context(), e.Host); err != nil || e.quote(failure.message) != c.want {
 			t.Errorf("%s: %q, %v", name, failure.message, err)
+		}
+	}
+}
+
+func TestContainerThatHasJustStartedIsBlamedOnlyForACrash(t *testing.T) {
+	j := &judge{Evidence: &Evidence{now: time.Now()}}
+	j.cri.value.containers = []*cri.Container{{
+		Metadata: &cri.ContainerMetadata{Name: "main"}, Labels: map[string]string{"io.kubernetes.pod.uid": "u"},
+		State: cri.ContainerState_CONTAINER_RUNNING, CreatedAt: j.now.Add(-time.Second).UnixNano(),
+	}}
+	for kind, want := range map[string]int{"CreateContainerConfigError": 0, "CrashLoopBackOff": 1} {
+		failure := podFailure{line: line{podUID: "u", err: `failed to "StartContainer" for "main" with ` + kind + ": why"}}
+		if found := j.containerFailures([]podFailure{failure}); len(found) != want {
+			t.Errorf("%s: %+v", kind, found)
 		}
 	}
 }

@@ -98,15 +98,17 @@ var (
 	startFailed     = lazy.Regexp(`failed to "StartContainer" for "([\w.-]+)" with (\w+): `)
 )
 
+const crashLoop = "CrashLoopBackOff"
+
 // containerFailure is a container that has crashed, or else one that does not start, with why.
 type containerFailure struct{ pod, podUID, container, why string }
 
 // containerFailures asks the runtime as well as the log, because a kubelet that waits for its apiserver logs a crash late.
 func (j *judge) containerFailures(failures []podFailure) (found []containerFailure) {
 	for _, f := range failures {
-		if match := startFailed().FindStringSubmatch(f.err); match != nil && !j.hasRecovered(f, match[1]) {
+		if match := startFailed().FindStringSubmatch(f.err); match != nil && !j.hasRecovered(f, match[1], match[2] == crashLoop) {
 			_, why, _ := strings.Cut(f.err, match[0])
-			if match[2] == "CrashLoopBackOff" {
+			if match[2] == crashLoop {
 				why = ""
 			}
 			found = append(found, containerFailure{f.pod, f.podUID, match[1], why})
@@ -169,12 +171,12 @@ func (j *judge) badManifest() check.Check {
 	return check.NewSet(found...).Get(check.Pods)
 }
 
-// hasRecovered is true once that container, or one that follows it, has run for a while since the error.
-func (j *judge) hasRecovered(f podFailure, container string) bool {
+// hasRecovered is true once that container, or one that follows it, runs since the error. After a crash, it has to have run for a while.
+func (j *judge) hasRecovered(f podFailure, container string, crashed bool) bool {
 	return slices.ContainsFunc(j.cri.value.containers, func(c *cri.Container) bool {
 		created := time.Unix(0, c.GetCreatedAt())
 		return c.GetLabels()["io.kubernetes.pod.uid"] == f.podUID && c.GetState() == cri.ContainerState_CONTAINER_RUNNING &&
-			(created.After(f.Time) || c.GetMetadata().GetName() == container) && j.now.Sub(created) > settled
+			(created.After(f.Time) || c.GetMetadata().GetName() == container) && (!crashed || j.now.Sub(created) > settled)
 	})
 }
 

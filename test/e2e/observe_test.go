@@ -49,7 +49,7 @@ func joinIsOnlyObserved(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	lab.Eventually(t, "status names the CNI", func() bool {
 		return strings.Contains(w.Status().Summary, "would be holding scheduling, waiting for cni")
 	})
-	contains(t, "status", w.Run("nodegate status | grep ^Observed"), "endpoint (ConnectionRefused", "cni (CNIPluginMissing")
+	contains(t, "status", w.Run("nodegate status | grep ^Observed"), "for endpoint (", "ConnectionRefused", "cni (CNIPluginMissing") // the open connection may be reset first
 	contains(t, "the log", w.Journal("nodegate"), "would be holding registration", "registration would have been held")
 	equal(t, "the metric", w.Metric(`nodegate_observed_hold_cause_info{check="endpoint",hold="registration",reason="ConnectionRefused"}`), 1)
 	equal(t, "the phase's metric", w.Metric(`nodegate_phase{phase="Released"}`), 1)

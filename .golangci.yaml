@@ -1,7 +1,6 @@
 version: "2"
 run:
   build-tags: [long]
-  timeout: 10m
 linters:
   enable: [bodyclose, errorlint, misspell, nilerr, nolintlint, revive, unconvert, unparam, usestdlibvars]
   exclusions:

@@ -52,6 +52,7 @@ func controlPlaneJoinsAnUpgrade(t *testing.T, c *lab.Cluster, w *lab.Host, _ str
 	w.Break(lab.Hang)
 	hung := time.After(22 * time.Second)
 	next.Start()
+	awaitServed(t, w, "EtcdSettling") // or the recovery and the change may fall between the same two probes
 	c.Etcd.Replace(first)
 	b.CrashAPI()
 	awaitServed(t, w, "Timeout")

@@ -120,7 +120,9 @@ func TestJoinUnstackedBehindBalancer(t *testing.T) {
 	c.AwaitCondition("cp2", "NodegateEtcdEndpointsCurrent", yes)
 
 	lb.Balance(cp2)
-	cp2.Run(`sed -i 's/^\( *\)- kube-apiserver$/&\n\1- --anonymous-auth=false/' /etc/kubernetes/manifests/kube-apiserver.yaml`)
+	cp2.StopStaticPod("kube-apiserver")
+	cp2.Run(`sed -i 's/^\( *\)- kube-apiserver$/&\n\1- --anonymous-auth=false/' /root/kube-apiserver.yaml`)
+	cp2.StartStaticPod("kube-apiserver")
 	lab.Eventually(t, "anonymous access is off", func() bool {
 		code, _ := w.Try("curl -ks -o /dev/null -w '%{http_code}' https://" + c.Endpoint + "/readyz")
 		return code == "401"

@@ -37,7 +37,7 @@ func Eventually(t T, what string, ok func() bool) {
 func waitFor(t T, what string, ok func() bool) bool {
 	t.Helper()
 	began := time.Now()
-	for ; !ok(); time.Sleep(100 * time.Millisecond) {
+	for asked := began; !ok(); asked = pause(asked) {
 		if time.Since(began) > patience {
 			return false
 		}
@@ -46,6 +46,12 @@ func waitFor(t T, what string, ok func() bool) bool {
 		t.Logf("waited %s for: %s", took.Round(time.Second), what)
 	}
 	return true
+}
+
+// pause waits longer after a question that took long. Most start a process, and would starve the hosts of a busy machine.
+func pause(asked time.Time) (ended time.Time) {
+	time.Sleep(min(max(100*time.Millisecond, 3*time.Since(asked)), 500*time.Millisecond))
+	return time.Now()
 }
 
 // Symptom fails a scenario with something that an operator would see in the cluster or on the host.

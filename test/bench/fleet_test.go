@@ -116,6 +116,7 @@ func TestFleet(t *testing.T) {
 	}
 	c := lab.NewCluster(t)
 	// They would spend the machine on Nodes that have no kubelet.
+	c.AwaitMirrorPod(c.First, "kube-apiserver")
 	c.First.StopStaticPod("kube-controller-manager")
 	c.First.StopStaticPod("kube-scheduler")
 

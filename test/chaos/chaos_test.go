@@ -66,6 +66,7 @@ func newTestbed(t *testing.T) *testbed {
 		t.Fatal(why)
 	}
 	c := lab.NewCluster(t)
+	c.AwaitMirrorPod(c.First, "kube-apiserver")
 	// With one control plane there is no election to win, and losing the lease at each restart would cost minutes.
 	for _, name := range controllers {
 		c.First.StopStaticPod(name)

@@ -120,6 +120,7 @@ func TestJoinUnstackedBehindBalancer(t *testing.T) {
 	c.AwaitCondition("cp2", "NodegateEtcdEndpointsCurrent", yes)
 
 	lb.Balance(cp2)
+	c.AwaitMirrorPod(cp2, "kube-apiserver")
 	cp2.StopStaticPod("kube-apiserver")
 	cp2.Run(`sed -i 's/^\( *\)- kube-apiserver$/&\n\1- --anonymous-auth=false/' /root/kube-apiserver.yaml`)
 	cp2.StartStaticPod("kube-apiserver")

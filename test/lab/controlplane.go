@@ -4,7 +4,19 @@ import (
 	"fmt"
 	"net/http"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 )
+
+// AwaitMirrorPod waits until kubelet has reported a static pod's status, which it does only once it has listed its pods.
+// Before that list it deletes no pod, so replacing the apiserver that it talks to would leave it waiting for ever.
+func (c *Cluster) AwaitMirrorPod(h *Host, name string) {
+	c.T.Helper()
+	Eventually(c.T, "kubelet reports "+name+" on "+h.Name, func() bool {
+		var pod corev1.Pod
+		return c.Get("/api/v1/namespaces/kube-system/pods/"+name+"-"+h.Name, &pod) && len(pod.Status.ContainerStatuses) > 0
+	})
+}
 
 // StopStaticPod takes a control-plane component's manifest away and kills it, so that it has no time to say goodbye.
 func (h *Host) StopStaticPod(name string) {

@@ -71,12 +71,12 @@ func startFleet(t *testing.T, c *lab.Cluster, size int) *fleet {
 		o, name := o, fmt.Sprintf("fleet-%d-%d", size, i)
 		c.CreateNode(name, "acme://"+name)
 		pair, err := certs.Issue(ca, pkix.Name{CommonName: "system:node:" + name, Organization: []string{"system:nodes"}})
-		if o.StateDir = filepath.Join(dir, name); err != nil || os.Mkdir(o.StateDir, 0o755) != nil {
+		if o.StateDir, o.RunDir = filepath.Join(dir, name), filepath.Join(dir, name, "run"); err != nil || os.MkdirAll(o.RunDir, 0o755) != nil {
 			t.Fatal("setting up", name, err)
 		}
 		api := kube.Endpoint{URL: "https://" + c.Endpoint, CA: caPEM, Cert: string(pair.Cert), Key: string(pair.Key)}
 		o.Platform = joinedHost{Situation: gate.Joined, NodeName: name, Cluster: api, API: api, CanPatchNode: true}
-		o.Root, o.RunDir, o.ConfigPath = hostfs.Root(o.StateDir), o.StateDir, filepath.Join(dir, "absent.yaml")
+		o.Root, o.ConfigPath = hostfs.Root(o.StateDir), filepath.Join(dir, "absent.yaml")
 		var counted int64
 		count := func(_ context.Context, pass output.Pass) output.Result { //nolint:unparam // an output has to return one
 			var now int64
@@ -115,8 +115,8 @@ func TestFleet(t *testing.T) {
 		t.Fatal(why)
 	}
 	c := lab.NewCluster(t)
-	// They would spend the machine on Nodes that have no kubelet.
 	c.AwaitMirrorPod(c.First, "kube-apiserver")
+	// They would spend the machine on Nodes that have no kubelet.
 	c.First.StopStaticPod("kube-controller-manager")
 	c.First.StopStaticPod("kube-scheduler")
 

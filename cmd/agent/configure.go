@@ -19,29 +19,22 @@ import (
 	"nodegate/internal/register/bottlerocket"
 )
 
-// readConfig reads the file that an argument names, or standard input for "-".
-func (w *wiring) readConfig(args []string) (name string, content []byte, c config.Config, err error) {
-	name = w.configFile()
-	if len(args) > 0 {
-		name = args[0]
-	}
-	if name == "-" {
-		name = "standard input"
-		content, err = hostfs.ReadAll(os.Stdin)
+// readLayer reads the file that an argument names, or standard input for "-".
+func (w *wiring) readLayer(args []string) (layer config.Layer, err error) {
+	if layer.Name = append(args, w.configFile())[0]; layer.Name == "-" {
+		layer.Name = "standard input"
+		layer.Content, err = hostfs.ReadAll(os.Stdin)
 	} else {
-		content, err = hostfs.Read(name)
+		layer.Content, err = hostfs.Read(layer.Name)
 	}
-	if err == nil {
-		c, err = config.Parse(name, content)
-	}
-	return name, content, c, err
+	return layer, err
 }
 
 // settings are those of the one file that an argument names, or else of every layer that applies to this host.
 func (w *wiring) settings(ctx context.Context, args []string) (s agent.Settings, err error) {
 	if len(args) > 0 {
-		var layer config.Layer
-		if layer.Name, layer.Content, _, err = w.readConfig(args); err == nil {
+		layer, err := w.readLayer(args)
+		if err == nil {
 			s.Config, s.Sources, err = config.Merge(layer)
 		}
 		s.Files = []string{layer.Name}
@@ -109,11 +102,15 @@ func (w *wiring) userDataCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&data.Karpenter, "karpenter", false, "set standalone-mode with a bootstrap command, since Karpenter drops the setting")
 	cmd.Flags().StringVar(&data.ClusterDNS, "cluster-dns-ip", "", "the address of the cluster's DNS Service, or none (default "+bottlerocket.KubeadmClusterDNS+" with a provider outside AWS)")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		_, content, c, err := w.readConfig(args)
+		layer, err := w.readLayer(args)
 		if err != nil {
 			return err
 		}
-		text, err := data.TOML(c, content)
+		c, _, err := config.Merge(layer)
+		if err != nil {
+			return err
+		}
+		text, err := data.TOML(c, layer.Content)
 		fmt.Print(text)
 		return err
 	}

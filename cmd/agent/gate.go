@@ -16,6 +16,7 @@ import (
 	"nodegate/internal/agent"
 	"nodegate/internal/gate"
 	"nodegate/internal/hostfs"
+	"nodegate/internal/memory"
 	"nodegate/internal/output"
 	"nodegate/internal/register/bottlerocket"
 	"nodegate/internal/register/kubeadm"
@@ -36,8 +37,7 @@ func (w *wiring) run(ctx context.Context) error {
 	}
 	// A hold that is under way has to be seen to its end. A container that exits is only pulled and started again.
 	// On a BYOH host, the daemon shows the fault on the ByoHost. In observe mode, that fault is one to be observed.
-	_, inContainer := bottlerocket.Detect("/")
-	if settings, err := agent.LoadSettings(ctx, o); err != nil && !inContainer && !settings.Observes() && !o.Store().Load().Holding() && !agent.ReportsToBYOH(o, settings.ClusterAPI) {
+	if settings, err := agent.LoadSettings(ctx, o); err != nil && !w.inContainer && !settings.Observes() && !o.Store().Load().Holding() && !agent.ReportsToBYOH(o, settings.ClusterAPI) {
 		return err
 	}
 	if err := needRoot("run the daemon"); err != nil {
@@ -56,7 +56,7 @@ func (w *wiring) run(ctx context.Context) error {
 	server := newServer(o)
 	defer server.Close()
 	o.Log.Info("started", zap.String("version", version))
-	outputs := []output.Output{output.Metrics(server), output.Systemd()}
+	outputs := []output.Output{output.Metrics(server), output.Systemd(), output.Trim(memory.Trim)}
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	switch platform := o.Platform.(type) {
@@ -105,7 +105,7 @@ func (w *wiring) wait(ctx context.Context, wait func(context.Context, agent.Opti
 	if err != nil {
 		return err
 	}
-	if _, inContainer := o.Platform.(*bottlerocket.Platform); !inContainer {
+	if !w.inContainer {
 		return wait(ctx, o)
 	}
 	server := newServer(o) // there is no daemon beside it, and often no way to log in

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
@@ -16,6 +15,7 @@ import (
 	"nodegate/internal/agent"
 	"nodegate/internal/byoh"
 	"nodegate/internal/config"
+	"nodegate/internal/hostfs"
 	"nodegate/internal/latch"
 	"nodegate/internal/register/bottlerocket"
 	"nodegate/internal/register/kubeadm"
@@ -23,13 +23,19 @@ import (
 )
 
 // wiring joins the loop to the platform that the program finds itself on.
-type wiring struct{ configPath string }
+type wiring struct {
+	configPath string
+	// container is the zero value anywhere but on Bottlerocket.
+	container   bottlerocket.Container
+	inContainer bool
+}
 
 func addHostCommands(root *cobra.Command) {
 	w := &wiring{}
+	w.container, w.inContainer = bottlerocket.Detect("/")
 	// Bottlerocket gives a container no arguments.
 	root.RunE = func(cmd *cobra.Command, _ []string) error {
-		switch container, _ := bottlerocket.Detect("/"); container.Mode {
+		switch w.container.Mode {
 		case bottlerocket.HostContainer:
 			return w.run(cmd.Context())
 		case bottlerocket.BootstrapContainer:
@@ -71,8 +77,8 @@ func (w *wiring) preStartOptions() (agent.Options, error) {
 func (w *wiring) platformOptions() (agent.Options, error) {
 	o, err := agent.System(newLogger())
 	o.RunDir, o.ConfigPath = kubeadm.RunDir, w.configFile()
-	if container, found := bottlerocket.Detect("/"); found {
-		o.Platform = &bottlerocket.Platform{Container: container, Env: environment()}
+	if container := w.container; w.inContainer {
+		o.Platform = &bottlerocket.Platform{Container: container, Env: hostfs.Env(os.Environ())}
 		o.Root, o.Chroot, o.StateDir = cmp.Or(container.Host, "/"), container.Host != "", container.Storage
 		o.Console = true
 		if container.Host != "" && container.Mode == bottlerocket.HostContainer { // no other mode stays to remove a latch
@@ -86,25 +92,13 @@ func (w *wiring) platformOptions() (agent.Options, error) {
 	} else {
 		o.Platform, o.StateDir = &kubeadm.Platform{Root: o.Root, Systemd: kubeadm.DBus{}, Hostname: os.Hostname}, kubeadm.StateDir
 		o.LatchTimer, o.JoinConfigPath = latch.Service{Units: unit.Jobs{}}, config.JoinPath
-		o.HostAgent = &byoh.HostAgent{Hostname: os.Hostname, Env: environment(), Kubeadm: kubeadm.Bootstrap{Root: o.Root}}
+		o.HostAgent = &byoh.HostAgent{Hostname: os.Hostname, Env: hostfs.Env(os.Environ()), Kubeadm: kubeadm.Bootstrap{Root: o.Root}}
 	}
 	return o, err
 }
 
 func (w *wiring) configFile() string {
-	if container, found := bottlerocket.Detect("/"); found {
-		return cmp.Or(w.configPath, container.Config)
-	}
-	return cmp.Or(w.configPath, config.DefaultPath)
-}
-
-func environment() map[string]string {
-	env := map[string]string{}
-	for _, assignment := range os.Environ() {
-		name, value, _ := strings.Cut(assignment, "=")
-		env[name] = value
-	}
-	return env
+	return cmp.Or(w.configPath, w.container.Config, config.DefaultPath)
 }
 
 // newLogger writes to stderr, which is what reaches the journal and Bottlerocket's console.

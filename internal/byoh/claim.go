@@ -4,7 +4,6 @@ import (
 	"context"
 	"net"
 	"net/http"
-	"regexp"
 	"strings"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 
 	"nodegate/internal/clock"
 	"nodegate/internal/kube"
+	"nodegate/internal/lazy"
 )
 
 // Claim is what the ByoHost says about the join ahead. It is zero in the pool, and once the host is bootstrapped.
@@ -68,16 +68,16 @@ func (k claimKey) bootstrapData(ctx context.Context) (string, error) {
 }
 
 var (
-	discoveryEndpoint = regexp.MustCompile(`(?m)^\s+apiServerEndpoint: ["']?([\w.:\[\]-]+:\d+)["']?\s*$`)
-	initConfiguration = regexp.MustCompile(`(?m)^\s+kind: InitConfiguration\s*$`)
+	discoveryEndpoint = lazy.Regexp(`(?m)^\s+apiServerEndpoint: ["']?([\w.:\[\]-]+:\d+)["']?\s*$`)
+	initConfiguration = lazy.Regexp(`(?m)^\s+kind: InitConfiguration\s*$`)
 )
 
 // joinEndpoint prefers the bootstrap data, because the ByoHost names no port. A wrong guess costs only the head start.
 func joinEndpoint(data, host string) string {
-	switch found := discoveryEndpoint.FindStringSubmatch(data); {
+	switch found := discoveryEndpoint().FindStringSubmatch(data); {
 	case found != nil:
 		return "https://" + found[1]
-	case host == "" || initConfiguration.MatchString(data):
+	case host == "" || initConfiguration().MatchString(data):
 		return ""
 	}
 	return "https://" + net.JoinHostPort(strings.Trim(host, "[]"), "6443")

@@ -6,9 +6,10 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"nodegate/internal/kube"
 )
 
 const (
@@ -33,7 +34,7 @@ type Host struct {
 	Spec   struct{ BootstrapSecret SecretRef }
 	Status struct {
 		// MachineRef names a ByoMachine, and is zero while the host is in the pool.
-		MachineRef corev1.ObjectReference
+		MachineRef kube.Reference
 		// Conditions are kept as they came, so that the others are written back unchanged.
 		Conditions []json.RawMessage
 		Network    []struct {
@@ -49,7 +50,7 @@ type SecretRef struct{ Namespace, Name string }
 // Condition is one of Cluster API's v1beta1 conditions.
 type Condition struct {
 	Type               string                 `json:"type"`
-	Status             corev1.ConditionStatus `json:"status"`
+	Status             metav1.ConditionStatus `json:"status"`
 	Severity           string                 `json:"severity,omitempty"`
 	LastTransitionTime metav1.Time            `json:"lastTransitionTime"`
 	Reason             string                 `json:"reason,omitempty"`
@@ -81,7 +82,7 @@ func (h *Host) Released() bool {
 
 // Bootstrapped reports whether the host agent has recorded that kubeadm succeeded.
 func (h *Host) Bootstrapped() bool {
-	return h.condition(bootstrapCondition).Status == corev1.ConditionTrue
+	return h.condition(bootstrapCondition).Status == metav1.ConditionTrue
 }
 
 // Retrying reports whether the bootstrap data has failed for this Machine, so that the host agent runs it again.
@@ -90,8 +91,8 @@ func (h *Host) Retrying() bool {
 }
 
 // Ref is how an Event names the ByoHost.
-func (h *Host) Ref() corev1.ObjectReference {
-	return corev1.ObjectReference{APIVersion: apiVersion, Kind: "ByoHost", Namespace: h.Metadata.Namespace, Name: h.Metadata.Name, UID: h.Metadata.UID}
+func (h *Host) Ref() kube.Reference {
+	return kube.Reference{APIVersion: apiVersion, Kind: "ByoHost", Namespace: h.Metadata.Namespace, Name: h.Metadata.Name, UID: h.Metadata.UID}
 }
 
 // mac is that of the interface with the default route, as the host agent has reported it; empty if it has not.

@@ -2,15 +2,14 @@ package byoh
 
 import (
 	"cmp"
-	"regexp"
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"nodegate/internal/check"
 	"nodegate/internal/gate"
+	"nodegate/internal/lazy"
 )
 
 // ConditionType is the agent's condition on the ByoHost.
@@ -27,7 +26,7 @@ type Report struct {
 	Since time.Time
 }
 
-var reportMessage = regexp.MustCompile(`^(?:([A-Z]\w+): )?(.*?)(?:\. Remedy: (.*?))?(?: \(providerID (\S+)\))?$`)
+var reportMessage = lazy.Regexp(`^(?:([A-Z]\w+): )?(.*?)(?:\. Remedy: (.*?))?(?: \(providerID (\S+)\))?$`)
 
 // Report is the zero value if the ByoHost has no such condition.
 func (h *Host) Report() Report {
@@ -35,9 +34,9 @@ func (h *Host) Report() Report {
 	if c.Type == "" {
 		return Report{}
 	}
-	parts := reportMessage.FindStringSubmatch(strings.Join(strings.Fields(c.Message), " "))
+	parts := reportMessage().FindStringSubmatch(strings.Join(strings.Fields(c.Message), " "))
 	return Report{
-		Phase: gate.Phase(parts[1]), Ready: c.Status == corev1.ConditionTrue, Reason: cmp.Or(check.Reason(c.Reason), check.NotChecked),
+		Phase: gate.Phase(parts[1]), Ready: c.Status == metav1.ConditionTrue, Reason: cmp.Or(check.Reason(c.Reason), check.NotChecked),
 		Message: parts[2], Remedy: parts[3], ProviderID: parts[4], Since: c.LastTransitionTime.Time,
 	}
 }
@@ -60,9 +59,9 @@ func (r Report) Routine() bool {
 }
 
 func (r Report) condition() Condition {
-	c := Condition{Type: ConditionType, Status: corev1.ConditionFalse, Severity: "Warning", Reason: string(r.Reason), Message: r.Text(), LastTransitionTime: metav1.NewTime(r.Since)}
+	c := Condition{Type: ConditionType, Status: metav1.ConditionFalse, Severity: "Warning", Reason: string(r.Reason), Message: r.Text(), LastTransitionTime: metav1.NewTime(r.Since)}
 	if r.Ready {
-		c.Status, c.Severity = corev1.ConditionTrue, ""
+		c.Status, c.Severity = metav1.ConditionTrue, ""
 	} else if r.Routine() {
 		c.Severity = "Info"
 	}

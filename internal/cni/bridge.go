@@ -3,15 +3,15 @@ package cni
 import (
 	"cmp"
 	"net/netip"
-	"regexp"
 	"slices"
 
 	"github.com/vishvananda/netlink"
 
 	"nodegate/internal/check"
+	"nodegate/internal/lazy"
 )
 
-var flannelSubnet = regexp.MustCompile(`(?m)^FLANNEL_SUBNET=(\S+)`)
+var flannelSubnet = lazy.Regexp(`(?m)^FLANNEL_SUBNET=(\S+)`)
 
 // staleBridge follows the bridge plugin, which fails every pod if its bridge's first IPv4 address is not the gateway's.
 func (v *Verifier) staleBridge(file string, s pluginSettings) check.Check {
@@ -21,7 +21,7 @@ func (v *Verifier) staleBridge(file string, s pluginSettings) check.Check {
 		env, _ := v.Root.Read(s.subnetFile())
 		bridge, ranges = s.Delegate.bridgeSettings, nil
 		bridge.IsGateway = cmp.Or(bridge.IsGateway, new(true))
-		if match := flannelSubnet.FindSubmatch(env); match != nil {
+		if match := flannelSubnet().FindSubmatch(env); match != nil {
 			ranges = []addressRange{{Subnet: string(match[1])}}
 		}
 	case s.Type != "bridge" || s.ipam() != "host-local" || s.Capabilities.IPRanges:

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"syscall"
 	"time"
@@ -17,6 +16,7 @@ import (
 	"github.com/containernetworking/cni/pkg/version"
 
 	"nodegate/internal/hostfs"
+	"nodegate/internal/lazy"
 	"nodegate/internal/redact"
 )
 
@@ -88,14 +88,14 @@ func (r *runner) ExecPlugin(ctx context.Context, path string, stdin []byte, env 
 }
 
 // The last is what a filtered system call looks like.
-var permissionFailure = regexp.MustCompile(`(?i)permission denied|operation not permitted|read-only file system|bad system call`)
+var permissionFailure = lazy.Regexp(`(?i)permission denied|operation not permitted|read-only file system|bad system call`)
 
 // notPermitted reports whether an error may be due to the agent's sandbox or user. The runtime has neither, so such
 // an error says nothing about a pod. It goes by the text, because a plugin's own errors have nothing else.
-func notPermitted(err error) bool { return err != nil && permissionFailure.MatchString(err.Error()) }
+func notPermitted(err error) bool { return err != nil && permissionFailure().MatchString(err.Error()) }
 
 // A library that is not found is not among these: the runtime may have a search path of its own.
-var loaderFailure = regexp.MustCompile(`GLIBC|Exec format error`)
+var loaderFailure = lazy.Regexp(`GLIBC|Exec format error`)
 
 // chose reports whether a plugin ran and then chose not to give its version, which the runtime never asks for.
 // It may lack only the runtime's environment, or a file to log to.
@@ -103,7 +103,7 @@ func chose(err error) bool {
 	_, reported := errors.AsType[*types.Error](err)
 	exit, exited := errors.AsType[*exec.ExitError](err)
 	garbled := err != nil && strings.HasPrefix(err.Error(), "decoding version info")
-	return reported || garbled || (exited && exit.Exited() && !loaderFailure.MatchString(err.Error()))
+	return reported || garbled || (exited && exit.Exited() && !loaderFailure().MatchString(err.Error()))
 }
 
 type cappedBuffer struct{ content []byte }

@@ -6,12 +6,13 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"time"
+
+	"nodegate/internal/hostfs"
 )
 
 // need says what a plugin still lacks in order to serve a pod, or "" if nothing. It is cheap enough to poll.
@@ -120,14 +121,9 @@ func (v *Verifier) written(plugin, who, file, lastKey, hint string) need {
 // runsAsService reports whether a plugin's daemon is a running service of the host, which has no cause to write its file again at a join.
 func (v *Verifier) runsAsService(plugin, daemon string) bool {
 	units, _ := filepath.Glob(v.Root.Path("/run/systemd/units") + "/invocation:*" + plugin + "*.service")
-	processes, _ := os.ReadDir(v.Root.Path("/proc"))
-	return len(units) > 0 || slices.ContainsFunc(processes, func(process os.DirEntry) bool {
-		dir := v.Root.Path("/proc") + "/" + process.Name()
-		if name, _ := os.ReadFile(dir + "/comm"); string(name) != daemon+"\n" {
-			return false
-		}
-		cgroup, err := os.ReadFile(dir + "/cgroup")
-		return err == nil && !strings.Contains(string(cgroup), "kubepods")
+	return len(units) > 0 || slices.ContainsFunc(v.Root.Processes(daemon), func(process hostfs.Process) bool {
+		cgroup := process.Read("cgroup")
+		return cgroup != "" && !strings.Contains(cgroup, "kubepods")
 	})
 }
 

@@ -6,10 +6,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"nodegate/internal/hostfs"
+	"nodegate/internal/lazy"
 )
 
 // JoinPath is where a join's bootstrap data puts settings of its own.
@@ -57,9 +57,9 @@ func ReadLayers(files ...string) (layers []Layer, err error) {
 const enabledKey = "clusterAPI.enabled"
 
 var (
-	mentionsEnabled = regexp.MustCompile(`(?mi)^[^#\n]*enabled`)
+	mentionsEnabled = lazy.Regexp(`(?mi)^[^#\n]*enabled`)
 	// mentionsMode finds how hold.mode begins in a file that may not parse. kubelet's drop-in has the same pattern.
-	mentionsMode = regexp.MustCompile(`(?mi)^[^#\n]*mode[^a-z#\n]?:[^a-z#\n]*(obs|enf|null)`)
+	mentionsMode = lazy.Regexp(`(?mi)^[^#\n]*mode[^a-z#\n]?:[^a-z#\n]*(obs|enf|null)`)
 )
 
 // Merge lets each layer override the earlier ones, key by key. Its error names each faulty key, with its file and line.
@@ -71,7 +71,7 @@ func Merge(layers ...Layer) (Config, Sources, error) {
 	for _, layer := range layers {
 		given, err := parse(layer)
 		faults, names = append(faults, err), append(names, layer.Name)
-		if err != nil && given[enabledKey] == "" && mentionsEnabled.Match(layer.Content) {
+		if err != nil && given[enabledKey] == "" && mentionsEnabled().Match(layer.Content) {
 			values[enabledKey] = "false" // a slip of the pen must not undo an opt-out
 		}
 		for key, value := range given {
@@ -102,7 +102,7 @@ func Merge(layers ...Layer) (Config, Sources, error) {
 // IntendedMode is the last hold.mode in layers that do not load. It is empty if they name none.
 func IntendedMode(layers []Layer) (mode string) {
 	for _, layer := range layers {
-		for _, match := range mentionsMode.FindAllSubmatch(layer.Content, -1) {
+		for _, match := range mentionsMode().FindAllSubmatch(layer.Content, -1) {
 			if mode = ModeEnforce; strings.EqualFold(string(match[1]), "obs") {
 				mode = ModeObserve
 			}

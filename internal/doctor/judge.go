@@ -5,10 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"nodegate/internal/check"
 	"nodegate/internal/gate"
+	"nodegate/internal/kube"
 	"nodegate/internal/telemetry"
 )
 
@@ -17,12 +16,12 @@ type judge struct {
 	*Evidence
 	checks check.Set
 	// node is nil unless it has been read.
-	node *corev1.Node
+	node *kube.Node
 	gaps []telemetry.Gap
 }
 
 // Judge returns the checks with what the evidence adds to them, and lists what was not checked.
-func (e *Evidence) Judge(checks check.Set, node *corev1.Node) (check.Set, []telemetry.Gap) {
+func (e *Evidence) Judge(checks check.Set, node *kube.Node) (check.Set, []telemetry.Gap) {
 	j := &judge{Evidence: e, checks: checks, node: node}
 	for _, step := range []func(){j.judgeEndpoint, j.judgeRuntime, j.judgeKubeadm, j.judgeKubelet, j.judgePods, j.judgeNode, j.listGaps} {
 		step()

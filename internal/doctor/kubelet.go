@@ -14,10 +14,11 @@ import (
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"nodegate/internal/check"
 	"nodegate/internal/gate"
+	"nodegate/internal/kube"
 	"nodegate/internal/lazy"
 	"nodegate/internal/unit"
 )
@@ -47,10 +48,12 @@ func askHealthz(ctx context.Context, url string) error {
 func (j *judge) judgeKubelet() {
 	if old := j.checks.Get(check.Kubelet); !j.shouldRun() {
 		notDue := "kubeadm has not configured it"
-		if j.Platform.IsBottlerocket() {
+		if j.Held {
+			notDue = "its start is being held"
+		} else if j.Platform.IsBottlerocket() {
 			notDue = old.Message
 		}
-		j.skip("kubelet's run", cmp.Or(map[bool]string{true: "its start is being held"}[j.Held], notDue))
+		j.skip("kubelet's run", notDue)
 		return
 	} else if j.kubelet.state.err != nil {
 		j.skip("kubelet's run", j.kubelet.state.err.Error())
@@ -170,7 +173,7 @@ func (j *judge) kubeletUnresponsive() check.Check {
 	if errors.Is(j.healthz, errUnwell) {
 		return check.Fail(check.KubeletUnresponsive, "kubelet runs, but %s", j.quote(j.healthz.Error()))
 	}
-	if ready := condition(j.node, corev1.NodeReady); ready.Status == corev1.ConditionUnknown && j.kubelet.state.value.Age > time.Minute {
+	if ready := j.node.Condition(kube.NodeReady); ready.Status == metav1.ConditionUnknown && j.kubelet.state.value.Age > time.Minute {
 		last := j.recent().only(func(l line) bool { return l.severe }).last()
 		return check.Fail(check.KubeletUnresponsive, "kubelet runs, but no longer reports to the apiserver; its latest error is: %s", j.quote(cmp.Or(last.said(), "none")))
 	}

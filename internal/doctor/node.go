@@ -5,19 +5,11 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"nodegate/internal/check"
+	"nodegate/internal/kube"
 	"nodegate/internal/lazy"
 	"nodegate/internal/register/node"
 )
-
-func condition(n *corev1.Node, kind corev1.NodeConditionType) corev1.NodeCondition {
-	if n == nil {
-		return corev1.NodeCondition{}
-	}
-	return node.Condition(n, kind)
-}
 
 // judgeNode reads what kubelet and the controllers have written on a Node that exists.
 func (j *judge) judgeNode() {
@@ -33,8 +25,8 @@ func (j *judge) judgeNode() {
 }
 
 func (j *judge) underPressure() check.Check {
-	for _, kind := range []corev1.NodeConditionType{corev1.NodeDiskPressure, corev1.NodeMemoryPressure, corev1.NodePIDPressure} {
-		if c := condition(j.node, kind); c.Status == corev1.ConditionTrue {
+	for _, kind := range []string{"DiskPressure", "MemoryPressure", "PIDPressure"} {
+		if c := j.node.Condition(kind); c.IsTrue() {
 			return check.Fail(check.NodeUnderPressure, "Node %s has %s, so it evicts pods and takes no new ones: %s", j.NodeName, kind, j.quote(c.Message))
 		}
 	}
@@ -45,7 +37,7 @@ var addressFailure = lazy.Regexp(`^Failed to set some node status fields`)
 
 // withoutAddress leaves a Node's addresses to its cloud controller, if it has one.
 func (j *judge) withoutAddress() check.Check {
-	hasAddress := slices.ContainsFunc(j.node.Status.Addresses, func(a corev1.NodeAddress) bool { return a.Type != corev1.NodeHostName })
+	hasAddress := slices.ContainsFunc(j.node.Status.Addresses, func(a kube.NodeAddress) bool { return a.Type != "Hostname" })
 	failure := j.recent().find(addressFailure())
 	lasts := j.now.Sub(failure.Time) < 15*time.Second // kubelet sets them every 10 s, and keeps the old ones when that fails
 	if !lasts && (hasAddress || j.ExternalCloud || j.node.Status.NodeInfo.BootID == "") {
@@ -59,7 +51,7 @@ const initialization = 30 * time.Second
 
 func (j *judge) uninitialized() check.Check {
 	report := check.Fail
-	if j.now.Sub(j.node.CreationTimestamp.Time) < initialization {
+	if j.now.Sub(j.node.Metadata.CreationTimestamp.Time) < initialization {
 		report = check.Warn
 	}
 	for _, taint := range j.node.Spec.Taints {
@@ -82,17 +74,17 @@ func (j *judge) notReady() check.Check {
 	if slices.ContainsFunc(j.checks, check.Check.Blocks) {
 		return check.Check{}
 	}
-	if c := condition(j.node, corev1.NodeNetworkUnavailable); c.Status == corev1.ConditionTrue && c.Reason != node.HoldReason {
+	if c := j.node.Condition(kube.NetworkUnavailable); c.IsTrue() && c.Reason != node.HoldReason {
 		return check.Fail(check.NodeNotReady, "another party keeps Node %s NetworkUnavailable (%s)", j.NodeName, j.quote(c.Reason+" "+c.Message)).
 			Advise("Check the CNI's pod or the cloud's route controller, whichever that reason names. If it is gone for good, run `%s`.", node.LiftCommand(j.NodeName))
 	}
 	for _, taint := range j.node.Spec.Taints {
-		if startupTaint().MatchString(taint.Key) && taint.Effect != corev1.TaintEffectPreferNoSchedule && j.now.Sub(j.node.CreationTimestamp.Time) > initialization {
+		if startupTaint().MatchString(taint.Key) && taint.Effect != "PreferNoSchedule" && j.now.Sub(j.node.Metadata.CreationTimestamp.Time) > initialization {
 			return check.Fail(check.NodeUninitialized, "Node %s has the taint %s, which keeps pods off it", j.NodeName, taint.Key).
 				Advise("Check the pod or controller that removes that taint. If there is none, run `kubectl taint node %s %s-`.", j.NodeName, taint.Key)
 		}
 	}
-	if c := condition(j.node, corev1.NodeReady); c.Status != corev1.ConditionTrue {
+	if c := j.node.Condition(kube.NodeReady); !c.IsTrue() {
 		return check.Fail(check.NodeNotReady, "Node %s is not Ready: %s", j.NodeName, j.quote(cmp.Or(c.Message, "kubelet has not reported")))
 	}
 	return check.Check{}

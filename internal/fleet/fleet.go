@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 
 	"nodegate/internal/byoh"
@@ -54,7 +53,7 @@ type Host struct {
 type machine struct {
 	Metadata struct{ Namespace, Name string }
 	Spec     struct {
-		InfrastructureRef corev1.ObjectReference
+		InfrastructureRef kube.Reference
 		ProviderID        string
 	}
 }

@@ -19,7 +19,7 @@ var joins = map[Situation]struct {
 }
 
 // unregisteredBudget is how long a kubelet may stay unregistered once its apiserver answers.
-// At about 30 s it exits for want of a CSINode, and at 60 s kubeadm gives up on the Node.
+// Before 1.34.4 it exits at about 30 s, for want of a CSINode, and at 60 s kubeadm gives up on the Node.
 const unregisteredBudget = 22 * time.Second
 
 // required returns the checks that a join waits for.

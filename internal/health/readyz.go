@@ -7,15 +7,15 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"regexp"
 	"strings"
 
 	"nodegate/internal/check"
+	"nodegate/internal/lazy"
 )
 
 const maxReadyz = 64 << 10
 
-var failedCheck = regexp.MustCompile(`(?m)^\[-\]([\w./-]{1,80}) failed`)
+var failedCheck = lazy.Regexp(`(?m)^\[-\]([\w./-]{1,80}) failed`)
 
 // answer is a reply that is no evidence of a fault.
 type answer struct {
@@ -52,13 +52,13 @@ func (p *Prober) readyz(ctx context.Context, conn *http.ClientConn) (answer, err
 		return answer{check.Warn(check.CredentialUnavailable, "%s answers, but %v", e.URL, noCredential), identity + " denied"}, nil
 	case e.HasCredential() && code == http.StatusForbidden:
 		return answer{check.Warn(check.Forbidden, "%s answers, but kubelet's credential may not ask whether it is ready (403)", e.URL), identity + " denied"}, nil
-	case e.HasCredential() && e.CA != "" && !failedCheck.Match(body) && (code == http.StatusNotFound || code == http.StatusOK || p.proxyPassesOnlyTheAPI(ctx, resp)):
+	case e.HasCredential() && e.CA != "" && !failedCheck().Match(body) && (code == http.StatusNotFound || code == http.StatusOK || p.proxyPassesOnlyTheAPI(ctx, resp)):
 		return answer{check.Warn(check.BadResponse, "%s has the cluster's certificate, but does not pass /readyz on to an apiserver (%d)", e.URL, code), identity + " denied"}, nil
 	case code == http.StatusUnauthorized:
 		e.Refused()
 	}
 	bad := &badAnswer{status: resp.StatusCode}
-	for _, match := range failedCheck.FindAllStringSubmatch(string(body), -1) {
+	for _, match := range failedCheck().FindAllStringSubmatch(string(body), -1) {
 		bad.failed = append(bad.failed, match[1])
 	}
 	return answer{}, bad

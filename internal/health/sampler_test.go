@@ -32,12 +32,13 @@ func TestSlowLinkIsSampledWithoutAGapAfterAHang(t *testing.T) {
 			now := func() clock.Instant { return clock.Instant{Up: time.Since(began)} }
 			var last Sample
 			sample(ctx, now, &timeouts{base: 3 * time.Second, probe: probe}, pace{interval: 500 * time.Millisecond}, nil, func(s Sample) {
+				if ctx.Err() != nil {
+					return
+				}
 				if last.Result.OK && s.Start > last.End {
 					t.Errorf("after a hang of %s, nothing was in flight from %s to %s", hang, last.End, s.Start)
 				}
-				if ctx.Err() == nil {
-					last = s
-				}
+				last = s
 			})
 			if !last.Result.OK || last.End < 55*time.Second {
 				t.Errorf("after a hang of %s, the last sample is %+v", hang, last)

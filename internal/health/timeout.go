@@ -113,10 +113,11 @@ func (t *timeouts) overtaken(began time.Time) bool {
 	return t.lastPassBegan.After(began) && began.After(t.lastFailure)
 }
 
+// notePass takes no speed from a probe that has been overtaken: it was delayed by a loss or a hang.
 func (t *timeouts) notePass(began time.Time) {
-	t.durations = append(t.durations[max(0, len(t.durations)+1-recentProbes):], time.Since(began))
 	if began.After(t.lastPassBegan) {
 		t.lastPassBegan = began
+		t.durations = append(t.durations[max(0, len(t.durations)+1-recentProbes):], time.Since(began))
 	}
 	if t.stopMeasuring != nil {
 		t.stopMeasuring()

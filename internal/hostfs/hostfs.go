@@ -77,6 +77,15 @@ func ReadAll(r io.Reader) ([]byte, error) {
 	return content, err
 }
 
+// Save is Replace for a file that has to be whole after a loss of power.
+func Save(path string, content []byte, mode fs.FileMode) error {
+	dir := filepath.Dir(path)
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	return renameio.WriteFile(path, content, mode, renameio.WithTempDir(dir))
+}
+
 // Replace writes a file so that readers see the old content or the new. It does not wait for the disk,
 // because the scheduling hold has only milliseconds to beat kubelet, and a joining host's disk is often busy.
 func Replace(path string, content []byte, mode fs.FileMode) error {

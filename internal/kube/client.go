@@ -9,10 +9,10 @@ import (
 	"net/http"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/client-go/rest"
 )
@@ -59,10 +59,10 @@ func NewClient(ctx context.Context, endpoint Endpoint, dial DialFunc, urgent boo
 
 // RESTClient knows no kinds but the apiserver's errors: the full scheme costs memory on every node.
 func RESTClient(config rest.Config) (*rest.RESTClient, error) {
-	scheme := runtime.NewScheme()
-	metav1.AddToGroupVersion(scheme, corev1.SchemeGroupVersion)
+	scheme, core := runtime.NewScheme(), schema.GroupVersion{Version: "v1"}
+	metav1.AddToGroupVersion(scheme, core)
 	config.APIPath, config.UserAgent, config.QPS, config.WarningHandler = "/api", "nodegate", -1, rest.NoWarnings{}
-	config.GroupVersion, config.NegotiatedSerializer = &corev1.SchemeGroupVersion, serializer.NewCodecFactory(scheme).WithoutConversion()
+	config.GroupVersion, config.NegotiatedSerializer = &core, serializer.NewCodecFactory(scheme).WithoutConversion()
 	return rest.RESTClientFor(&config)
 }
 

@@ -8,10 +8,10 @@ import (
 	"net/http"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // Event is something that happened to the host's Node or ByoHost.
@@ -21,6 +21,32 @@ type Event struct {
 	Warning         bool
 }
 
+// Reference names an object.
+type Reference struct {
+	APIVersion string    `json:"apiVersion"`
+	Kind       string    `json:"kind"`
+	Namespace  string    `json:"namespace,omitempty"`
+	Name       string    `json:"name"`
+	UID        types.UID `json:"uid,omitempty"`
+}
+
+// coreEvent is an Event as the apiserver takes it.
+type coreEvent struct {
+	metav1.TypeMeta
+	Metadata metav1.ObjectMeta `json:"metadata"`
+	About    Reference         `json:"involvedObject"`
+	Source   struct {
+		Component string `json:"component"`
+		Host      string `json:"host"`
+	} `json:"source"`
+	Type    string      `json:"type"`
+	Reason  string      `json:"reason"`
+	Message string      `json:"message"`
+	First   metav1.Time `json:"firstTimestamp"`
+	Last    metav1.Time `json:"lastTimestamp"`
+	Count   int         `json:"count"`
+}
+
 // Refused reports whether the apiserver has turned that very request down, as opposed to being unable to take any.
 func Refused(err error) bool {
 	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err) || apierrors.IsNotFound(err) ||
@@ -28,19 +54,15 @@ func Refused(err error) bool {
 }
 
 // Post creates an Event. Its name comes from its content, so a retry after a lost reply makes no second one.
-func (c *Client) Post(ctx context.Context, about corev1.ObjectReference, e Event) error {
-	event := corev1.Event{
-		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Event"},
-		ObjectMeta: metav1.ObjectMeta{
-			Name: fmt.Sprintf("%.200s.%.8x", about.Name, sha256.Sum256(fmt.Append(nil, e.Time.UnixNano(), e.Reason, about.Namespace))),
-		},
-		InvolvedObject: about,
-		Source:         corev1.EventSource{Component: "nodegate", Host: about.Name},
-		Type:           corev1.EventTypeNormal, Reason: e.Reason, Message: e.Message,
-		FirstTimestamp: metav1.NewTime(e.Time), LastTimestamp: metav1.NewTime(e.Time), Count: 1,
+func (c *Client) Post(ctx context.Context, about Reference, e Event) error {
+	event := coreEvent{
+		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Event"}, About: about, Type: "Normal", Reason: e.Reason, Message: e.Message,
+		First: metav1.NewTime(e.Time), Last: metav1.NewTime(e.Time), Count: 1,
 	}
+	event.Metadata.Name = fmt.Sprintf("%.200s.%.8x", about.Name, sha256.Sum256(fmt.Append(nil, e.Time.UnixNano(), e.Reason, about.Namespace)))
+	event.Source.Component, event.Source.Host = "nodegate", about.Name
 	if e.Warning {
-		event.Type = corev1.EventTypeWarning
+		event.Type = "Warning"
 	}
 	err := Write(ctx, c.Request(http.MethodPost, "/api/v1/namespaces", cmp.Or(about.Namespace, metav1.NamespaceDefault), "events"), runtime.ContentTypeJSON, event)
 	if apierrors.IsAlreadyExists(err) {

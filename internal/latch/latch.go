@@ -9,13 +9,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"time"
-
-	"github.com/google/renameio/v2"
 
 	"nodegate/internal/gate"
 	"nodegate/internal/hostfs"
+	"nodegate/internal/lazy"
 )
 
 const (
@@ -40,7 +38,7 @@ const content = `{
 }
 `
 
-var shellSafe = regexp.MustCompile(`^[\w./@+-]+$`)
+var shellSafe = lazy.Regexp(`^[\w./@+-]+$`)
 
 // Latch is one host's latch.
 type Latch struct {
@@ -87,7 +85,7 @@ func (l Latch) Place(ctx context.Context, policy gate.Policy) error {
 	if policy.FailOnTimeout {
 		limit, until = Limit, "within "+Limit.String()+" of nodegate being stopped, since hold.onTimeout is fail"
 	}
-	if !shellSafe.MatchString(path) {
+	if !shellSafe().MatchString(path) {
 		return fmt.Errorf("the timer cannot take the path %q", path)
 	}
 	if err := l.Timer.startAgent(ctx); err != nil {
@@ -117,7 +115,7 @@ func (l Latch) Place(ctx context.Context, policy gate.Policy) error {
 func (l Latch) writeLimit(path string, limit time.Duration) (expires time.Time, err error) {
 	expires, file := time.Now().Add(limit).Round(time.Second), l.Root.Path(l.Timer.file())
 	text := fmt.Appendf(nil, timerFormat, path, expires.Unix(), int64(limit.Seconds()))
-	return expires, renameio.WriteFile(file, text, 0o644, renameio.WithTempDir(filepath.Dir(file)))
+	return expires, hostfs.Save(file, text, 0o644)
 }
 
 // Renew keeps the latch for as long as it is called, and for at most Limit after that.

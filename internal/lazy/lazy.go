@@ -1,4 +1,4 @@
-// Package lazy keeps what only one-off commands need out of the start of the daemon and of `wait`.
+// Package lazy keeps work out of the program's start, which every start of kubelet may have to wait for.
 package lazy
 
 import (

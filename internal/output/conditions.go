@@ -48,7 +48,7 @@ func (w *conditionWriter) apply(ctx context.Context, pass Pass) Result {
 		w.fault = check.Check{}
 		return Result{}
 	}
-	if left := time.Until(w.notBefore); left > 0 && (w.fault.Applies() || seen.ResourceVersion == w.version) {
+	if left := time.Until(w.notBefore); left > 0 && (w.fault.Applies() || seen.Metadata.ResourceVersion == w.version) {
 		return Result{Fault: w.fault, RetryIn: left}
 	}
 
@@ -58,6 +58,6 @@ func (w *conditionWriter) apply(ctx context.Context, pass Pass) Result {
 	} else {
 		delay, w.fault = w.backoff.Next(err), client.Explain(err)
 	}
-	w.version, w.notBefore = seen.ResourceVersion, time.Now().Add(delay)
+	w.version, w.notBefore = seen.Metadata.ResourceVersion, time.Now().Add(delay)
 	return Result{Fault: w.fault, RetryIn: delay}
 }

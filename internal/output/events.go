@@ -5,8 +5,6 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"nodegate/internal/check"
 	"nodegate/internal/clock"
 	"nodegate/internal/kube"
@@ -83,7 +81,7 @@ func (w *eventWriter) post(ctx context.Context, n node.State, item telemetry.Ite
 		clock.Sleep(ctx, clock.Jitter(2*time.Second)) // a whole fleet reports the same outage
 	}
 	key := keyOf(item)
-	err := n.Client.Post(ctx, corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: n.Client.Name, UID: n.Node.UID}, eventOf(item))
+	err := n.Client.Post(ctx, kube.Reference{APIVersion: "v1", Kind: "Node", Name: n.Client.Name, UID: n.Node.Metadata.UID}, eventOf(item))
 	switch {
 	case err == nil:
 		w.fault = check.Check{}

@@ -31,11 +31,11 @@ func WakeBYOH() Output {
 	var notBefore time.Time
 	return func(ctx context.Context, pass Pass) Result {
 		m, seen := pass.Management, pass.Node.Node
-		if m.Host == nil || seen == nil || seen.Annotations[machineAnnotation] != "" || !m.Host.Claimed() || !m.Host.Bootstrapped() || m.Host.Released() {
+		if m.Host == nil || seen == nil || seen.Metadata.Annotations[machineAnnotation] != "" || !m.Host.Claimed() || !m.Host.Bootstrapped() || m.Host.Released() {
 			return Result{}
 		}
-		if seen.UID != node {
-			node, wakes, backoff, notBefore = seen.UID, 0, clock.Backoff(kube.WatchLag, time.Minute, 2), time.Time{}
+		if seen.Metadata.UID != node {
+			node, wakes, backoff, notBefore = seen.Metadata.UID, 0, clock.Backoff(kube.WatchLag, time.Minute, 2), time.Time{}
 		}
 		if left := time.Until(notBefore); left > 0 || wakes >= maxWakes {
 			return Result{RetryIn: left}

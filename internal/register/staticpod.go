@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
 	"nodegate/internal/health"
@@ -37,8 +36,8 @@ func ReadEtcd(root hostfs.Root, manifest string, signsOfStacked ...string) (etcd
 type staticPod struct {
 	Containers []struct {
 		Command, Args []string
-		Env           []corev1.EnvVar
-		VolumeMounts  []corev1.VolumeMount
+		Env           []struct{ Name, Value string }
+		VolumeMounts  []struct{ Name, MountPath, SubPath string }
 	}
 	Volumes []struct {
 		Name     string

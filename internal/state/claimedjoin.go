@@ -1,10 +1,6 @@
 package state
 
-import (
-	"path/filepath"
-
-	"nodegate/internal/hostfs"
-)
+import "path/filepath"
 
 // ClaimedJoinFile names the latest join that was made for a Machine. After a reboot nothing else tells that join from one made by hand.
 type ClaimedJoinFile string
@@ -15,17 +11,7 @@ func ClaimedJoinIn(dir string) ClaimedJoinFile {
 }
 
 // Read is empty if there is none.
-func (f ClaimedJoinFile) Read() string {
-	content, _ := hostfs.Read(string(f))
-	join, _ := decode[string](content)
-	return join
-}
+func (f ClaimedJoinFile) Read() string { return readFile[string](string(f)) }
 
 // Write replaces the file.
-func (f ClaimedJoinFile) Write(join string) error {
-	content, err := encode(join)
-	if err != nil {
-		return err
-	}
-	return hostfs.Replace(string(f), content, 0o644)
-}
+func (f ClaimedJoinFile) Write(join string) error { return writeFile(string(f), join) }

@@ -33,6 +33,21 @@ func encode[T any](value T) ([]byte, error) {
 	return json.Marshal(envelope[T]{Version: formatVersion, Data: value})
 }
 
+// readFile is the zero value if the file is absent or cannot be used.
+func readFile[T any](path string) T {
+	content, _ := hostfs.Read(path)
+	value, _ := decode[T](content)
+	return value
+}
+
+func writeFile[T any](path string, value T) error {
+	content, err := encode(value)
+	if err != nil {
+		return err
+	}
+	return hostfs.Replace(path, content, 0o644)
+}
+
 // document is a versioned JSON file that several processes share. While it cannot be written, the value in memory stands.
 // A damaged file counts as empty, which holds nothing that would not be held anyway.
 type document[T any] struct {

@@ -3,10 +3,7 @@ package state
 import (
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
-
-	"github.com/google/renameio/v2"
 
 	"nodegate/internal/hostfs"
 )
@@ -46,9 +43,5 @@ func (f JoinConfigFile) Write(kept JoinConfig) error {
 	if err != nil {
 		return err
 	}
-	dir := filepath.Dir(string(f))
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return err
-	}
-	return renameio.WriteFile(string(f), content, 0o600, renameio.WithTempDir(dir)) // a URL in it may have a password
+	return hostfs.Save(string(f), content, 0o600) // a URL in it may have a password
 }

@@ -9,7 +9,6 @@ import (
 
 	"nodegate/internal/clock"
 	"nodegate/internal/health"
-	"nodegate/internal/hostfs"
 	"nodegate/internal/telemetry"
 )
 
@@ -38,8 +37,7 @@ func (s *Store) WaiterFile() LiveFile { return LiveFile(filepath.Join(s.runDir, 
 
 // Read also reports whether the process that wrote the file is still at work. If it is not, Live is zero.
 func (f LiveFile) Read(now clock.Instant) (live Live, running bool) {
-	content, _ := hostfs.Read(string(f)) // it is absent whenever that process is not running
-	live, _ = decode[Live](content)
+	live = readFile[Live](string(f))
 	if live.PID <= 0 || live.Updated.Boot != now.Boot || now.Sub(live.Updated) > 3*Heartbeat ||
 		errors.Is(syscall.Kill(live.PID, 0), syscall.ESRCH) {
 		return Live{}, false
@@ -48,13 +46,7 @@ func (f LiveFile) Read(now clock.Instant) (live Live, running bool) {
 }
 
 // Write replaces the file.
-func (f LiveFile) Write(live Live) error {
-	content, err := encode(live)
-	if err != nil {
-		return err
-	}
-	return hostfs.Replace(string(f), content, 0o644)
-}
+func (f LiveFile) Write(live Live) error { return writeFile(string(f), live) }
 
 // Remove is for a process that is ending. If it fails, Read still sees that the process is gone.
 func (f LiveFile) Remove() { _ = os.Remove(string(f)) }

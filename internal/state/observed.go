@@ -24,18 +24,15 @@ func (s *Store) observedStartFile() string { return filepath.Join(s.runDir, "obs
 
 // ObservedStart is the zero value if there has been none since the boot.
 func (s *Store) ObservedStart() gate.ObservedStart {
-	content, _ := hostfs.Read(s.observedStartFile())
-	start, _ := decode[gate.ObservedStart](content)
-	return start
+	return readFile[gate.ObservedStart](s.observedStartFile())
 }
 
 // NoteObservedStart keeps the first start of each join.
 func (s *Store) NoteObservedStart(start gate.ObservedStart) error {
-	content, err := encode(start)
-	if err != nil || s.ObservedStart().Join == start.Join {
-		return err
+	if s.ObservedStart().Join == start.Join {
+		return nil
 	}
-	return hostfs.Replace(s.observedStartFile(), content, 0o644)
+	return writeFile(s.observedStartFile(), start)
 }
 
 // ObserveMarker is an empty file that exists while the last valid config had `hold.mode: observe`.

@@ -11,10 +11,9 @@ import (
 	"testing"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"nodegate/internal/check"
 	"nodegate/internal/gate"
+	"nodegate/internal/kube"
 	"nodegate/internal/register/node"
 	"nodegate/internal/telemetry"
 )
@@ -91,21 +90,21 @@ func historyReasons() (lines []string) {
 }
 
 func conditions() (lines []string) {
-	add := func(cause string, conditions []corev1.NodeCondition) {
+	add := func(cause string, conditions []kube.NodeCondition) {
 		for _, c := range conditions {
 			lines = append(lines, fmt.Sprintf("condition %s=%s with reason %s, for %s", c.Type, c.Status, c.Reason, cause))
 		}
 	}
-	add("a hold", node.Changes(&corev1.Node{}, gate.SetNetworkUnavailable, nil, time.Now()))
-	add("a release", node.Changes(&corev1.Node{}, gate.ClearNetworkUnavailable, nil, time.Now()))
+	add("a hold", node.Changes(&kube.Node{}, gate.SetNetworkUnavailable, nil, time.Now()))
+	add("a release", node.Changes(&kube.Node{}, gate.ClearNetworkUnavailable, nil, time.Now()))
 	warnings := []check.Reason{check.IDAdopted, check.IDUnexpectedFormat, check.NodeHasNoID, check.EtcdEndpointsOutdated}
 	for _, reason := range warnings {
-		add("a warning", node.Changes(&corev1.Node{}, gate.LeaveNetworkUnavailable, []check.Check{check.Warn(reason, "")}, time.Now()))
+		add("a warning", node.Changes(&kube.Node{}, gate.LeaveNetworkUnavailable, []check.Check{check.Warn(reason, "")}, time.Now()))
 	}
 	for _, name := range check.Names() {
-		add("a pass", node.Changes(&corev1.Node{}, gate.LeaveNetworkUnavailable, []check.Check{check.Pass(name, "")}, time.Now()))
+		add("a pass", node.Changes(&kube.Node{}, gate.LeaveNetworkUnavailable, []check.Check{check.Pass(name, "")}, time.Now()))
 		for _, reason := range check.Reasons(name) {
-			add("a failure", node.Changes(&corev1.Node{}, gate.LeaveNetworkUnavailable, []check.Check{check.Fail(reason, "")}, time.Now()))
+			add("a failure", node.Changes(&kube.Node{}, gate.LeaveNetworkUnavailable, []check.Check{check.Fail(reason, "")}, time.Now()))
 		}
 	}
 	return lines

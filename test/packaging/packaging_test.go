@@ -106,7 +106,7 @@ func TestArtifacts(t *testing.T) {
 	})
 	t.Run("eksa-image", eksaImageAddsToItsBase)
 	t.Run("size", func(t *testing.T) {
-		const limit = 24 << 20
+		const limit = 21 << 20
 		info, err := os.Stat(filepath.Join(repo, "bin/linux-amd64/nodegate"))
 		if err != nil || info.Size() > limit {
 			t.Errorf("the binary is over %d bytes: %+v, %v", limit, info, err)
@@ -118,7 +118,7 @@ func TestArtifacts(t *testing.T) {
 func TestNoHeavyImports(t *testing.T) {
 	banned := []string{
 		"k8s.io/client-go/kubernetes", "k8s.io/client-go/informers", "k8s.io/client-go/discovery", "k8s.io/client-go/dynamic",
-		"k8s.io/api/apps", "k8s.io/kubernetes", "k8s.io/kubelet", "sigs.k8s.io/controller-runtime", "go.etcd.io/",
+		"k8s.io/api/", "k8s.io/kubernetes", "k8s.io/kubelet", "sigs.k8s.io/controller-runtime", "go.etcd.io/",
 		"github.com/aws/", "github.com/google/go-containerregistry", "go.opentelemetry.io/", "nodegate/test/",
 	}
 	deps := strings.Fields(sh(t, repo, "go list -deps ./cmd/agent"))

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/renameio/v2"
-
 	"nodegate/internal/hostfs"
 )
 
@@ -48,7 +46,7 @@ func parseCall(args []string) (c call, releases bool) {
 // so that a reboot begins the join again. kubelet is still standalone, and nothing has been changed in the cluster.
 func (c Container) Hold(args []string) (done func() error, err error) {
 	ran := filepath.Join(filepath.Dir(c.Storage), ".ran")
-	err = errors.Join(os.MkdirAll(c.Storage, 0o700), renameio.WriteFile(c.callFile(), []byte(strings.Join(args, "\x00")), 0o600, renameio.WithTempDir(c.Storage)))
+	err = errors.Join(os.MkdirAll(c.Storage, 0o700), hostfs.Save(c.callFile(), []byte(strings.Join(args, "\x00")), 0o600))
 	setAside := err == nil && os.Remove(ran) == nil
 	return func() (err error) {
 		if setAside {

@@ -7,6 +7,7 @@ import (
 	"nodegate/internal/check"
 	"nodegate/internal/config"
 	"nodegate/internal/gate"
+	"nodegate/internal/hostfs"
 	"nodegate/internal/kube"
 	"nodegate/internal/register"
 )
@@ -69,12 +70,10 @@ func (p *Platform) proxyEnv() map[string]string {
 	if p.Host == "" {
 		return p.Env
 	}
-	env := map[string]string{}
 	content, _ := p.Host.Read(proxyEnvFile)
+	var lines []string
 	for line := range strings.Lines(string(content)) {
-		if name, value, assigns := strings.Cut(strings.TrimSpace(line), "="); assigns {
-			env[name] = value
-		}
+		lines = append(lines, strings.TrimSpace(line))
 	}
-	return env
+	return hostfs.Env(lines)
 }

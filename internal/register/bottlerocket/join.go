@@ -1,7 +1,6 @@
 package bottlerocket
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -117,12 +116,8 @@ func (p *Platform) runsStandalone() bool {
 
 // kubelets has the command line of each that runs.
 func (p *Platform) kubelets() (commands []string) {
-	processes, _ := os.ReadDir(p.Host.Path("/proc"))
-	for _, process := range processes {
-		if name, _ := p.Host.Line("/proc/" + process.Name() + "/comm"); name != "kubelet" {
-			continue
-		}
-		if command, _ := p.Host.Line("/proc/" + process.Name() + "/cmdline"); command != "" {
+	for _, kubelet := range p.Host.Processes("kubelet") {
+		if command := kubelet.Read("cmdline"); command != "" {
 			commands = append(commands, command)
 		}
 	}

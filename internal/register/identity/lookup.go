@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"nodegate/internal/check"
@@ -15,7 +14,7 @@ import (
 
 // lookup is the search for an older Node with this host's name.
 type lookup struct {
-	found *corev1.Node
+	found *kube.Node
 	check check.Check
 	// unanswered counts the latest requests that had no answer.
 	unanswered int

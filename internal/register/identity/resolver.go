@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"nodegate/internal/check"
 	"nodegate/internal/hostfs"
+	"nodegate/internal/kube"
 	"nodegate/internal/register/provider"
 	"nodegate/internal/register/record"
 )
@@ -166,7 +166,7 @@ func (r Resolver) describe(rec record.Record) check.Check {
 }
 
 // Against checks a resolution against an existing Node of the same name, whose ID kubelet would silently keep.
-func (r Resolver) Against(resolved Resolution, existing *corev1.Node) Resolution {
+func (r Resolver) Against(resolved Resolution, existing *kube.Node) Resolution {
 	ours, nodeID := resolved.Record.ProviderID, existing.Spec.ProviderID
 	switch {
 	case r.isCopied(resolved, ours, resolved.Record.Source):
@@ -188,19 +188,18 @@ func (r Resolver) Against(resolved Resolution, existing *corev1.Node) Resolution
 }
 
 // stillOwns is true of a host that only asks for a new certificate.
-func (r Resolver) stillOwns(existing *corev1.Node) bool {
+func (r Resolver) stillOwns(existing *kube.Node) bool {
 	ours, _ := r.Root.Line("/etc/machine-id")
 	return r.HasRun && ours != "" && ours == existing.Status.NodeInfo.MachineID && provider.Acceptable(existing.Spec.ProviderID, r.NodeName) == nil
 }
 
 // keptAliveByOther goes by the boot ID, in which even clones differ. The bootstrap credential may not read the Node's lease,
 // but the node controller turns Ready to Unknown within a minute of its last renewal.
-func (r Resolver) keptAliveByOther(existing *corev1.Node) bool {
+func (r Resolver) keptAliveByOther(existing *kube.Node) bool {
 	ours, _ := r.Root.Line("/proc/sys/kernel/random/boot_id")
 	theirs := existing.Status.NodeInfo.BootID
-	return ours != "" && theirs != "" && ours != theirs && slices.ContainsFunc(existing.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status != corev1.ConditionUnknown
-	})
+	ready := existing.Condition(kube.NodeReady)
+	return ours != "" && theirs != "" && ours != theirs && ready.Type != "" && ready.Status != metav1.ConditionUnknown
 }
 
 // Recorded is the ID that a joined host's kubelet is to be started with. It is empty if the record is another host's.

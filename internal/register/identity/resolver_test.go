@@ -4,9 +4,10 @@ import (
 	"strings"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"nodegate/internal/check"
+	"nodegate/internal/kube"
 	"nodegate/internal/register/provider"
 	"nodegate/internal/register/record"
 	"nodegate/test/fixture"
@@ -26,7 +27,11 @@ func commit(t *testing.T, c Resolver, store record.Store) string {
 	return r.ProviderID
 }
 
-func nodeWith(id string) *corev1.Node { return &corev1.Node{Spec: corev1.NodeSpec{ProviderID: id}} }
+func nodeWith(id string) *kube.Node {
+	var node kube.Node
+	node.Spec.ProviderID = id
+	return &node
+}
 
 func TestNodeThatAnotherMachineKeepsAliveIsAConflict(t *testing.T) {
 	c := resolver(t, "a")
@@ -34,9 +39,9 @@ func TestNodeThatAnotherMachineKeepsAliveIsAConflict(t *testing.T) {
 	own := c.Resolve(t.Context(), record.Disk(t.TempDir()))
 	for _, id := range []string{own.Record.ProviderID, "byoh://n/x7k2p9", ""} {
 		for _, boot := range []string{"ours", "theirs"} {
-			for _, ready := range []corev1.ConditionStatus{"True", "False", "Unknown"} {
+			for _, ready := range []metav1.ConditionStatus{"True", "False", "Unknown"} {
 				existing := nodeWith(id)
-				existing.Status.NodeInfo.BootID, existing.Status.Conditions = boot, []corev1.NodeCondition{{Type: corev1.NodeReady, Status: ready}}
+				existing.Status.NodeInfo.BootID, existing.Status.Conditions = boot, []kube.NodeCondition{{Type: kube.NodeReady, Status: ready}}
 				if got := c.Against(own, existing).Check; got.Blocks() != (boot == "theirs" && ready != "Unknown") {
 					t.Errorf("with the ID %q, the boot ID %s and Ready=%s: %s", id, boot, ready, got)
 				}

@@ -2,9 +2,12 @@ package kubeadm
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
+	"syscall"
+	"time"
 
 	"nodegate/internal/hostfs"
 	"nodegate/internal/register"
@@ -18,8 +21,8 @@ import (
 func (p *PreStart) Abort(why error) error {
 	waiting := waitingKubeadms(p.Root)
 	for _, kubeadm := range waiting {
-		kubeadm.tell("nodegate: ending kubeadm: " + why.Error())
-		if err := kubeadm.end(); err != nil {
+		tell(kubeadm, "nodegate: ending kubeadm: "+why.Error())
+		if err := end(kubeadm); err != nil {
 			return err
 		}
 	}
@@ -34,9 +37,9 @@ func (p *PreStart) Abort(why error) error {
 }
 
 // waitingKubeadms finds each `kubeadm join` or `kubeadm init` that is blocked in its `systemctl restart kubelet`.
-func waitingKubeadms(root hostfs.Root) (waiting []process) {
-	for _, systemctl := range processes(root, "systemctl") {
-		if parent := systemctl.parent(); slices.Contains(systemctl.args(), "kubelet") && parent.joins() {
+func waitingKubeadms(root hostfs.Root) (waiting []hostfs.Process) {
+	for _, systemctl := range root.Processes("systemctl") {
+		if parent := systemctl.Parent(); slices.Contains(systemctl.Args(), "kubelet") && joins(parent) {
 			waiting = append(waiting, parent)
 		}
 	}
@@ -48,9 +51,9 @@ type Bootstrap struct{ Root hostfs.Root }
 
 // PID implements byoh.Kubeadm.
 func (b Bootstrap) PID() int {
-	for _, p := range processes(b.Root, "kubeadm") {
-		if p.joins() && strings.Contains(strings.Join(p.args(), " "), "/run/kubeadm/") {
-			return p.pid
+	for _, p := range b.Root.Processes("kubeadm") {
+		if joins(p) && strings.Contains(strings.Join(p.Args(), " "), "/run/kubeadm/") {
+			return p.PID
 		}
 	}
 	return 0
@@ -58,8 +61,28 @@ func (b Bootstrap) PID() int {
 
 // End implements byoh.Kubeadm.
 func (b Bootstrap) End(pid int) error {
-	if kubeadm := (process{b.Root, pid}); kubeadm.joins() {
-		return kubeadm.end()
+	if kubeadm := b.Root.Process(pid); joins(kubeadm) {
+		return end(kubeadm)
+	}
+	return nil
+}
+
+func joins(p hostfs.Process) bool {
+	return p.Read("comm") == "kubeadm" && slices.ContainsFunc(p.Args(), func(arg string) bool { return arg == "join" || arg == "init" })
+}
+
+// tell writes to the process's standard error, for an operator who has run it. The journal's socket cannot be opened, and has the line anyway.
+func tell(p hostfs.Process, line string) {
+	if stderr, err := os.OpenFile(p.Path("fd/2"), os.O_WRONLY|os.O_APPEND|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0); err == nil {
+		_ = stderr.SetWriteDeadline(time.Now().Add(100 * time.Millisecond)) // only a pipe that is full can block
+		fmt.Fprintln(stderr, line)
+		_ = stderr.Close()
+	}
+}
+
+func end(p hostfs.Process) error {
+	if err := syscall.Kill(p.PID, syscall.SIGTERM); !errors.Is(err, syscall.ESRCH) {
+		return err
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"nodegate/internal/hostfs"
+	"nodegate/internal/lazy"
 )
 
 // computed stands for text that is worked out only when kubelet starts. No real argument can hold it.
@@ -25,17 +26,17 @@ type command struct {
 
 var (
 	shells         = []string{"sh", "ash", "bash", "dash"}
-	scriptOption   = regexp.MustCompile(`^-\w*c$`)
-	comment        = regexp.MustCompile(`(?m)(^|\s)#.*$`)
-	sourcedFile    = regexp.MustCompile(`(?m)(?:^|[;&|{]|\b(?:then|else|do)\s)\s*(?:\.|source)\s+["']?(/[^\s;"']+)`)
-	assignment     = regexp.MustCompile(`(?m)(^|\s)(?:export +)?([A-Za-z_]\w*)=("[^"]*"|'[^']*'|\S*)`)
-	subshell       = regexp.MustCompile(`\$\([^()]*\)|\x60[^\x60]*\x60`)
-	unsetting      = regexp.MustCompile(`\bunset ([\w -]+)`)
-	bracedVariable = regexp.MustCompile(`\$\{\w+\}`)
+	scriptOption   = lazy.Regexp(`^-\w*c$`)
+	comment        = lazy.Regexp(`(?m)(^|\s)#.*$`)
+	sourcedFile    = lazy.Regexp(`(?m)(?:^|[;&|{]|\b(?:then|else|do)\s)\s*(?:\.|source)\s+["']?(/[^\s;"']+)`)
+	assignment     = lazy.Regexp(`(?m)(^|\s)(?:export +)?([A-Za-z_]\w*)=("[^"]*"|'[^']*'|\S*)`)
+	subshell       = lazy.Regexp(`\$\([^()]*\)|\x60[^\x60]*\x60`)
+	unsetting      = lazy.Regexp(`\bunset ([\w -]+)`)
+	bracedVariable = lazy.Regexp(`\$\{\w+\}`)
 	shellSyntax    = strings.NewReplacer("$(", computed, "`", computed, ") ", computed+" ", ")\n", computed+"\n", ";", " ", "\\\n", "")
 	// A shell evaluates these in a file that it sources, and in a variable that systemd has put into its code.
 	substitution = strings.NewReplacer("$", computed, "`", computed)
-	export       = regexp.MustCompile(`(?m)^\s*export\s+`)
+	export       = lazy.Regexp(`(?m)^\s*export\s+`)
 	systemdPath  = []string{"/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin"}
 )
 
@@ -44,7 +45,7 @@ func readCommand(root hostfs.Root, words []string) (c command) {
 	named := slices.Clone(words)
 	for i, word := range words {
 		isShell := func(word string) bool { return slices.Contains(shells, filepath.Base(word)) }
-		if i > 0 && scriptOption.MatchString(words[i-1]) && slices.ContainsFunc(words[:i], isShell) {
+		if i > 0 && scriptOption().MatchString(words[i-1]) && slices.ContainsFunc(words[:i], isShell) {
 			c.scripts, named = append(c.scripts, strings.ReplaceAll(word, "$$", "$")), append(named, splitWords(word)...)
 		} else {
 			c.words = append(c.words, word)
@@ -52,7 +53,7 @@ func readCommand(root hostfs.Root, words []string) (c command) {
 	}
 	for _, file := range scriptFiles(root, named) {
 		if content := smallFile(root, file); strings.HasPrefix(content, "#!") {
-			c.scripts = append(c.scripts, comment.ReplaceAllString(content, ""))
+			c.scripts = append(c.scripts, comment().ReplaceAllString(content, ""))
 		}
 	}
 	return c
@@ -97,7 +98,7 @@ func (c command) uses(name string) bool {
 
 // sourced lists the files that the scripts read variables from.
 func (c command) sourced() (files []string) {
-	for _, match := range sourcedFile.FindAllStringSubmatch(strings.Join(c.scripts, "\n"), -1) {
+	for _, match := range sourcedFile().FindAllStringSubmatch(strings.Join(c.scripts, "\n"), -1) {
 		files = append(files, match[1])
 	}
 	return files
@@ -120,7 +121,7 @@ func (c command) assigned(env map[string]string) (certain, likely map[string]str
 	certain, likely = maps.Clone(env), maps.Clone(env)
 	seen := map[string]bool{}
 	code := shellSyntax.Replace(strings.Join(c.scripts, "\n"))
-	for _, at := range assignment.FindAllStringSubmatchIndex(code, -1) {
+	for _, at := range assignment().FindAllStringSubmatchIndex(code, -1) {
 		name, text := code[at[4]:at[5]], code[at[6]:at[7]]
 		value := strings.Join(splitWords(os.Expand(text, func(reference string) string { return shellValue(certain, reference) })), " ")
 		if !strings.Contains(value, computed) {
@@ -133,11 +134,11 @@ func (c command) assigned(env map[string]string) (certain, likely map[string]str
 		certain[name], seen[name] = value, true
 	}
 	for _, word := range c.words { // as after env
-		if match := assignment.FindStringSubmatch(word); match != nil && match[1] == "" {
+		if match := assignment().FindStringSubmatch(word); match != nil && match[1] == "" {
 			likely[match[2]] = word[len(match[2])+1:]
 		}
 	}
-	for _, match := range unsetting.FindAllStringSubmatch(strings.Join(c.scripts, "\n"), -1) {
+	for _, match := range unsetting().FindAllStringSubmatch(strings.Join(c.scripts, "\n"), -1) {
 		for name := range strings.FieldsSeq(match[1]) {
 			delete(likely, name)
 		}
@@ -149,8 +150,8 @@ func (c command) assigned(env map[string]string) (certain, likely map[string]str
 func (c command) expand(env map[string]string, unset string) (args []string) {
 	variables, _ := c.assigned(env)
 	for _, script := range c.scripts { // a wrapper usually puts its own arguments last
-		for subshell.MatchString(script) { // its words are not kubelet's
-			script = subshell.ReplaceAllString(script, computed)
+		for subshell().MatchString(script) { // its words are not kubelet's
+			script = subshell().ReplaceAllString(script, computed)
 		}
 		code := os.Expand(shellSyntax.Replace(script), func(reference string) string { return shellValue(variables, reference) })
 		args = append(args, splitWords(code)...)
@@ -160,7 +161,7 @@ func (c command) expand(env map[string]string, unset string) (args []string) {
 			args = append(args, splitWords(env[name])...)
 			continue
 		}
-		args = append(args, bracedVariable.ReplaceAllStringFunc(word, func(v string) string {
+		args = append(args, bracedVariable().ReplaceAllStringFunc(word, func(v string) string {
 			if value, set := env[v[2:len(v)-1]]; set {
 				return value
 			}

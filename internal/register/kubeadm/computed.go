@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"nodegate/internal/lazy"
 	"nodegate/internal/register"
 )
 
@@ -15,12 +16,12 @@ import (
 // so any mention of a flag that it cannot account for counts.
 
 var (
-	mentionsID      = regexp.MustCompile(`(?i)provider[-_]?id`)
-	mentionsName    = regexp.MustCompile(`hostname[-_]override`)
-	mentionsRuntime = regexp.MustCompile(`container[-_]runtime[-_]endpoint`)
-	mentionsCloud   = regexp.MustCompile(`-cloud[-_]provider`)
-	setsHostName    = regexp.MustCompile(`set-hostname|\bhostname[ \t]+(-[Fb]|--(file|boot|static +\S)|["'$\x60a-zA-Z])|>\s*/proc/sys/kernel/hostname|kernel\.hostname ?=`)
-	literalFlag     = regexp.MustCompile(`--([\w-]+)[= ]["']?([^\s"'$;` + "`" + `]+)(?:[\s"';]|$)`)
+	mentionsID      = lazy.Regexp(`(?i)provider[-_]?id`)
+	mentionsName    = lazy.Regexp(`hostname[-_]override`)
+	mentionsRuntime = lazy.Regexp(`container[-_]runtime[-_]endpoint`)
+	mentionsCloud   = lazy.Regexp(`-cloud[-_]provider`)
+	setsHostName    = lazy.Regexp(`set-hostname|\bhostname[ \t]+(-[Fb]|--(file|boot|static +\S)|["'$\x60a-zA-Z])|>\s*/proc/sys/kernel/hostname|kernel\.hostname ?=`)
+	literalFlag     = lazy.Regexp(`--([\w-]+)[= ]["']?([^\s"'$;` + "`" + `]+)(?:[\s"';]|$)`)
 )
 
 // code is shell code, with the small files that it names.
@@ -38,7 +39,7 @@ func (p *Platform) readCode(text string, k kubelet) code {
 		})
 		for _, file := range p.filesLike(pattern) {
 			if content := smallFile(p.Root, file); content != "" && file != idFile {
-				c.files[file] = comment.ReplaceAllString(withoutIDFlag(k.withoutIDSetting(content), k.handedID), "")
+				c.files[file] = comment().ReplaceAllString(withoutIDFlag(k.withoutIDSetting(content), k.handedID), "")
 			}
 		}
 	}
@@ -84,26 +85,26 @@ func (k kubelet) worksOut(flag string, mentions *regexp.Regexp) bool {
 	if value == "" && text != "" {
 		return mentions.MatchString(text) || slices.ContainsFunc(slices.Collect(maps.Values(k.env)), mentions.MatchString)
 	}
-	return slices.ContainsFunc(literalFlag.FindAllStringSubmatch(text, -1), func(match []string) bool {
+	return slices.ContainsFunc(literalFlag().FindAllStringSubmatch(text, -1), func(match []string) bool {
 		return match[1] == flag && match[2] != value // in another branch, perhaps
 	})
 }
 
 // computesID is also true of an ID that cannot be judged, because the name that it must match is not known.
 func (k kubelet) computesID() bool {
-	return k.worksOut("provider-id", mentionsID) || (register.FlagValue(k.args, "provider-id") != "" && k.computesName())
+	return k.worksOut("provider-id", mentionsID()) || (register.FlagValue(k.args, "provider-id") != "" && k.computesName())
 }
 
 func (k kubelet) computesName() bool {
-	renames := register.FlagValue(k.args, "hostname-override") == "" && setsHostName.MatchString(k.laterSteps.text+k.wrapper.text)
-	return renames || k.worksOut("hostname-override", mentionsName)
+	renames := register.FlagValue(k.args, "hostname-override") == "" && setsHostName().MatchString(k.laterSteps.text+k.wrapper.text)
+	return renames || k.worksOut("hostname-override", mentionsName())
 }
 
 // mayHaveCloudController is true in doubt, because such a controller cannot replace an ID that the agent has set.
 func (k kubelet) mayHaveCloudController() bool {
-	return k.flag("cloud-provider", "") == "external" || k.worksOut("cloud-provider", mentionsCloud)
+	return k.flag("cloud-provider", "") == "external" || k.worksOut("cloud-provider", mentionsCloud())
 }
 
 func (k kubelet) computesRuntime() bool {
-	return k.worksOut("container-runtime-endpoint", mentionsRuntime)
+	return k.worksOut("container-runtime-endpoint", mentionsRuntime())
 }

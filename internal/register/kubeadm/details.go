@@ -12,6 +12,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"nodegate/internal/hostfs"
 	"nodegate/internal/kube"
 	"nodegate/internal/register"
 )
@@ -38,9 +39,9 @@ func (p *Platform) Describe() register.Details {
 		d.HealthURL = "http://" + net.JoinHostPort(k.flag("healthz-bind-address", s.HealthzBindAddress), port) + "/healthz"
 	}
 	for _, name := range []string{"kubeadm", "kubelet", "containerd", "crio"} {
-		for _, process := range processes(p.Root, name) {
-			d.Commands = append(d.Commands, strings.Join(process.args(), " "))
-			if process.joins() {
+		for _, process := range p.Root.Processes(name) {
+			d.Commands = append(d.Commands, strings.Join(process.Args(), " "))
+			if joins(process) {
 				d.KubeadmRuns, d.Discovery = true, p.discoveryOf(process)
 			}
 		}
@@ -73,8 +74,8 @@ func (p *Platform) readJoinConfig(file string) joinDiscovery {
 	return joinDiscovery{}
 }
 
-func (p *Platform) discoveryOf(kubeadm process) register.Discovery {
-	args, dir := kubeadm.args(), fmt.Sprintf("/proc/%d/cwd", kubeadm.pid)
+func (p *Platform) discoveryOf(kubeadm hostfs.Process) register.Discovery {
+	args, dir := kubeadm.Args(), fmt.Sprintf("/proc/%d/cwd", kubeadm.PID)
 	var d joinDiscovery
 	if file := register.FlagValue(args, "config"); file != "" {
 		d = p.readJoinConfig(within(dir, file))
@@ -87,12 +88,7 @@ func (p *Platform) discoveryOf(kubeadm process) register.Discovery {
 	}
 	d.BootstrapToken.Token = cmp.Or(register.FlagValue(args, "discovery-token"), register.FlagValue(args, "token"), d.BootstrapToken.Token)
 	d.File.KubeConfigPath = cmp.Or(register.FlagValue(args, "discovery-file"), d.File.KubeConfigPath)
-	env := map[string]string{}
-	for assignment := range strings.SplitSeq(kubeadm.read("environ"), "\x00") {
-		name, value, _ := strings.Cut(assignment, "=")
-		env[name] = value
-	}
-	return p.discover(d, dir, env, "the running kubeadm")
+	return p.discover(d, dir, hostfs.Env(strings.Split(kubeadm.Read("environ"), "\x00")), "the running kubeadm")
 }
 
 func (p *Platform) discover(d joinDiscovery, dir string, env map[string]string, source string) register.Discovery {

@@ -5,12 +5,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"nodegate/internal/hostfs"
+	"nodegate/internal/lazy"
 )
 
 // This file hands the providerID to kubelet. The ID is written once, into a file that `kubeadm reset` removes,
@@ -52,13 +52,13 @@ var spareVariables = []string{"NODEGATE_KUBELET_ARGS", "KUBE_LOGTOSTDERR", "KUBE
 var (
 	errNoPlace = errors.New("kubelet's unit reads neither $" + kubeadmArgs + " nor a " + kubeadmConfig + " in plain YAML")
 
-	flagsStart = regexp.MustCompile(`(?m)^` + kubeadmArgs + `="`)
-	anyIDFlag  = regexp.MustCompile(`--provider-id=[^ "]+ ?`)
-	madeID     = regexp.MustCompile(`^(byoh://[^/]+/)[0-9a-f]{16}$`)
-	idSetting  = regexp.MustCompile(`(?m)^providerID: ["']?([^\s"']*).*\n`)
+	flagsStart = lazy.Regexp(`(?m)^` + kubeadmArgs + `="`)
+	anyIDFlag  = lazy.Regexp(`--provider-id=[^ "]+ ?`)
+	madeID     = lazy.Regexp(`^(byoh://[^/]+/)[0-9a-f]{16}$`)
+	idSetting  = lazy.Regexp(`(?m)^providerID: ["']?([^\s"']*).*\n`)
 	// Text can be added to kubeadm's config only while it is one YAML document in block style.
-	blockYAML     = regexp.MustCompile(`(?m)^kind: `)
-	notExtensible = regexp.MustCompile(`(?m)^providerID:|\n---|\n\.\.\.`)
+	blockYAML     = lazy.Regexp(`(?m)^kind: `)
+	notExtensible = lazy.Regexp(`(?m)^providerID:|\n---|\n\.\.\.`)
 )
 
 // placeFor also returns the variable, for the places that need one.
@@ -70,12 +70,12 @@ func (p *Platform) placeFor(k kubelet, id string) (place, string) {
 	asFlag := !strings.ContainsAny(id, unsafe)
 	flags, _ := p.Root.Read(flagsFile) // setBy is empty if it cannot be read
 	spare := slices.IndexFunc(spareVariables, func(name string) bool { return k.env[name] == "" && k.canSet(name, idFile) })
-	extensible := blockYAML.MatchString(k.config) && !notExtensible.MatchString(k.config)
+	extensible := blockYAML().MatchString(k.config) && !notExtensible().MatchString(k.config)
 	configRewritten := strings.Contains(k.laterSteps.text, filepath.Base(kubeadmConfig))
 	switch {
 	case spare != 0 && extensible && k.wrapper.text+k.laterSteps.text != "" && !configRewritten:
 		return inKubeadmConfig, ""
-	case asFlag && spare != 0 && k.command.uses(kubeadmArgs) && k.setBy[kubeadmArgs] == flagsFile && len(flagsStart.FindAll(flags, 2)) == 1:
+	case asFlag && spare != 0 && k.command.uses(kubeadmArgs) && k.setBy[kubeadmArgs] == flagsFile && len(flagsStart().FindAll(flags, 2)) == 1:
 		return inKubeadmFlags, ""
 	case asFlag && spare >= 0:
 		return inSpareVariable, spareVariables[spare]
@@ -111,9 +111,9 @@ func (p *Platform) handedID() string {
 
 // withoutIDFlag also takes out the flag of another node's agent, from a file that has been copied.
 func withoutIDFlag(flags, id string) string {
-	return anyIDFlag.ReplaceAllStringFunc(flags, func(flag string) string {
+	return anyIDFlag().ReplaceAllStringFunc(flags, func(flag string) string {
 		given := strings.TrimPrefix(strings.TrimSpace(flag), idFlag(""))
-		if made := madeID.FindStringSubmatch(given); given == id || (id != "" && made != nil && !strings.HasPrefix(id, made[1])) {
+		if made := madeID().FindStringSubmatch(given); given == id || (id != "" && made != nil && !strings.HasPrefix(id, made[1])) {
 			return ""
 		}
 		return flag
@@ -122,8 +122,8 @@ func withoutIDFlag(flags, id string) string {
 
 // withoutIDSetting also takes out the setting of another node's agent, whose note a tool that rewrites YAML has dropped.
 func (k kubelet) withoutIDSetting(config string) string {
-	return idSetting.ReplaceAllStringFunc(config, func(line string) string {
-		made := madeID.FindStringSubmatch(idSetting.FindStringSubmatch(line)[1])
+	return idSetting().ReplaceAllStringFunc(config, func(line string) string {
+		made := madeID().FindStringSubmatch(idSetting().FindStringSubmatch(line)[1])
 		if strings.HasSuffix(line, idSettingNote) || (made != nil && k.name != "" && made[1] != "byoh://"+k.name+"/") {
 			return ""
 		}
@@ -161,7 +161,7 @@ func (p *Platform) handOver(k kubelet, id string) (place, error) {
 		if strings.Contains(flags, idFlag(id)+" ") || strings.Contains(flags, idFlag(id)+`"`) {
 			return flags
 		}
-		return flagsStart.ReplaceAllLiteralString(withoutIDFlag(flags, id), kubeadmArgs+`="`+idFlag(id)+" ")
+		return flagsStart().ReplaceAllLiteralString(withoutIDFlag(flags, id), kubeadmArgs+`="`+idFlag(id)+" ")
 	})
 }
 
@@ -176,7 +176,7 @@ func (p *Platform) writeIDFile(id string, where place, variable string) error {
 	if old, _ := p.Root.Read(idFile); string(old) == content {
 		return nil
 	}
-	return hostfs.Replace(p.Root.Path(idFile), []byte(content), 0o644)
+	return hostfs.Save(p.Root.Path(idFile), []byte(content), 0o644)
 }
 
 // remove does not fail for a file that is absent, even on a read-only disk.

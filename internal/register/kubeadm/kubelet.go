@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
 
+	"nodegate/internal/hostfs"
 	"nodegate/internal/register"
 )
 
@@ -92,11 +93,7 @@ func (p *Platform) readKubelet(ctx context.Context) kubelet {
 }
 
 func (p *Platform) readEnv(k *kubelet, unit Unit) {
-	k.env, k.setBy = map[string]string{}, map[string]string{}
-	for _, setting := range unit.Environment {
-		name, value, _ := strings.Cut(setting, "=")
-		k.env[name] = value
-	}
+	k.env, k.setBy = hostfs.Env(unit.Environment), map[string]string{}
 	for i, pattern := range slices.Concat(unit.EnvFiles, k.command.sourced()) {
 		k.envFiles = append(k.envFiles, pattern)
 		if pattern == idFile || pattern == oneStartFile {
@@ -110,7 +107,7 @@ func (p *Platform) readEnv(k *kubelet, unit Unit) {
 				text = withoutIDFlag(text, k.handedID)
 			}
 			if i >= len(unit.EnvFiles) {
-				text = export.ReplaceAllString(text, "")
+				text = export().ReplaceAllString(text, "")
 			}
 			for name, value := range parseEnvFile(text) {
 				k.env[name], k.setBy[name] = value, pattern

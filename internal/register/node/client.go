@@ -7,7 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"nodegate/internal/check"
@@ -31,8 +30,8 @@ func NewClient(ctx context.Context, target Target, dial kube.DialFunc) (*Client,
 }
 
 // Get returns nil if there is no such Node.
-func (c *Client) Get(ctx context.Context) (*corev1.Node, error) {
-	node, err := kube.Read[*corev1.Node](ctx, c.Request(http.MethodGet, nodes, c.Name))
+func (c *Client) Get(ctx context.Context) (*kube.Node, error) {
+	node, err := kube.Read[*kube.Node](ctx, c.Request(http.MethodGet, nodes, c.Name))
 	// A 404 from something that is not the apiserver is no evidence.
 	if apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) {
 		return nil, nil
@@ -41,7 +40,7 @@ func (c *Client) Get(ctx context.Context) (*corev1.Node, error) {
 }
 
 // Watch is kube.Watch.
-func (c *Client) Watch(ctx context.Context, report func(*corev1.Node, error)) {
+func (c *Client) Watch(ctx context.Context, report func(*kube.Node, error)) {
 	kube.Watch(ctx, c.Client, nodes, c.Name, report)
 }
 

@@ -10,8 +10,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"nodegate/internal/kube"
 	"nodegate/test/certs"
 	"nodegate/test/fixture"
@@ -55,7 +53,7 @@ func TestWatchIsPingedOftenOnlyDuringAHold(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			go client.Watch(t.Context(), func(*corev1.Node, error) {})
+			go client.Watch(t.Context(), func(*kube.Node, error) {})
 			time.Sleep(time.Second)
 			writes.Store(0)
 			time.Sleep(10 * time.Minute)

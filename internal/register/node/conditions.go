@@ -4,11 +4,11 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"nodegate/internal/check"
 	"nodegate/internal/gate"
+	"nodegate/internal/kube"
 )
 
 // Reasons that make NetworkUnavailable the agent's own.
@@ -17,20 +17,10 @@ const (
 	releasedReason = "NodegateReleased"
 )
 
-// Condition is the zero value if the Node has none of that type.
-func Condition(node *corev1.Node, kind corev1.NodeConditionType) corev1.NodeCondition {
-	for _, condition := range node.Status.Conditions {
-		if condition.Type == kind {
-			return condition
-		}
-	}
-	return corev1.NodeCondition{}
-}
-
 // HasOwnConditions reports whether DeleteConditions has anything to delete.
-func HasOwnConditions(node *corev1.Node) bool {
+func HasOwnConditions(node *kube.Node) bool {
 	return slices.ContainsFunc(check.Table, func(d check.Definition) bool {
-		return Condition(node, corev1.NodeConditionType(d.Condition)).Type != ""
+		return node.Condition(d.Condition).Type != ""
 	})
 }
 
@@ -43,12 +33,12 @@ func (s State) Summary() gate.Node {
 	if by := s.Client.holdSeenBy.Load(); by != nil {
 		summary.WritePending = time.Now().Before(*by)
 	}
-	summary.Ready = Condition(s.Node, corev1.NodeReady).Status == corev1.ConditionTrue
-	switch c := Condition(s.Node, corev1.NodeNetworkUnavailable); {
+	summary.Ready = s.Node.Condition(kube.NodeReady).IsTrue()
+	switch c := s.Node.Condition(kube.NetworkUnavailable); {
 	case c.Reason == HoldReason:
-		summary.Held = c.Status == corev1.ConditionTrue
+		summary.Held = c.IsTrue()
 	case c.Type != "" && c.Reason != releasedReason:
-		summary.HeldByOther = c.Status == corev1.ConditionTrue
+		summary.HeldByOther = c.IsTrue()
 		summary.OtherWriterAt = c.LastTransitionTime.Time
 		if c.LastHeartbeatTime.After(summary.OtherWriterAt) {
 			summary.OtherWriterAt = c.LastHeartbeatTime.Time
@@ -59,17 +49,17 @@ func (s State) Summary() gate.Node {
 
 // Changes returns the conditions that have to be written; none if the Node already says the same.
 // A changed message alone is not worth a write.
-func Changes(node *corev1.Node, action gate.ConditionAction, checks []check.Check, now time.Time) []corev1.NodeCondition {
-	var changes []corev1.NodeCondition
-	want := func(kind corev1.NodeConditionType, isTrue bool, reason, message string) {
-		next := corev1.NodeCondition{
-			Type: kind, Status: corev1.ConditionFalse, Reason: reason, Message: message,
+func Changes(node *kube.Node, action gate.ConditionAction, checks []check.Check, now time.Time) []kube.NodeCondition {
+	var changes []kube.NodeCondition
+	want := func(kind string, isTrue bool, reason, message string) {
+		next := kube.NodeCondition{
+			Type: kind, Status: metav1.ConditionFalse, Reason: reason, Message: message,
 			LastHeartbeatTime: metav1.NewTime(now), LastTransitionTime: metav1.NewTime(now),
 		}
 		if isTrue {
-			next.Status = corev1.ConditionTrue
+			next.Status = metav1.ConditionTrue
 		}
-		old := Condition(node, kind)
+		old := node.Condition(kind)
 		if old.Status == next.Status {
 			next.LastTransitionTime = old.LastTransitionTime
 		}
@@ -79,14 +69,14 @@ func Changes(node *corev1.Node, action gate.ConditionAction, checks []check.Chec
 	}
 	switch action {
 	case gate.SetNetworkUnavailable:
-		want(corev1.NodeNetworkUnavailable, true, HoldReason,
+		want(kube.NetworkUnavailable, true, HoldReason,
 			"This node has a CNI config that does not work yet. The NodegateCNIReady condition, or `nodegate status` on the host, says why.")
 	case gate.ClearNetworkUnavailable:
-		want(corev1.NodeNetworkUnavailable, false, releasedReason, "nodegate does not hold this node.")
+		want(kube.NetworkUnavailable, false, releasedReason, "nodegate does not hold this node.")
 	}
 	for _, c := range checks {
 		if kind, isTrue := c.Condition(); kind != "" {
-			want(corev1.NodeConditionType(kind), isTrue, string(c.Reason), c.Message)
+			want(kind, isTrue, string(c.Reason), c.Message)
 		}
 	}
 	return changes

@@ -3,8 +3,6 @@ package node
 import (
 	"context"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"nodegate/internal/check"
 	"nodegate/internal/kube"
 	"nodegate/internal/worker"
@@ -23,7 +21,7 @@ type Target struct {
 // Machine is how kubelet identifies its host. Either part shows that a Node is this host's.
 type Machine struct{ MachineID, BootID string }
 
-func (m Machine) mayOwn(node *corev1.Node) bool {
+func (m Machine) mayOwn(node *kube.Node) bool {
 	return m == Machine{} || m.MachineID == node.Status.NodeInfo.MachineID || m.BootID == node.Status.NodeInfo.BootID
 }
 
@@ -32,7 +30,7 @@ type State struct {
 	Check check.Check
 	// Known is false while the Node cannot be read. Node is nil then, and also if there is none.
 	Known bool
-	Node  *corev1.Node
+	Node  *kube.Node
 	// Client shares the watch's connection.
 	Client *Client
 
@@ -66,13 +64,13 @@ func (m *Monitor) SetTarget(ctx context.Context, target Target) {
 			m.worker.Update(ctx, func(s *State) { s.Check = check.Fail(check.NodeUnreachable, "%v", err) })
 			return
 		}
-		client.Watch(ctx, func(node *corev1.Node, err error) {
+		client.Watch(ctx, func(node *kube.Node, err error) {
 			m.worker.Update(ctx, func(s *State) { m.record(s, client, node, err) })
 		})
 	})
 }
 
-func (m *Monitor) record(s *State, client *Client, node *corev1.Node, err error) {
+func (m *Monitor) record(s *State, client *Client, node *kube.Node, err error) {
 	if s.Check.Applies() && s.Known != (err == nil) {
 		m.onReachability()
 	}
@@ -85,10 +83,9 @@ func (m *Monitor) record(s *State, client *Client, node *corev1.Node, err error)
 	case !client.Machine.mayOwn(node):
 		s.Node, s.Check = nil, check.Fail(check.NodeMissing, "Node %s belongs to another machine, of which this disk is a copy", client.Name)
 	default:
-		if Condition(node, corev1.NodeNetworkUnavailable).Reason == HoldReason {
+		if node.Condition(kube.NetworkUnavailable).Reason == HoldReason {
 			client.holdSeenBy.Store(nil)
 		}
-		node.ManagedFields, node.Status.Images = nil, nil // the bulk of a Node, and of no use here
 		s.Check = check.Pass(check.Node, "Node %s is registered", client.Name)
 		s.Seen, s.ProviderID = true, node.Spec.ProviderID
 	}

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -28,26 +27,26 @@ type statusPatch[C any] struct {
 
 // Write applies conditions, provided that the Node is still the one that they were decided on.
 // If they add NetworkUnavailable, only that is written, and the rest has to be asked for again.
-func (c *Client) Write(ctx context.Context, seen *corev1.Node, conditions []corev1.NodeCondition) error {
-	hold := slices.IndexFunc(conditions, func(c corev1.NodeCondition) bool { return c.Reason == HoldReason })
+func (c *Client) Write(ctx context.Context, seen *kube.Node, conditions []kube.NodeCondition) error {
+	hold := slices.IndexFunc(conditions, func(c kube.NodeCondition) bool { return c.Reason == HoldReason })
 	if hold >= 0 {
 		latest := new(time.Now().Add(kube.RequestTimeout + kube.WatchLag))
 		c.holdSeenBy.Store(latest)
 		defer func() { c.holdSeenBy.CompareAndSwap(latest, new(time.Now().Add(kube.WatchLag))) }()
 	}
-	if hold >= 0 && Condition(seen, corev1.NodeNetworkUnavailable).Type == "" {
+	if hold >= 0 && seen.Condition(kube.NetworkUnavailable).Type == "" {
 		return c.addHold(ctx, seen, conditions[hold])
 	}
-	var patch statusPatch[corev1.NodeCondition]
-	patch.Metadata.ResourceVersion, patch.Status.Conditions = seen.ResourceVersion, conditions
+	var patch statusPatch[kube.NodeCondition]
+	patch.Metadata.ResourceVersion, patch.Status.Conditions = seen.Metadata.ResourceVersion, conditions
 	return send(ctx, c, types.StrategicMergePatchType, patch)
 }
 
 // addHold has to land before kubelet reports Ready. Controllers write a new Node many times, so a resourceVersion
 // precondition would keep failing. An apply that is not forced conflicts only if someone else has written this very condition.
-func (c *Client) addHold(ctx context.Context, seen *corev1.Node, hold corev1.NodeCondition) error {
-	patch := statusPatch[corev1.NodeCondition]{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Node"}}
-	patch.Metadata.Name, patch.Metadata.UID, patch.Status.Conditions = c.Name, seen.UID, []corev1.NodeCondition{hold}
+func (c *Client) addHold(ctx context.Context, seen *kube.Node, hold kube.NodeCondition) error {
+	patch := statusPatch[kube.NodeCondition]{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Node"}}
+	patch.Metadata.Name, patch.Metadata.UID, patch.Status.Conditions = c.Name, seen.Metadata.UID, []kube.NodeCondition{hold}
 	return send(ctx, c, types.ApplyYAMLPatchType, patch)
 }
 

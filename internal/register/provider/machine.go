@@ -8,10 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"regexp"
 	"strings"
 
 	"nodegate/internal/hostfs"
+	"nodegate/internal/lazy"
 )
 
 const (
@@ -20,7 +20,7 @@ const (
 	dmiSerialFile = "/sys/class/dmi/id/product_serial"
 )
 
-var hex128 = regexp.MustCompile(`^[0-9a-f]{32}$`)
+var hex128 = lazy.Regexp(`^[0-9a-f]{32}$`)
 
 // Machine tells a host from a clone of its disk. Its fields are hashes, or empty where the host has no such value.
 type Machine struct {
@@ -55,7 +55,7 @@ func keyedHash(key string, fields ...string) string {
 
 func machineID(root hostfs.Root) (string, error) {
 	id, err := root.Line(machineIDFile)
-	if err == nil && (!hex128.MatchString(id) || strings.Trim(id, "0") == "") {
+	if err == nil && (!hex128().MatchString(id) || strings.Trim(id, "0") == "") {
 		err = fmt.Errorf("%s holds no machine ID; `systemd-machine-id-setup` makes one", machineIDFile)
 	}
 	return id, err
@@ -88,7 +88,7 @@ func vsphere(_ context.Context, _ Settings, h Host) (string, error) {
 	}
 	digits, isVMware := strings.CutPrefix(serial, "VMware-")
 	digits = strings.ToLower(strings.NewReplacer(" ", "", "-", "").Replace(digits))
-	if !isVMware || !hex128.MatchString(digits) {
+	if !isVMware || !hex128().MatchString(digits) {
 		return "", fmt.Errorf("%s holds %q, not VMware- and 16 bytes", dmiSerialFile, serial)
 	}
 	return fmt.Sprintf("vsphere://%s-%s-%s-%s-%s", digits[:8], digits[8:12], digits[12:16], digits[16:20], digits[20:]), nil

@@ -2,23 +2,24 @@ package provider
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
+
+	"nodegate/internal/lazy"
 )
 
 const maxLength = 512
 
 var (
 	// What shells, systemd, Jinja, cloud-init, Ansible, Go templates and sed leave behind when a value is missing.
-	placeholder = regexp.MustCompile(`PROVIDER_?ID|(^|[^A-Z])(CHANGE|REPLACE)_?ME($|[^A-Z])|(?i:CI_MISSING_JINJA_VAR)|__omit_place_holder__|AnsibleUndefined|/N/?A$|[{}` + "`" + `]|\[\[|\$[(\w]|<.*>|ds\.meta_data|` +
+	placeholder = lazy.Regexp(`PROVIDER_?ID|(^|[^A-Z])(CHANGE|REPLACE)_?ME($|[^A-Z])|(?i:CI_MISSING_JINJA_VAR)|__omit_place_holder__|AnsibleUndefined|/N/?A$|[{}` + "`" + `]|\[\[|\$[(\w]|<.*>|ds\.meta_data|` +
 		`%[!G-Zg-z]|%[a-f]($|/)|__[A-Z][A-Z_]*__|@[A-Z][A-Z_]*@|(^|/)\(?(None|null|NULL|nil|undefined)\)?($|/)`)
 	// Windows writes a UUID in braces.
-	bracedUUID  = regexp.MustCompile(`\{[[:xdigit:]-]{36}\}`)
-	unprintable = regexp.MustCompile(`[^!-~\pL]|["'\\]`)
+	bracedUUID  = lazy.Regexp(`\{[[:xdigit:]-]{36}\}`)
+	unprintable = lazy.Regexp(`[^!-~\pL]|["'\\]`)
 	// Anything else would be escaped by Bottlerocket's template.
-	unsafeCharacter = regexp.MustCompile(`[^A-Za-z0-9._:/+~()@,%-]`)
+	unsafeCharacter = lazy.Regexp(`[^A-Za-z0-9._:/+~()@,%-]`)
 	// Firmware without a UUID reports all zeros or all ones, or this pattern. cloud-init without a data source has one ID for all hosts.
-	blankPart = regexp.MustCompile(`(?i)/((s\.)?i-0*|[0-]{32,}|[f-]{32,}|0\.0\.0\.0|iid-datasource(-none)?|03000200-0400-0500-0006-000700080009)(/|$)`)
+	blankPart = lazy.Regexp(`(?i)/((s\.)?i-0*|[0-]{32,}|[f-]{32,}|0\.0\.0\.0|iid-datasource(-none)?|03000200-0400-0500-0006-000700080009)(/|$)`)
 )
 
 // Plausible says why id cannot be any provider's. A Node keeps its ID for life, so doubt counts against it.
@@ -37,13 +38,13 @@ func Plausible(id string) error {
 		return fmt.Errorf("%w: it has more than one line", ErrMalformed)
 	case strings.HasPrefix(id, "-"):
 		fault = "is the next flag, so the value is missing"
-	case placeholder.MatchString(bracedUUID.ReplaceAllString(id, "")):
+	case placeholder().MatchString(bracedUUID().ReplaceAllString(id, "")):
 		fault = "holds a placeholder that was never filled in"
-	case unprintable.MatchString(id):
-		fault = fmt.Sprintf("holds %q", unprintable.FindString(id))
+	case unprintable().MatchString(id):
+		fault = fmt.Sprintf("holds %q", unprintable().FindString(id))
 	case strings.HasSuffix(id, "/") || strings.HasSuffix(id, ":") || gap:
 		fault = "has an empty part"
-	case blankPart.MatchString(id):
+	case blankPart().MatchString(id):
 		fault = "has a part that stands for no value"
 	default:
 		return nil

@@ -188,7 +188,7 @@ func (s Settings) checkForm(id string) error {
 	if err := Plausible(id); err != nil {
 		return err
 	}
-	if unsafe := unsafeCharacter.FindString(id); unsafe != "" {
+	if unsafe := unsafeCharacter().FindString(id); unsafe != "" {
 		return fmt.Errorf("%w: %q holds %q; only letters, digits and . _ : / + ~ - ( ) @ , %% are allowed", ErrMalformed, id, unsafe)
 	}
 	if d := definitions[s.Name]; !regexp.MustCompile(`^(` + d.pattern + `)$`).MatchString(id) {

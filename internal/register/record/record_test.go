@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"testing"
 
+	"nodegate/internal/hostfs"
 	"nodegate/internal/register/provider"
 )
 
@@ -173,7 +174,10 @@ func TestMalformedIDIsNeverWritten(t *testing.T) {
 func TestRacingProcessesAgree(t *testing.T) {
 	if dir := os.Getenv("RECORD_RACE_DIR"); dir != "" {
 		_, _ = os.Stdin.Read(make([]byte, 1)) // the starting gun
-		got, err := Disk(dir).Commit(recordOf(fmt.Sprint(os.Getpid()), "new"))
+		got, err := Record{}, hostfs.ErrLocked
+		for errors.Is(err, hostfs.ErrLocked) { // as the agent does, on a machine so busy that the wait for the lock runs out
+			got, err = Disk(dir).Commit(recordOf(fmt.Sprint(os.Getpid()), "new"))
+		}
 		fmt.Print(got.ProviderID, err)
 		syscall.Exit(0)
 	}

@@ -1,0 +1,60 @@
+package kube
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Node is the part of one that the agent reads. The types of k8s.io/api would cost megabytes on every node.
+type Node struct {
+	Metadata struct {
+		UID               types.UID
+		ResourceVersion   string
+		CreationTimestamp metav1.Time
+		Annotations       map[string]string
+	}
+	Spec struct {
+		ProviderID, PodCIDR string
+		Unschedulable       bool
+		Taints              []struct{ Key, Effect string }
+	}
+	Status struct {
+		Conditions []NodeCondition
+		Addresses  []NodeAddress
+		NodeInfo   struct{ MachineID, BootID string }
+	}
+}
+
+// NodeAddress is one of a Node's.
+type NodeAddress struct{ Type string }
+
+// NodeCondition is one of a Node's.
+type NodeCondition struct {
+	Type               string                 `json:"type"`
+	Status             metav1.ConditionStatus `json:"status"`
+	LastHeartbeatTime  metav1.Time            `json:"lastHeartbeatTime"`
+	LastTransitionTime metav1.Time            `json:"lastTransitionTime"`
+	Reason             string                 `json:"reason,omitempty"`
+	Message            string                 `json:"message,omitempty"`
+}
+
+// Types of NodeCondition.
+const (
+	NodeReady          = "Ready"
+	NetworkUnavailable = "NetworkUnavailable"
+)
+
+// Condition is the zero value if there is no Node, or if it has none of that type.
+func (n *Node) Condition(kind string) NodeCondition {
+	if n != nil {
+		for _, condition := range n.Status.Conditions {
+			if condition.Type == kind {
+				return condition
+			}
+		}
+	}
+	return NodeCondition{}
+}
+
+// IsTrue is false of the zero value too.
+func (c NodeCondition) IsTrue() bool { return c.Status == metav1.ConditionTrue }

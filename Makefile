@@ -14,7 +14,7 @@ SHELL := /usr/bin/env sh
 DIST ?= dist
 ARCHES ?= amd64 arm64
 FORMATS ?= deb rpm tar.gz
-KUBE_VERSIONS ?= 1.29.4 1.30.3 1.31.4 1.32.3 1.33.4 1.34.3
+KUBE_VERSIONS ?= 1.29.4 1.30.3 1.31.4 1.32.3 1.33.4 1.34.3 1.35.4 1.36.3 1.37.2
 SOURCES := go.mod go.sum $(shell find cmd internal -name '*.go' ! -name '*_test.go')
 GO_BUILD := go build -trimpath -buildvcs=false -tags grpcnotrace -ldflags '-s -w -X main.version=$(VERSION)'
 LAB_TEST := go test -count=1 -v -parallel 4
@@ -22,7 +22,7 @@ LAB_TEST := go test -count=1 -v -parallel 4
 UNIT_TEST = $(if $(shell command -v gcc),CGO_ENABLED=1 go test -race,go test) $$(go list ./... | grep -v '/test/e2e$$')
 
 .PHONY: help build macos packages image eksa-image push install uninstall setup demo test test-unit compile-unit test-e2e test-without-agent \
-	test-versions test-cnis test-capi test-doctor test-bottlerocket test-race test-model fuzz chaos bench fleet soak lint clean go
+	test-versions test-vm test-arm64 test-cnis test-capi test-doctor test-bottlerocket test-race test-model fuzz chaos bench fleet soak lint clean go
 
 build: go ## Build bin/nodegate
 	$(GO_BUILD) -o bin/nodegate ./cmd/agent
@@ -92,6 +92,16 @@ test-without-agent: setup ## Check that every scenario fails without the agent
 test-versions: setup ## Run the join scenarios on each of KUBE_VERSIONS
 	for version in $(KUBE_VERSIONS); do LAB_KUBE_VERSION=$$version $(LAB_TEST) -timeout 30m -run '^TestJoin' ./test/e2e || exit; done
 
+test-vm: export LAB_KUBE_VERSION ?= $(lastword $(KUBE_VERSIONS))
+test-vm: export LAB_PATIENCE ?= 5m
+test-vm: setup ## Cut the power of virtual machines, copy their disks and set their clocks
+	@scripts/setup.sh emulators
+	$(LAB_TEST) -tags long -parallel 2 -timeout 3h -run '$(or $(RUN),^TestVM)' ./test/e2e $(if $(SEED),-first $(SEED) -lives 1)
+
+test-arm64: go ## Run the unit tests and the commands for arm64, under emulation
+	@scripts/setup.sh emulators
+	GOARCH=arm64 go test -count=1 -exec '$(CURDIR)/scripts/as-arm64.sh' ./cmd/... ./internal/... ./test/compat
+
 test-cnis: setup ## Join with each real CNI, and test the latch, on containerd 1.6 and 2
 	for containerd in 1 2; do LAB_CONTAINERD=$$containerd $(LAB_TEST) -tags long -timeout 2h -run '^Test(CNI|Flannel|Latch|Evidence)' ./test/e2e || exit; done
 
@@ -114,11 +124,11 @@ test-model: go ## Check the decision against its model on a million histories
 fuzz: go ## Fuzz each parser for FUZZTIME
 	scripts/fuzz.sh $(or $(FUZZTIME),30s)
 
-chaos: setup ## Make 100 real joins under seeded faults; SEED=n replays one
+chaos: setup ## Make 300 real joins under seeded faults; SEED=n replays one
 	$(LAB_TEST) -tags long -timeout 3h -run '^TestUnderFaults$$/joins' ./test/chaos $(if $(SEED),-seed $(SEED))
 
 bench: setup ## Measure latency, memory and load
-	$(LAB_TEST) -tags long -timeout 1h -run '^$$' -bench '$(or $(RUN),Agent|CNI)' -benchtime 1x ./test/bench
+	$(LAB_TEST) -tags long -timeout 1h -run '^$$' -bench '$(or $(RUN),Agent|Idle|CNI)' -benchtime 1x ./test/bench
 
 fleet: setup ## Run 1,000 loops through an outage
 	$(LAB_TEST) -tags long -timeout 1h -run '^TestFleet$$' ./test/bench

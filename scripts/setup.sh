@@ -1,5 +1,5 @@
 #!/bin/sh
-# setup.sh go|lab|lint...: installs what is missing for building, for the lab, or for the linters.
+# setup.sh go|lab|emulators|lint...: installs what is missing for building, for the lab, for emulation, or for the linters.
 # Programs that apt does not have go into .tools/.
 set -eu
 cd "$(dirname "$0")/.."
@@ -61,13 +61,14 @@ for what; do
   case $what in
   go) setup_go ;;
   lab) apt_install mmdebstrap debian-archive-keyring util-linux iproute2 procps git lintian rpm ;;
+  emulators) apt_install qemu-system-x86 qemu-user openssh-client e2fsprogs ;;
   lint)
     has shellcheck || apt_install shellcheck
     linter golangci-lint $golangci_version github.com/golangci/golangci-lint/v2/cmd/golangci-lint
     linter actionlint $actionlint_version github.com/rhysd/actionlint/cmd/actionlint
     ;;
   *)
-    echo "usage: $0 go|lab|lint..." >&2
+    echo "usage: $0 go|lab|emulators|lint..." >&2
     exit 2
     ;;
   esac

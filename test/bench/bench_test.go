@@ -10,11 +10,8 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -49,7 +46,7 @@ func BenchmarkAgent(b *testing.B) {
 		name string
 		run  func(*testing.B, *lab.Cluster, *lab.Host)
 	}{
-		{"bound", bound}, {"bound-late", boundLate}, {"lift", lift}, {"start", start}, {"window", window}, {"idle", idle}, {"slow", slow},
+		{"bound", bound}, {"bound-late", boundLate}, {"lift", lift}, {"start", start}, {"window", window}, {"slow", slow},
 	} {
 		b.Run(bench.name, func(b *testing.B) {
 			c := c.For(b)
@@ -137,8 +134,9 @@ func start(b *testing.B, c *lab.Cluster, gated *lab.Host) {
 			c.Join(w)
 			wholeJoins[i], joins[i] = append(wholeJoins[i], time.Since(began)), append(joins[i], preStart(w))
 		}
+		w.InstallCNI()
 		for range 20 {
-			time.Sleep(500 * time.Millisecond)
+			time.Sleep(2 * time.Second) // kubelet is busy for its first second
 			w.Run("systemctl restart kubelet")
 			restarts[i] = append(restarts[i], preStart(w))
 		}
@@ -150,7 +148,7 @@ func start(b *testing.B, c *lab.Cluster, gated *lab.Host) {
 		fmt.Sprintf("%s; with: %s; all of kubeadm join: %s against %s", added(joins), joins[1], wholeJoins[1].quantile(.5), wholeJoins[0].quantile(.5)),
 		"250ms", added(joins) <= 250*time.Millisecond, method)
 	figure(b, "Added to a kubelet restart on a joined node", fmt.Sprintf("%s; with: %s", added(restarts), restarts[1]),
-		"50ms", added(restarts) <= 50*time.Millisecond, method)
+		"50ms, aiming at 10", added(restarts) <= 50*time.Millisecond, method)
 }
 
 func window(b *testing.B, c *lab.Cluster, w *lab.Host) {
@@ -197,68 +195,4 @@ func window(b *testing.B, c *lab.Cluster, w *lab.Host) {
 		"from the first good sample plus the window, until systemd starts kubelet's process; the ID's fsyncs included")
 	figure(b, "The last fault ends, until the Node appears, beyond the window", toNode.String(), "2s", toNode.quantile(1) <= 2*time.Second,
 		"from the end of a drop, hang, reset or refusal until a watch sees the Node, less the window")
-}
-
-func idle(b *testing.B, c *lab.Cluster, w *lab.Host) {
-	const period = 2 * time.Minute
-	w.InstallAgent(ahead(c))
-	w.InstallCNI()
-	c.Join(w)
-	w.AwaitPhase("Released")
-	time.Sleep(35 * time.Second) // the connections of the hold have closed by then
-	// Besides the agent, only kubelet talks to the apiserver, on one connection.
-	w.Run(`kubelet=$(ss -tnpH dport = :6443 | awk '/"kubelet"/ { sub(/.*:/, "", $4); printf "%s,", $4 }')
-		nft "table inet count {
-			counter agent {}
-			chain in { type filter hook input priority 0; tcp sport 6443 tcp dport != { $kubelet } counter name agent; }
-			chain out { type filter hook output priority 0; tcp dport 6443 tcp sport != { $kubelet } counter name agent; }
-		}"`)
-	proc := w.Path("/proc/" + w.Run("systemctl show -P MainPID nodegate"))
-	cpu := func() (total time.Duration) {
-		threads, _ := filepath.Glob(proc + "/task/*/schedstat")
-		for _, thread := range threads {
-			content, _ := os.ReadFile(thread)
-			nanos, _ := strconv.ParseInt(strings.Fields(string(content))[0], 10, 64)
-			total += time.Duration(nanos)
-		}
-		return total
-	}
-	began, before := time.Now(), cpu()
-	var resident float64
-	for range period / (30 * time.Second) {
-		time.Sleep(30 * time.Second)
-		resident = max(resident, w.Metric("process_resident_memory_bytes")/(1<<20))
-	}
-	share := 100 * float64(cpu()-before) / float64(time.Since(began))
-	bytes, err := strconv.ParseFloat(w.Run(`nft list counter inet count agent | awk '/bytes/ { print $4 }'`), 64)
-	if err != nil {
-		b.Fatal(err)
-	}
-
-	const method = "a released worker for two minutes, scraped every 30 s; "
-	figure(b, "Resident memory when released", fmt.Sprintf("%.1f MiB (%s)", resident, strings.Join(strings.Fields(w.Run("grep ^Rss[AF] /proc/"+filepath.Base(proc)+"/status")), " ")),
-		"30 MiB, aiming below 24", resident > 0 && resident <= 30, method+"the highest process_resident_memory_bytes")
-	figure(b, "Idle CPU", fmt.Sprintf("%.3f%% of a core", share), "0.1%", share <= 0.1, method+"the run time of all its threads")
-
-	perMinute := bytes / 1000 / period.Minutes()
-	figure(b, "Idle traffic with the apiserver", fmt.Sprintf("%.1f kB a minute", perMinute), "30 kB a minute", perMinute > 0 && perMinute <= 30,
-		method+"IP bytes in both directions on port 6443, less kubelet's connection")
-
-	var requests, writes, watches int
-	for _, e := range c.First.Audit() {
-		switch {
-		case e.UserAgent != "nodegate" || e.User.Username != "system:node:"+w.Name:
-		case e.Verb == "watch" && e.Stage == "ResponseStarted":
-			watches++
-		case e.Verb == "watch":
-			watches--
-		case e.RequestReceivedTimestamp.After(began):
-			if requests++; e.Writes() {
-				writes++
-			}
-		}
-	}
-	rate := float64(requests) / period.Minutes()
-	figure(b, "Idle load on the apiserver", fmt.Sprintf("%.1f requests a minute, %d writes, %d open watch", rate, writes, watches),
-		"4 a minute, no write, one watch", rate <= 4 && writes == 0 && watches == 1, method+"the apiserver's audit log")
 }

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -19,6 +20,7 @@ import (
 	"go.uber.org/zap"
 
 	"nodegate/internal/agent"
+	"nodegate/internal/byoh"
 	"nodegate/internal/check"
 	"nodegate/internal/config"
 	"nodegate/internal/gate"
@@ -27,6 +29,7 @@ import (
 	"nodegate/internal/kube"
 	"nodegate/internal/output"
 	"nodegate/internal/register"
+	"nodegate/internal/register/kubeadm"
 	"nodegate/test/certs"
 	"nodegate/test/lab"
 )
@@ -45,12 +48,17 @@ func (joinedHost) Abort(error) error { return nil }
 
 func (joinedHost) ExtendStart(context.Context) (done func()) { return func() {} }
 
-// fleet is that many loops, each with a Node and a certificate of its own.
+// clusters are one in the lab, at two addresses and with two kinds of user.
+var clusters = [2]struct{ name, user string }{{"workload", "system:node:"}, {"management", "byoh:host:"}}
+
+// fleet is that many loops, each with a Node, a ByoHost and certificates of its own.
 type fleet struct {
-	dials, healthy atomic.Int64
+	// dials are by the index in clusters.
+	dials   [2]atomic.Int64
+	healthy atomic.Int64
 }
 
-func startFleet(t *testing.T, c *lab.Cluster, size int) *fleet {
+func startFleet(t *testing.T, c *lab.Management, size int) *fleet {
 	f, dir := &fleet{}, t.TempDir()
 	o, err := agent.System(zap.NewNop())
 	if err != nil {
@@ -60,15 +68,24 @@ func startFleet(t *testing.T, c *lab.Cluster, size int) *fleet {
 	o.Network = health.Network{
 		Path: func(netip.Addr) (health.Path, bool) { return health.Path{}, false },
 		Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
-			f.dials.Add(1)
+			if address == c.Endpoint {
+				f.dials[0].Add(1)
+			} else {
+				f.dials[1].Add(1)
+			}
 			return c.Switch.Dial(ctx, network, address)
 		},
 	}
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)
 	caPEM, ca := c.CA()
+	var names []string
 	for i := range size {
-		o, name := o, fmt.Sprintf("fleet-%d-%d", size, i)
+		names = append(names, fmt.Sprintf("fleet-%d-%d", size, i))
+	}
+	c.AddByoHosts("default", names...)
+	for _, name := range names {
+		o := o
 		c.CreateNode(name, "acme://"+name)
 		pair, err := certs.Issue(ca, pkix.Name{CommonName: "system:node:" + name, Organization: []string{"system:nodes"}})
 		if o.StateDir, o.RunDir = filepath.Join(dir, name), filepath.Join(dir, name, "run"); err != nil || os.MkdirAll(o.RunDir, 0o755) != nil {
@@ -77,10 +94,14 @@ func startFleet(t *testing.T, c *lab.Cluster, size int) *fleet {
 		api := kube.Endpoint{URL: "https://" + c.Endpoint, CA: caPEM, Cert: string(pair.Cert), Key: string(pair.Key)}
 		o.Platform = joinedHost{Situation: gate.Joined, NodeName: name, Cluster: api, API: api, CanPatchNode: true}
 		o.Root, o.ConfigPath = hostfs.Root(o.StateDir), filepath.Join(dir, "absent.yaml")
+		o.HostAgent = &byoh.HostAgent{Hostname: func() (string, error) { return name, nil }, Kubeadm: kubeadm.Bootstrap{Root: o.Root}}
+		if err := hostfs.Replace(o.Root.Path(lab.BYOHKubeconfig), []byte(c.Kubeconfig(c.Server, "byoh:host:"+name, "byoh:hosts")), 0o600); err != nil {
+			t.Fatal(err)
+		}
 		var counted int64
 		count := func(_ context.Context, pass output.Pass) output.Result { //nolint:unparam // an output has to return one
 			var now int64
-			if pass.Status.Check(check.Node).OK && pass.Status.Check(check.Endpoint).OK {
+			if pass.Status.Check(check.Node).OK && pass.Status.Check(check.Endpoint).OK && pass.Management.Host != nil {
 				now = 1
 			}
 			f.healthy.Add(now - counted)
@@ -94,15 +115,15 @@ func startFleet(t *testing.T, c *lab.Cluster, size int) *fleet {
 }
 
 func (f *fleet) await(t *testing.T, size int) {
-	lab.Eventually(t, "every loop sees the endpoint and its Node", func() bool { return f.healthy.Load() == int64(size) })
+	lab.Eventually(t, "every loop sees the endpoint, its Node and its ByoHost", func() bool { return f.healthy.Load() == int64(size) })
 }
 
-// perSecond counts the agents' requests in each second of a period. A watch counts once.
-func perSecond(audit []lab.AuditEvent, from time.Time, length time.Duration) (counts []int, total float64) {
+// perSecond counts the agents' requests as one kind of user in each second of a period. A watch counts once.
+func perSecond(audit []lab.AuditEvent, user string, from time.Time, length time.Duration) (counts []int, total float64) {
 	counts = make([]int, length/time.Second)
 	for _, e := range audit {
 		since := e.RequestReceivedTimestamp.Sub(from)
-		if e.UserAgent == "nodegate" && (e.Verb != "watch" || e.Stage == "ResponseStarted") && since >= 0 && since < length {
+		if e.UserAgent == "nodegate" && strings.HasPrefix(e.User.Username, user) && (e.Verb != "watch" || e.Stage == "ResponseStarted") && since >= 0 && since < length {
 			counts[since/time.Second]++
 			total++
 		}
@@ -114,7 +135,7 @@ func TestFleet(t *testing.T) {
 	if why := lab.Unavailable(); why != "" {
 		t.Fatal(why)
 	}
-	c := lab.NewCluster(t)
+	c := lab.NewCluster(t).AddClusterAPIKinds()
 	c.AwaitMirrorPod(c.First, "kube-apiserver")
 	// They would spend the machine on Nodes that have no kubelet.
 	c.First.StopStaticPod("kube-controller-manager")
@@ -124,33 +145,37 @@ func TestFleet(t *testing.T) {
 	for _, size := range []int{250, 1000} {
 		t.Run(fmt.Sprint(size), func(t *testing.T) {
 			f, n := startFleet(t, c.For(t), size), float64(size)
-			time.Sleep(10 * time.Second) // the first writes are over
+			time.Sleep(20 * time.Second) // the first writes are over
 			restBegan := time.Now()
 			time.Sleep(restLength)
 
-			dials, stopped := f.dials.Load(), time.Now()
+			f.dials[0].Store(0)
+			f.dials[1].Store(0)
+			stopped := time.Now()
 			c.First.StopStaticPod("kube-apiserver")
 			time.Sleep(outageLength)
-			dials = f.dials.Load() - dials
-			restarted := time.Now()
+			dials, restarted := [2]int64{f.dials[0].Load(), f.dials[1].Load()}, time.Now()
 			c.First.StartStaticPod("kube-apiserver")
 			back := c.First.AwaitAPIServer()
 			f.await(t, size)
 			recovered := time.Since(back)
 			time.Sleep(recoveryLength - time.Since(restarted))
 
-			audit := c.First.Audit()
-			_, idle := perSecond(audit, restBegan, restLength)
-			counts, recovery := perSecond(audit, restarted, recoveryLength)
-			peak := slices.Max(counts)
-			t.Logf("%d loops: at rest, %.2f requests a minute each; apiserver down, %.1f connection attempts a minute each", size,
-				idle/n/restLength.Minutes(), float64(dials)/n/restarted.Sub(stopped).Minutes())
-			t.Logf("recovery: %.2f requests each in the first minute, %d in the busiest second; all were back after %s\n%v",
-				recovery/n, peak, recovered.Round(100*time.Millisecond), counts)
-			if float64(peak) > recovery/8 {
-				t.Errorf("the recovery is not spread: %d of its %.0f requests came in one second", peak, recovery)
+			t.Logf("%d loops: all were back after %s", size, recovered.Round(100*time.Millisecond))
+			audit, requests := c.First.Audit(), 0.0
+			for i, cluster := range clusters {
+				_, idle := perSecond(audit, cluster.user, restBegan, restLength)
+				counts, recovery := perSecond(audit, cluster.user, restarted, recoveryLength)
+				peak := slices.Max(counts)
+				t.Logf("the %s cluster: at rest, %.2f requests a minute each; apiserver down, %.1f connection attempts a minute each", cluster.name,
+					idle/n/restLength.Minutes(), float64(dials[i])/n/restarted.Sub(stopped).Minutes())
+				t.Logf("its recovery: %.2f requests each in the first minute, %d in the busiest second\n%v", recovery/n, peak, counts)
+				if recovery == 0 || float64(peak) > recovery/8 {
+					t.Errorf("its recovery is not spread: %d of %.0f requests came in one second", peak, recovery)
+				}
+				requests += idle + recovery
 			}
-			perNode = append(perNode, (idle+recovery)/n)
+			perNode = append(perNode, requests/n)
 		})
 	}
 	if len(perNode) == 2 && (perNode[0] == 0 || perNode[1] > 1.25*perNode[0]) {

@@ -16,7 +16,7 @@ import (
 var (
 	onlySeed  = flag.Int("seed", 0, "replay this seed alone")
 	firstSeed = flag.Int("first", 1, "the first seed")
-	joins     = flag.Int("joins", 100, "the number of joins")
+	joins     = flag.Int("joins", 300, "the number of joins")
 )
 
 // Situations that a whole run has to meet, or it has not shown what it claims.
@@ -27,14 +27,25 @@ const (
 	joinedInOutage        = "a joined kubelet started during an outage"
 	leftoverHeld          = "a leftover CNI config was held"
 	slowHeld              = "a slow CNI daemon was held"
+	latched               = "the latch held while NetworkUnavailable was "
+	slowLink              = "the link was slow, with a loss of "
+	unitLayout            = "kubelet's unit was laid out as "
 )
 
 func required() []string {
-	all := []string{lostCreate, lostPatch, joinedInOutage, leftoverHeld, slowHeld, killWait + inRegistration}
-	for _, fault := range slices.Concat(networkOutages, apiOutages, []string{killDaemon, restartRuntime, restartAPIServer, moveVIP, churn, powerOff}) {
-		all = append(all, fault+inRegistration, fault+inScheduling)
+	all := []string{lostCreate, lostPatch, joinedInOutage, leftoverHeld, slowHeld, latched + "True", latched + "False", slowLink + "0", slowLink + "0.02"}
+	for _, fault := range slices.Concat(networkOutages, apiOutages, disruptions) {
+		if fault != clearCondition {
+			all = append(all, fault+inRegistration)
+		}
+		if fault != killWait {
+			all = append(all, fault+inScheduling)
+		}
 	}
-	return all
+	for layout := range lab.Layouts {
+		all = append(all, unitLayout+layout)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(all)))
 }
 
 var controllers = []string{"kube-controller-manager", "kube-scheduler"}
@@ -46,6 +57,8 @@ type testbed struct {
 	// before it has started kubelet, so joins share the lock until then. The VIP is on holders[0].
 	clusterFault sync.RWMutex
 	holders      [2]*lab.Host
+	// newer is the package to upgrade to.
+	newer string
 
 	mu              sync.Mutex
 	restarts, moves []span
@@ -76,7 +89,7 @@ func newTestbed(t *testing.T) *testbed {
 	c.Deb()
 	balancer := c.BootBare("balancer")
 	balancer.Balance(c.First)
-	return &testbed{Cluster: c, holders: [2]*lab.Host{c.First, balancer}, situations: map[string]int{}}
+	return &testbed{Cluster: c, holders: [2]*lab.Host{c.First, balancer}, newer: c.Artifact("packages", "1.0.1", ".deb"), situations: map[string]int{}}
 }
 
 // The two halves can run together, and the soak then meets the joins' faults as well as its own.
@@ -143,7 +156,7 @@ func (a *testbed) checkAll(t *testing.T, count int) {
 		t.Logf("%4d  %s", a.situations[situation], situation)
 	}
 	for _, situation := range required() {
-		if a.situations[situation] == 0 && count >= 100 {
+		if a.situations[situation] == 0 && count >= 300 {
 			t.Errorf("this never arose: %s", situation)
 		}
 	}

@@ -18,6 +18,8 @@ const (
 	unavailable = "NetworkUnavailable"
 	// theirs names the label, taint and condition that belong to another party.
 	theirs = "theirs"
+	// clearedByCNI is the reason with which another party sets the condition to False.
+	clearedByCNI = "FlannelIsUp"
 	// lag is the longest that a busy host takes from a decision to kubelet's start.
 	lag = time.Second
 	// slack is how long a hold may outlast its window on a host that shares two cores with a whole cluster.
@@ -47,9 +49,10 @@ type trace struct {
 	outages, cutOff, disruptions []span
 	versions                     []lab.NodeEvent
 	audit                        []lab.AuditEvent
-	cniFixed                     time.Time
-	boundEarly                   bool
-	output                       string
+	// unlatched is when the latch was first seen to be gone, and leftBehind what is there of it at the end.
+	cniFixed, unlatched time.Time
+	boundEarly          bool
+	output, leftBehind  string
 }
 
 // violations names each invariant that the join broke, by its number in docs/how-it-works.md.
@@ -62,6 +65,7 @@ func (tr trace) violations() (found []string) {
 	tr.checkRegistrationHold(report)
 	tr.checkJoinedStarts(report)
 	tr.checkSchedulingHold(report)
+	tr.checkLatch(report)
 	tr.checkOthers(report)
 	if strings.Contains(tr.output, lab.Token) || strings.Contains(tr.output, "PRIVATE KEY") {
 		report("6: a secret is in the output")
@@ -118,6 +122,8 @@ func (tr trace) checkJoinedStarts(report reporter) {
 		switch waited := s.started.Sub(s.asked); {
 		case !s.started.IsZero() && !slices.Contains(strings.Fields(s.args), "--provider-id="+tr.promisedID):
 			report("1: kubelet was started without its ID: %s", s.args)
+		case !s.started.IsZero() && !slices.Contains(strings.Fields(s.args), lab.OperatorFlag):
+			report("5: kubelet was started without the operator's flag: %s", s.args)
 		case s.joined && s.started.IsZero() && !interruptedBy(powerOff) && !interruptedBy(restartKubelet):
 			report("3: a joined kubelet was never started")
 		case s.joined && (waited >= window || (waited >= lag && !interruptedBy(powerOff))):
@@ -145,29 +151,50 @@ func (tr trace) longestWithoutFault(from, to time.Time) (longest time.Duration) 
 	return longest
 }
 
+// checkSchedulingHold has the condition set once. What a CNI writes there stands until the host's next boot.
 func (tr trace) checkSchedulingHold(report reporter) {
-	var holds int
-	var was bool
+	var was, everSet bool
+	var cleared time.Time
 	for _, version := range tr.versions {
-		is := held(&version.Object)
-		if is && !was {
-			holds++
-		}
-		if was && !is && version.Seen.Before(tr.cniFixed) {
+		is, byCNI := held(&version.Object), lab.ConditionOf(&version.Object, unavailable).Reason == clearedByCNI
+		rebooted := slices.ContainsFunc(tr.disruptions, func(d span) bool { return d.what == powerOff && d.from.After(cleared) && d.from.Before(version.Seen) })
+		switch quiet := tr.longestWithoutFault(tr.cniFixed, version.Seen); {
+		case byCNI && cleared.IsZero():
+			cleared = version.Seen
+		case is && !was && !cleared.IsZero() && !rebooted:
+			report("5: the agent wrote over a CNI's condition")
+		case is && !was && everSet && cleared.IsZero():
+			report("4: the Node became NetworkUnavailable again")
+		case was && !is && version.Seen.Before(tr.cniFixed):
 			report("2: the scheduling hold ended before CNI worked")
-		}
-		if quiet := tr.longestWithoutFault(tr.cniFixed, version.Seen); was && !is && quiet > slack {
+		case was && !is && quiet > slack:
 			report("4: the scheduling hold went on for %s with CNI working and no fault", quiet)
 		}
-		was = is
+		if was, everSet = is, everSet || is || byCNI; is {
+			cleared = time.Time{}
+		}
 	}
 	switch {
 	case was:
 		report("4: the Node is still NetworkUnavailable")
-	case holds != 1:
-		report("4: the Node became NetworkUnavailable %d times", holds)
+	case !everSet:
+		report("2: the Node never became NetworkUnavailable")
 	case tr.boundEarly:
 		report("2: a pod was bound before CNI worked")
+	}
+}
+
+func (tr trace) checkLatch(report reporter) {
+	if slices.ContainsFunc(tr.versions, func(v lab.NodeEvent) bool {
+		return v.Seen.Before(tr.cniFixed) && lab.ConditionOf(&v.Object, "Ready").Status == corev1.ConditionTrue
+	}) {
+		report("2: the Node was Ready before CNI worked")
+	}
+	if quiet := tr.longestWithoutFault(tr.cniFixed, tr.unlatched); quiet > slack {
+		report("4: the latch stayed for %s with CNI working and no fault", quiet)
+	}
+	if tr.leftBehind != "" {
+		report("4: the latch has left %s", tr.leftBehind)
 	}
 }
 

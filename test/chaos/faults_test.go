@@ -3,6 +3,7 @@
 package chaos
 
 import (
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strconv"
@@ -19,6 +20,9 @@ const recovery = 4 * time.Second
 // aftermath covers a restart that systemd has queued, and has yet to begin.
 const aftermath = 500 * time.Millisecond
 
+// watchdog is that of the daemon's unit.
+const watchdog = 30 * time.Second
+
 const churnLinks = `systemd-run -q -p RuntimeMaxSec=5 sh -c 'while sleep 0.05; do
 	ip link add a type veth peer name b; ip addr add 10.99.0.1/24 dev a; ip link set a up; ip link del a; done'`
 
@@ -28,7 +32,7 @@ func (r *run) play(steps []step) {
 	for _, s := range steps {
 		time.Sleep(s.rest)
 		if s.outage == "" {
-			r.disrupt(s.disruption)
+			r.disrupt(s)
 			continue
 		}
 		during, began := r.during(), time.Now()
@@ -36,7 +40,7 @@ func (r *run) play(steps []step) {
 		o := span{what: s.outage, from: time.Now()}
 		r.testbed.count(s.outage + during)
 		if s.disruption != "" {
-			r.disrupt(s.disruption)
+			r.disrupt(s)
 		}
 		time.Sleep(s.length - time.Since(o.from))
 		o.to = time.Now()
@@ -65,7 +69,8 @@ func (r *run) setOutage(name string) {
 	}
 }
 
-func (r *run) disrupt(disruption string) {
+func (r *run) disrupt(s step) {
+	disruption := s.disruption
 	if disruption == moveVIP || disruption == restartAPIServer {
 		r.testbed.clusterFault.Lock()
 		defer r.testbed.clusterFault.Unlock()
@@ -91,11 +96,49 @@ func (r *run) disrupt(disruption string) {
 		r.cutOff = append(r.cutOff, span{disruption, began, time.Now().Add(recovery)})
 	case moveVIP, restartAPIServer:
 		r.testbed.disrupt(disruption)
+	case stopDaemon:
+		w.Run("systemctl stop nodegate")
+	case freezeDaemon, hangDaemon:
+		if hit = w.OK("pkill -STOP -f '^/usr/bin/nodegate run'"); disruption == hangDaemon {
+			r.cutOff = append(r.cutOff, span{disruption, began, time.Now().Add(watchdog + recovery)})
+			break
+		}
+		time.Sleep(s.length)
+		w.Run("pkill -CONT -f '^/usr/bin/nodegate run' || true")
+	case upgrade:
+		w.Run("dpkg --force-confold -i " + r.testbed.newer)
+	case clearCondition:
+		r.c.Must(http.MethodPatch, "/api/v1/nodes/"+w.Name+"/status", fmt.Sprintf(
+			`{status: {conditions: [{type: %s, status: "False", reason: %s, lastHeartbeatTime: %q}]}}`, unavailable, clearedByCNI, time.Now().UTC().Format(time.RFC3339)))
+	case fillDisk:
+		w.Run("cat /dev/zero >/var/lib/nodegate/filler || true")
+		time.Sleep(s.length)
+		w.Run("rm /var/lib/nodegate/filler")
+	case rename:
+		hit = r.rename(s.length)
 	}
 	r.disruptions = append(r.disruptions, span{disruption, began, time.Now().Add(aftermath)})
 	if hit {
 		r.testbed.count(disruption + during)
 	}
+}
+
+// rename gives the host another name for a while. It reports false if kubelet is about to register, and would do so under that name.
+func (r *run) rename(length time.Duration) bool {
+	w, registered := r.host, len(r.c.History(r.host.Name)) > 0
+	if !registered {
+		time.Sleep(lag) // the outage is on, so a hold that has not ended by now will not
+		if r.during() != inRegistration {
+			return false
+		}
+	}
+	w.Run("hostname renamed-" + w.Name)
+	time.Sleep(length)
+	w.Run("hostname " + w.Name)
+	if registered { // as the remedy says
+		r.disrupt(step{disruption: restartKubelet})
+	}
+	return true
 }
 
 func (a *testbed) disrupt(disruption string) {

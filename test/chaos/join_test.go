@@ -4,6 +4,7 @@ package chaos
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -13,10 +14,7 @@ import (
 	"nodegate/test/lab"
 )
 
-const (
-	startsLog = "/var/lib/starts"
-	dropIns   = "/etc/systemd/system/kubelet.service.d/"
-)
+const startsLog = "/var/lib/starts"
 
 // run is one join.
 type run struct {
@@ -47,19 +45,29 @@ func (a *testbed) join(t *testing.T, seed int) {
 		if r.fronted {
 			w.BootstrapThrough(c.Front(r.front()))
 		}
+		if r.link != (lab.Link{}) {
+			w.SlowLink(r.link)
+			a.count(fmt.Sprint(slowLink, r.link.Loss))
+		}
 		r.endpointKnown = parseNanos(w.Run("date +%s%N -r /etc/kubernetes/bootstrap-kubelet.conf"))
-	})
+	}, slices.Contains(startsLater, r.layout))
+	a.count(unitLayout + r.layout)
 	r.play(r.held)
 	c.FirstEvent(w.Name)
 	c.Must("PATCH", "/api/v1/nodes/"+w.Name+"/status", `{status: {conditions: [{type: `+theirs+`, status: "True"}]}}`)
 	r.play(r.registered)
 
-	c.AwaitSchedulingHold(w.Name)
+	lab.Eventually(t, "the Node has the condition", func() bool { return c.Condition(w.Name, unavailable).Status != "" })
 	c.AwaitRuntimesWord(w.Name)
 	time.Sleep(500 * time.Millisecond) // the scheduler's chance to go wrong
 	r.boundEarly, r.cniFixed = c.Pod(w.Name).Spec.NodeName != "", time.Now()
+	if w.Has(lab.LatchPath) {
+		a.count(latched + string(c.Condition(w.Name, unavailable).Status))
+	}
 	r.fixCNI()
 	r.play(r.working)
+	lab.Eventually(t, "the latch is gone", func() bool { return !w.Has(lab.LatchPath) })
+	r.unlatched = time.Now()
 
 	if !r.kubeadmLost {
 		join.Succeeds()
@@ -76,20 +84,32 @@ func (a *testbed) join(t *testing.T, seed int) {
 	c.DeleteNode(w.Name)
 }
 
-func (a *testbed) startJoin(w *lab.Host, atKubeletStart func()) *lab.Join {
+// startJoin returns once kubelet's unit has been let go, or with awaitAnswer once the waiter has had an answer from the endpoint.
+func (a *testbed) startJoin(w *lab.Host, atKubeletStart func(), awaitAnswer bool) *lab.Join {
 	a.clusterFault.RLock()
 	defer a.clusterFault.RUnlock()
-	return a.StartJoin(w, lab.JoinOptions{AtKubeletStart: atKubeletStart})
+	join := a.StartJoin(w, lab.JoinOptions{AtKubeletStart: atKubeletStart})
+	if awaitAnswer && !lab.WithoutAgent {
+		lab.Eventually(w.T, "the endpoint has answered", func() bool { return w.OK(`grep -q '"subject":"[0-9]' /run/nodegate/waiter.json`) })
+	}
+	return join
 }
 
 func (r *run) prepare() {
 	w := r.host
-	w.Write(dropIns+"80-asked.conf", "[Service]\nExecStartPre=/bin/sh -c 'echo $$(date +%%s%%N) "+
+	lab.Layouts[r.layout].Apply(w)
+	w.Write(lab.DropIns+"80-asked.conf", "[Service]\nExecStartPre=/bin/sh -c 'echo $$(date +%%s%%N) "+
 		"$$(test -e /var/lib/kubelet/pki/kubelet-client-current.pem && echo joined || echo new) >>"+startsLog+"'\n")
 	w.Run("rm /usr/bin/kubelet")
-	w.Write("/usr/bin/kubelet", "#!/bin/sh\n[ -z \"$INVOCATION_ID\" ] || echo $(date +%s%N) started \"$@\" >>"+startsLog+"\nexec /lab/bin/kubelet \"$@\"\n")
+	// An ID in kubelet's config is logged as the flag that it stands for.
+	w.Write("/usr/bin/kubelet", `#!/bin/sh
+[ -n "$INVOCATION_ID" ] || exec /lab/bin/kubelet "$@"
+echo $(date +%s%N) started $(sed -n 's/^providerID: "\(.*\)".*/--provider-id=\1/p' /var/lib/kubelet/config.yaml) "$@" >>`+startsLog+`
+exec /lab/bin/kubelet "$@" --node-labels=`+theirs+`=yes --register-with-taints=`+theirs+":PreferNoSchedule\n")
 	w.Run("chmod +x /usr/bin/kubelet; truncate -s 1M /usr/bin/kubelet") // at that size the agent takes it for the binary, as on a stock host
-	w.Write("/etc/default/kubelet", fmt.Sprintf("KUBELET_EXTRA_ARGS=--node-labels=%s=yes --register-with-taints=%[1]s:PreferNoSchedule\n", theirs))
+	if r.smallDisk {
+		w.Run("mkdir /var/lib/nodegate; mount -t tmpfs -o size=1m tmpfs /var/lib/nodegate")
+	}
 	w.Write("/etc/systemd/system/cni-agent.service",
 		"[Service]\nExecStart=/shared/standin cni-agent /run/cilium/cilium.sock\n[Install]\nWantedBy=multi-user.target\n")
 	if r.slowCNI {
@@ -135,6 +155,7 @@ func (r *run) collect() {
 	w.Run("systemctl restart kubelet")
 	lab.Eventually(w.T, "kubelet's wrapper logs the start", func() bool { return w.OK("tail -n 1 " + startsLog + " | grep -q started") })
 	_, metrics := w.Scrape("/metrics")
+	r.leftBehind = w.LatchFiles()
 	r.journal = w.Run("journalctl -q --utc -o short-precise | grep nodegate")
 	r.output = fmt.Sprint(metrics, r.c.Events(w.Name), r.c.Node(w.Name), w.Run("nodegate status -o json"), r.journal)
 	r.recordedID, r.starts, r.versions = w.Run("nodegate provider-id"), r.readStarts(), r.c.History(w.Name)

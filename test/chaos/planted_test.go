@@ -21,10 +21,16 @@ func version(seen int64, status corev1.ConditionStatus) lab.NodeEvent {
 	return e
 }
 
+func cleared(seen int64) lab.NodeEvent {
+	e := version(seen, "False")
+	e.Object.Status.Conditions[0].Reason = clearedByCNI
+	return e
+}
+
 func goodTrace() trace {
-	const flag = "--provider-id=byoh://n/1"
+	const flag = "--provider-id=byoh://n/1 " + lab.OperatorFlag
 	return trace{
-		promisedID: "byoh://n/1", recordedID: "byoh://n/1", endpointKnown: at(0), cniFixed: at(30),
+		promisedID: "byoh://n/1", recordedID: "byoh://n/1", endpointKnown: at(0), cniFixed: at(30), unlatched: at(31),
 		starts:   []start{{asked: at(1), started: at(14), args: flag}, {asked: at(20), started: at(20), joined: true, args: flag}},
 		outages:  []span{{"drop", at(5), at(10)}, {"hang", at(19), at(22)}},
 		versions: []lab.NodeEvent{version(15, ""), version(16, "True"), version(31, "False")},
@@ -35,6 +41,8 @@ func TestCheckerFindsPlantedViolations(t *testing.T) {
 	interrupted := goodTrace()
 	interrupted.starts = slices.Insert(interrupted.starts, 1, start{asked: at(18), joined: true})
 	interrupted.disruptions = []span{{restartKubelet, at(18), at(19)}}
+	interrupted.versions = slices.Insert(interrupted.versions, 2, cleared(17), version(24, "True"))
+	interrupted.disruptions = append(interrupted.disruptions, span{powerOff, at(22), at(23)})
 	if found := slices.Concat(goodTrace().violations(), interrupted.violations()); len(found) > 0 {
 		t.Fatal(found)
 	}
@@ -59,10 +67,18 @@ func TestCheckerFindsPlantedViolations(t *testing.T) {
 		"3: a joined kubelet waited 5s":           func(tr *trace) { tr.starts[1].started = at(25) },
 		"4: the host never joined":                func(tr *trace) { tr.versions = nil },
 		"4: the Node is still NetworkUnavailable": func(tr *trace) { tr.versions = tr.versions[:2] },
-		"4: the Node became NetworkUnavailable 2": func(tr *trace) { tr.versions = append(tr.versions, version(32, "True"), version(33, "False")) },
-		"5: another party's":                      func(tr *trace) { tr.versions[2].Object.Spec.Taints = nil },
-		"5: the agent made a patch of":            func(tr *trace) { tr.audit = []lab.AuditEvent{{Verb: "patch", UserAgent: "nodegate"}} },
-		"6: a secret":                             func(tr *trace) { tr.output = "bearer " + lab.Token },
+		"2: the Node never became":                func(tr *trace) { tr.versions = tr.versions[:1] },
+		"5: the agent wrote over":                 func(tr *trace) { tr.versions = slices.Insert(tr.versions, 2, cleared(17), version(24, "True")) },
+		"5: kubelet was started without the":      func(tr *trace) { tr.starts[1].args = "--provider-id=byoh://n/1" },
+		"4: the latch stayed for 15s":             func(tr *trace) { tr.unlatched = at(45) },
+		"4: the latch has left":                   func(tr *trace) { tr.leftBehind = "latch.env" },
+		"2: the Node was Ready": func(tr *trace) {
+			tr.versions[1].Object.Status.Conditions[1] = corev1.NodeCondition{Type: "Ready", Status: "True"}
+		},
+		"4: the Node became NetworkUnavailable again": func(tr *trace) { tr.versions = append(tr.versions, version(32, "True"), version(33, "False")) },
+		"5: another party's":                          func(tr *trace) { tr.versions[2].Object.Spec.Taints = nil },
+		"5: the agent made a patch of":                func(tr *trace) { tr.audit = []lab.AuditEvent{{Verb: "patch", UserAgent: "nodegate"}} },
+		"6: a secret":                                 func(tr *trace) { tr.output = "bearer " + lab.Token },
 	} {
 		tr := goodTrace()
 		plant(&tr)

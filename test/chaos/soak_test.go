@@ -26,9 +26,9 @@ func (a *testbed) soak(t *testing.T) {
 	joined, held := c.Boot("soak-released"), c.Boot("soak-held")
 	joined.InstallAgent("apiserver: {stableFor: 1s}")
 	joined.InstallCNI()
-	a.startJoin(joined, func() {}).Succeeds()
+	a.startJoin(joined, func() {}, false).Succeeds()
 	held.InstallAgent("apiserver: {stableFor: 1h}", "hold: {timeout: 24h}")
-	a.startJoin(held, func() {})
+	a.startJoin(held, func() {}, false)
 	held.AwaitPhase("HoldingRegistration")
 
 	hosts, samples := []*lab.Host{joined, held}, map[string][]float64{}

@@ -9,14 +9,14 @@ import (
 
 // bundleHasNoSecret plants a secret in each source, each with the word "planted" in it. The tests of internal/redact have the rarer forms.
 func bundleHasNoSecret(t *testing.T, c *lab.Cluster, w *lab.Host) {
-	layout{files: map[string]string{
+	lab.Layout{Files: map[string]string{
 		"/etc/default/kubelet":                            "VAULT_ROLE=planted-env\nKUBELET_EXTRA_ARGS=--manifest-url-header=X-Token:planted-flag\n",
-		dropIns + "10-site.conf":                          service(`Environment="HTTP_PROXY=http://me:planted-proxy@192.0.2.1:3128" "SITE=planted-unit"`, `ExecStartPre=/bin/echo login password=planted-kubelet-log`),
-		"/etc/systemd/system/containerd.service.d/a.conf": service("ExecStartPre=/bin/echo Authorization: Bearer planted-runtime-log"),
+		dropIns + "10-site.conf":                          lab.Service(`Environment="HTTP_PROXY=http://me:planted-proxy@192.0.2.1:3128" "SITE=planted-unit"`, `ExecStartPre=/bin/echo login password=planted-kubelet-log`),
+		"/etc/systemd/system/containerd.service.d/a.conf": lab.Service("ExecStartPre=/bin/echo Authorization: Bearer planted-runtime-log"),
 		"/etc/cni/net.d/calico-kubeconfig":                "planted-beside",
 		// The plugin's name gets into the status, the history, doctor's findings and the agent's log.
 		"/etc/cni/net.d/10-site.conflist": network("site", `{"type":"gone token=planted-status","k8s_auth_token":"planted-cni","vendor":{"x":["planted-nested"]},"mtu":1450}`),
-	}}.apply(w)
+	}}.Apply(w)
 	w.Run("systemctl restart containerd")
 	w.InstallAgent(tinyWindow, "cni: {healthURL: 'http://me:planted-config@127.0.0.1:1/?k=planted-query'}")
 	c.Join(w)

@@ -192,7 +192,7 @@ var moreFaults = map[string]diagnosis{
 	},
 	"own-step": {
 		later: func(_ *lab.Cluster, w *lab.Host) {
-			w.Write(dropIns+"override.conf", service("ExecStartPre=/bin/ls /mnt/data"))
+			w.Write(dropIns+"override.conf", lab.Service("ExecStartPre=/bin/ls /mnt/data"))
 			w.Run("systemctl daemon-reload; systemctl restart kubelet || true")
 		},
 		symptom: kubeletIsDown,
@@ -224,11 +224,11 @@ var moreFaults = map[string]diagnosis{
 	},
 	"no-config": {later: sh("rm " + kubeletConfig + restartKubelet), symptom: kubeletIsDown, first: []string{"KubeletExiting", kubeletConfig, "no such file"}},
 	"no-drop-in": {
-		later:   sh("mv " + vendorDropIn + " /root/; sed -i '/^ExecStart/s/$/ --fail-swap-on=false/' /usr/lib/systemd/system/kubelet.service; systemctl daemon-reload" + restartKubelet),
+		later:   sh("mv " + lab.VendorDropIn + " /root/; sed -i '/^ExecStart/s/$/ --fail-swap-on=false/' /usr/lib/systemd/system/kubelet.service; systemctl daemon-reload" + restartKubelet),
 		symptom: logs("kubelet", "tandalone mode"),
 		first:   []string{"KubeletStandalone"},
 		remedy: func(_ *lab.Cluster, w *lab.Host, commands []string) {
-			w.Run("mv /root/10-kubeadm.conf " + vendorDropIn + "; " + commands[0])
+			w.Run("mv /root/10-kubeadm.conf " + lab.VendorDropIn + "; " + commands[0])
 		},
 	},
 	"read-only": {
@@ -432,7 +432,7 @@ func TestDoctorOnUnusualHosts(t *testing.T) {
 	nothing := sh("")
 	runScenarios(t, newCluster(t), map[string]scenario{
 		"no-journal": healthyAfter(func(_ *lab.Cluster, w *lab.Host) {
-			layout{files: map[string]string{dropIns + "log.conf": service("StandardOutput=append:/var/log/kubelet.log", "StandardError=inherit")}}.apply(w)
+			lab.Layout{Files: map[string]string{dropIns + "log.conf": lab.Service("StandardOutput=append:/var/log/kubelet.log", "StandardError=inherit")}}.Apply(w)
 		}, nothing, "Not checked: kubelet's log"),
 		"json":       healthyAfter(sh(withFlags("--logging-format=json -v=4")), nothing, fine),
 		"no-healthz": healthyAfter(nothing, sh(withFlags("--healthz-port=0")+restartKubelet), fine),
@@ -445,7 +445,7 @@ func TestDoctorOnUnusualHosts(t *testing.T) {
 		"satellite": healthyAfter(nothing, func(_ *lab.Cluster, w *lab.Host) { w.SlowLink(lab.Link{RoundTrip: 1600 * time.Millisecond}) }, fine),
 		"cordoned":  healthyAfter(nothing, func(c *lab.Cluster, w *lab.Host) { follow(c, w, "kubectl cordon "+w.Name) }, "kubectl uncordon cordoned"),
 		"recovered": healthyAfter(nothing, func(c *lab.Cluster, w *lab.Host) {
-			w.Write(dropIns+"quick.conf", service("RestartSec=1"))
+			w.Write(dropIns+"quick.conf", lab.Service("RestartSec=1"))
 			w.Run(swapOn + "\n" + refuseSwap + "; systemctl daemon-reload" + restartKubelet)
 			lab.Eventually(c.T, "kubelet has exited often", func() bool { return w.OK("[ $(systemctl show -P NRestarts kubelet) -ge 3 ]") })
 			w.Run("swapoff -a")

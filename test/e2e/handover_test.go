@@ -10,9 +10,9 @@ import (
 
 // These scenarios of TestUntidyHosts are about how the ID reaches kubelet.
 
-func joinsWithID(t *testing.T, c *lab.Cluster, w *lab.Host, l layout, id string, config ...string) {
+func joinsWithID(t *testing.T, c *lab.Cluster, w *lab.Host, l lab.Layout, id string, config ...string) {
 	t.Helper()
-	l.apply(w)
+	l.Apply(w)
 	w.InstallAgent(append(config, tinyWindow)...)
 	c.Join(w)
 	equal(t, "the Node's first ID", c.FirstEvent(w.Name).Object.Spec.ProviderID, id)
@@ -25,44 +25,44 @@ func joinsWithID(t *testing.T, c *lab.Cluster, w *lab.Host, l layout, id string,
 }
 
 func operatorsIDInAShellCommand(t *testing.T, c *lab.Cluster, w *lab.Host) {
-	joinsWithID(t, c, w, layout{files: map[string]string{
-		dropIns + "override.conf": execStart("/bin/sh -c 'exec /usr/bin/kubelet --provider-id=acme://rack1/7 " + stockArgs + "'"),
+	joinsWithID(t, c, w, lab.Layout{Files: map[string]string{
+		dropIns + "override.conf": lab.ExecStart("/bin/sh -c 'exec /usr/bin/kubelet --provider-id=acme://rack1/7 " + lab.StockArgs + "'"),
 	}}, "acme://rack1/7")
 }
 
 func operatorsIDIsComputedAtTheStart(t *testing.T, c *lab.Cluster, w *lab.Host) {
-	joinsWithID(t, c, w, layout{files: map[string]string{
-		dropIns + "override.conf": execStart("/bin/sh -c 'exec /usr/bin/kubelet --provider-id=acme://$$(hostname) " + stockArgs + "'"),
+	joinsWithID(t, c, w, lab.Layout{Files: map[string]string{
+		dropIns + "override.conf": lab.ExecStart("/bin/sh -c 'exec /usr/bin/kubelet --provider-id=acme://$$(hostname) " + lab.StockArgs + "'"),
 	}}, "acme://"+w.Name)
 }
 
 func laterStepAddsAnID(t *testing.T, c *lab.Cluster, w *lab.Host) {
-	joinsWithID(t, c, w, layout{files: map[string]string{
-		dropIns + "override.conf": service("ExecStartPre=/usr/local/bin/add-id"),
+	joinsWithID(t, c, w, lab.Layout{Files: map[string]string{
+		dropIns + "override.conf": lab.Service("ExecStartPre=/usr/local/bin/add-id"),
 		"/usr/local/bin/add-id":   "#!/bin/sh\ngrep -q provider-id " + flagsFile + " || sed -i 's,\"$, --provider-id=acme://late\",' " + flagsFile + "\n",
 	}}, "acme://late")
 }
 
 func operatorsIDIsSourcedIfItExists(t *testing.T, c *lab.Cluster, w *lab.Host) {
-	joinsWithID(t, c, w, layout{files: map[string]string{
-		dropIns + "override.conf": execStart("/usr/local/bin/wrapper"),
-		"/usr/local/bin/wrapper":  "#!/bin/sh\nif [ -f /etc/site ]; then . /etc/site; fi\nexec /usr/bin/kubelet ${SITE_ARGS:-} " + stockArgs + "\n",
+	joinsWithID(t, c, w, lab.Layout{Files: map[string]string{
+		dropIns + "override.conf": lab.ExecStart("/usr/local/bin/wrapper"),
+		"/usr/local/bin/wrapper":  "#!/bin/sh\nif [ -f /etc/site ]; then . /etc/site; fi\nexec /usr/bin/kubelet ${SITE_ARGS:-} " + lab.StockArgs + "\n",
 		"/etc/site":               "SITE_ARGS=--provider-id=acme://sourced\n",
 	}}, "acme://sourced")
 }
 
 func laterStepCopiesAnID(t *testing.T, c *lab.Cluster, w *lab.Host) {
-	joinsWithID(t, c, w, layout{files: map[string]string{
-		dropIns + "override.conf": service("ExecStartPre=/bin/mkdir -p /run/kubelet.d", "ExecStartPre=/bin/cp /etc/site.conf /run/kubelet.d/"),
+	joinsWithID(t, c, w, lab.Layout{Files: map[string]string{
+		dropIns + "override.conf": lab.Service("ExecStartPre=/bin/mkdir -p /run/kubelet.d", "ExecStartPre=/bin/cp /etc/site.conf /run/kubelet.d/"),
 		"/etc/default/kubelet":    "KUBELET_EXTRA_ARGS=--config-dir=/run/kubelet.d\n",
 		"/etc/site.conf":          "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\nproviderID: acme://copied\n",
 	}}, "acme://copied")
 }
 
 func unitThatTakesNoIDStillJoins(t *testing.T, c *lab.Cluster, w *lab.Host) {
-	joinsWithID(t, c, w, layout{
-		map[string]string{dropIns + "override.conf": execStart("/usr/bin/kubelet " + writtenOut + " --config=/etc/kubelet.yaml")},
-		"ln -s /var/lib/kubelet/config.yaml /etc/kubelet.yaml",
+	joinsWithID(t, c, w, lab.Layout{
+		Files:  map[string]string{dropIns + "override.conf": lab.ExecStart("/usr/bin/kubelet " + lab.WrittenOut + " --config=/etc/kubelet.yaml")},
+		Script: "ln -s /var/lib/kubelet/config.yaml /etc/kubelet.yaml",
 	}, "")
 	contains(t, "the remedy", w.AwaitReason("KubeletUnitUnsupported").Remedy, "$NODEGATE_KUBELET_ARGS")
 
@@ -73,9 +73,9 @@ func unitThatTakesNoIDStillJoins(t *testing.T, c *lab.Cluster, w *lab.Host) {
 }
 
 func laterStepAddsALabel(t *testing.T, c *lab.Cluster, w *lab.Host) {
-	layout{files: map[string]string{
-		dropIns + "override.conf": service(`ExecStartPre=/bin/sed -i '/rack=/! s/"$$/ --node-labels=rack=a1"/' ` + flagsFile),
-	}}.apply(w)
+	lab.Layout{Files: map[string]string{
+		dropIns + "override.conf": lab.Service(`ExecStartPre=/bin/sed -i '/rack=/! s/"$$/ --node-labels=rack=a1"/' ` + flagsFile),
+	}}.Apply(w)
 	w.InstallAgent(tinyWindow)
 	c.Join(w)
 	equal(t, "the Node's first label", c.FirstEvent(w.Name).Object.Labels["rack"], "a1")
@@ -85,7 +85,7 @@ func laterStepAddsALabel(t *testing.T, c *lab.Cluster, w *lab.Host) {
 func ungatedHostNeverReusesAnID(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.InstallAgent(tinyWindow)
 	c.Join(w)
-	w.Write(dropIns+"override.conf", service("ExecStartPre="))
+	w.Write(dropIns+"override.conf", lab.Service("ExecStartPre="))
 	w.Reset()
 	w.Run("hostname ungated-again")
 	c.Join(w)
@@ -95,8 +95,8 @@ func ungatedHostNeverReusesAnID(t *testing.T, c *lab.Cluster, w *lab.Host) {
 }
 
 func operatorsTimeoutStillApplies(t *testing.T, c *lab.Cluster, w *lab.Host) {
-	layout{files: map[string]string{dropIns + "20-theirs.conf": service("TimeoutStartSec=5", "RestartSec=1",
-		"ExecStartPre=/bin/sh -c '! rm /run/hang-once || exec sleep 600'")}}.apply(w)
+	lab.Layout{Files: map[string]string{dropIns + "20-theirs.conf": lab.Service("TimeoutStartSec=5", "RestartSec=1",
+		"ExecStartPre=/bin/sh -c '! rm /run/hang-once || exec sleep 600'")}}.Apply(w)
 	w.InstallAgent(tinyWindow)
 	c.Join(w)
 	before := w.KubeletPID()
@@ -106,7 +106,7 @@ func operatorsTimeoutStillApplies(t *testing.T, c *lab.Cluster, w *lab.Host) {
 }
 
 func holdOutlastsTheStartTimeout(t *testing.T, c *lab.Cluster, w *lab.Host) {
-	layout{files: map[string]string{dropIns + "override.conf": service("TimeoutStartSec=3")}}.apply(w)
+	lab.Layout{Files: map[string]string{dropIns + "override.conf": lab.Service("TimeoutStartSec=3")}}.Apply(w)
 	w.InstallAgent(longWindow)
 	undo := slowBinary(w)
 	join := c.StartJoin(w, lab.JoinOptions{})

@@ -37,7 +37,7 @@ func unrenderedTemplateIsHeld(t *testing.T, c *lab.Cluster, w *lab.Host) {
 }
 
 func laterStepRenamesTheHost(t *testing.T, c *lab.Cluster, w *lab.Host) {
-	layout{files: map[string]string{"/etc/site-name": "asset42\n", dropIns + "override.conf": service("ExecStartPre=/bin/hostname -F /etc/site-name")}}.apply(w)
+	lab.Layout{Files: map[string]string{"/etc/site-name": "asset42\n", dropIns + "override.conf": lab.Service("ExecStartPre=/bin/hostname -F /etc/site-name")}}.Apply(w)
 	w.InstallAgent(tinyWindow)
 	c.Join(w)
 	equal(t, "the ID, which BYOH refuses if it has the old name", c.FirstEvent("asset42").Object.Spec.ProviderID, "")
@@ -47,7 +47,7 @@ func laterStepRenamesTheHost(t *testing.T, c *lab.Cluster, w *lab.Host) {
 
 func laterStepAddsACloudController(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	const step = `ExecStartPre=/bin/sed -i '/cloud-provider/! s/"$$/ --cloud-provider=external"/' `
-	layout{files: map[string]string{dropIns + "override.conf": service(step + flagsFile)}}.apply(w)
+	lab.Layout{Files: map[string]string{dropIns + "override.conf": lab.Service(step + flagsFile)}}.Apply(w)
 	w.InstallAgent(tinyWindow)
 	c.Join(w)
 	c.FirstEvent(w.Name)
@@ -125,7 +125,7 @@ func liveNodeBootstrapsAgain(recorded bool) scenario {
 
 func unusualIDIsAccepted(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	const id = "azure:///subscriptions/1234/resourceGroups/edge(prod)/providers/Microsoft.Compute/virtualMachines/w1"
-	joinsWithID(t, c, w, layout{files: map[string]string{"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--provider-id=" + id + "\n"}},
+	joinsWithID(t, c, w, lab.Layout{Files: map[string]string{"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--provider-id=" + id + "\n"}},
 		id, "providerID: {provider: none}")
 }
 

@@ -33,9 +33,9 @@ spec:
 }
 
 func laterStepStartsTheRuntime(t *testing.T, c *lab.Cluster, w *lab.Host) {
-	layout{files: map[string]string{
-		dropIns + "override.conf": service("ExecStartPre=/bin/systemctl start --no-block --job-mode=ignore-dependencies containerd"),
-	}}.apply(w)
+	lab.Layout{Files: map[string]string{
+		dropIns + "override.conf": lab.Service("ExecStartPre=/bin/systemctl start --no-block --job-mode=ignore-dependencies containerd"),
+	}}.Apply(w)
 	w.InstallAgent(tinyWindow)
 	c.StartJoin(w, lab.JoinOptions{AtKubeletStart: func() { w.Run("systemctl stop containerd") }}).Succeeds()
 	worksAlone(t)
@@ -43,10 +43,10 @@ func laterStepStartsTheRuntime(t *testing.T, c *lab.Cluster, w *lab.Host) {
 }
 
 func laterStepBypassesTheProxy(t *testing.T, c *lab.Cluster, w *lab.Host) {
-	layout{files: map[string]string{
-		dropIns + "proxy.conf":    service("Environment=HTTPS_PROXY=http://127.0.0.1:3128", "EnvironmentFile=-/run/no-proxy.env", "ExecStartPre=/usr/local/bin/no-proxy"),
+	lab.Layout{Files: map[string]string{
+		dropIns + "proxy.conf":    lab.Service("Environment=HTTPS_PROXY=http://127.0.0.1:3128", "EnvironmentFile=-/run/no-proxy.env", "ExecStartPre=/usr/local/bin/no-proxy"),
 		"/usr/local/bin/no-proxy": "#!/bin/sh\n[ ! -e /var/lib/kubelet/config.yaml ] || echo NO_PROXY=" + lab.VIP + " >/run/no-proxy.env\n",
-	}}.apply(w)
+	}}.Apply(w)
 	w.InstallAgent(tinyWindow)
 	c.Join(w)
 	worksAlone(t)
@@ -54,7 +54,7 @@ func laterStepBypassesTheProxy(t *testing.T, c *lab.Cluster, w *lab.Host) {
 }
 
 func laterStepAddsTheRoute(t *testing.T, c *lab.Cluster, w *lab.Host) {
-	layout{files: map[string]string{dropIns + "override.conf": service("ExecStartPre=-/bin/ip route del unreachable " + lab.VIP)}}.apply(w)
+	lab.Layout{Files: map[string]string{dropIns + "override.conf": lab.Service("ExecStartPre=-/bin/ip route del unreachable " + lab.VIP)}}.Apply(w)
 	w.InstallAgent(tinyWindow)
 	c.StartJoin(w, lab.JoinOptions{AtKubeletStart: func() { w.Run("ip route add unreachable " + lab.VIP) }}).Succeeds()
 	worksAlone(t)

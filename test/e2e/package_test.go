@@ -14,11 +14,10 @@ import (
 
 func TestPackage(t *testing.T) {
 	c := sharedCluster(t)
-	c.Deb()
-	newer := c.Artifact("packages", "1.0.1", ".deb")
 	clone := cloneAndBuild(t, c)
 	runScenarios(t, c, map[string]scenario{
-		"lifecycle":       installedUpgradedRemovedPurged(newer),
+		"lifecycle":       installedUpgradedRemovedPurged(debs(c)),
+		"lifecycle-rpm":   installedUpgradedRemovedPurged(rpms(c)),
 		"remove-held":     removedDuringARegistrationHold,
 		"remove-conflict": removedDuringAConflict,
 		"remove-cut-off":  removedWithTheClusterOutOfReach,
@@ -28,12 +27,26 @@ func TestPackage(t *testing.T) {
 	})
 }
 
-func installedUpgradedRemovedPurged(newer string) scenario {
+// packages are the commands of one package manager. upgrade may be repeated.
+type packages struct{ install, upgrade, remove, purge string }
+
+func debs(c *lab.Cluster) packages {
+	return packages{"dpkg -i " + c.Deb(), "dpkg -i " + c.Artifact("packages", "1.0.1", ".deb") + " </dev/null", "dpkg --remove nodegate", "dpkg --purge nodegate"}
+}
+
+// rpms leave the state and a changed config behind, as is usual for that format.
+func rpms(c *lab.Cluster) packages {
+	return packages{
+		"rpm -i " + c.Artifact("packages", "1.0.0", ".rpm") + "; systemctl is-enabled nodegate; rpm -V nodegate",
+		"rpm -U --replacepkgs " + c.Artifact("packages", "1.0.1", ".rpm"), "rpm -e nodegate",
+		"rm -r /etc/nodegate/config.yaml.rpmsave /var/lib/nodegate /var/lib/kubelet/nodegate.env /run/nodegate; rmdir /etc/nodegate",
+	}
+}
+
+func installedUpgradedRemovedPurged(p packages) scenario {
 	return func(t *testing.T, c *lab.Cluster, w *lab.Host) {
 		w.Run("systemctl disable --now kubelet; dpkg --purge kubelet; systemctl daemon-reload")
-		if !lab.WithoutAgent {
-			w.Run("dpkg -i " + c.Deb())
-		}
+		withAgent(func() { w.Run(p.install) })
 		w.Configure(longWindow)
 		w.InstallKubelet()
 		w.LeaveCNIConfig()
@@ -45,7 +58,7 @@ func installedUpgradedRemovedPurged(newer string) scenario {
 			"systemd-analyze verify --man=no nodegate.service nodegate-standby.service kubelet.service")
 		t.Log(w.Run("systemd-analyze security nodegate.service | tail -n 1"))
 
-		w.Run("dpkg -i " + newer + " </dev/null")
+		w.Run(p.upgrade)
 		contains(t, "the version", w.Run("nodegate version"), "1.0.1")
 		contains(t, "the config after an upgrade", w.Run("cat "+lab.ConfigPath), longWindow)
 		c.StaysUnregistered(w.Name, 2*time.Second)
@@ -55,18 +68,18 @@ func installedUpgradedRemovedPurged(newer string) scenario {
 
 		c.PodStaysUnbound(w.Name)
 		kubelet, daemon := w.KubeletPID(), w.Run("systemctl show -P MainPID nodegate")
-		w.Run("dpkg -i " + newer)
+		w.Run(p.upgrade)
 		c.PodStaysUnbound(w.Name)
 		if w.Run("systemctl show -P MainPID nodegate") == daemon {
 			t.Fatal("the upgrade did not restart the daemon")
 		}
 
-		w.Run("dpkg --remove nodegate")
+		w.Run(p.remove)
 		equal(t, unavailable, c.Condition(w.Name, unavailable).Status, no)
 		equal(t, "the agent's own condition", c.Condition(w.Name, "NodegateCNIReady").Type, "")
 		c.AwaitPodBound(w.Name)
 		equal(t, "kubelet's PID after two upgrades and a removal", w.KubeletPID(), kubelet)
-		w.Run("test -e /var/lib/nodegate/provider-id.json; systemctl restart kubelet; dpkg --purge nodegate")
+		w.Run("test -e /var/lib/nodegate/provider-id.json; systemctl restart kubelet; " + p.purge)
 		equal(t, "what the purge left", w.Run("find /etc /usr /var/lib /run -xdev -name '*nodegate*' ! -path '/run/systemd/*'"), "")
 	}
 }

@@ -102,10 +102,15 @@ func operatorsOwnIDIsKept(t *testing.T, c *lab.Cluster, w *lab.Host) {
 func clonedDiskNeverTakesTheOriginalsID(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.InstallAgent(tinyWindow)
 	c.Join(w)
+	copyGetsAnIDOfItsOwn(t, c, w)
+}
+
+// copyGetsAnIDOfItsOwn boots a copy of a node in its place, and joins that again.
+func copyGetsAnIDOfItsOwn(t *testing.T, c *lab.Cluster, w *lab.Host) (twin *lab.Host) {
 	original := registeredWithID(t, c, w.Name)
 	w.PowerOff()
 
-	twin := w.Clone(w.Name) // the worst case: it has the same name too
+	twin = w.Clone(w.Name) // the worst case: it has the same name too
 	twin.AwaitReason("IDFromOtherHost")
 	if strings.Contains(twin.KubeletArgs(), original) {
 		t.Fatal("the copy's kubelet was given the original's ID")
@@ -116,9 +121,10 @@ func clonedDiskNeverTakesTheOriginalsID(t *testing.T, c *lab.Cluster, w *lab.Hos
 	c.DeleteNode(w.Name)
 	join.Succeeds()
 	lab.Eventually(t, "the copy registers", func() bool { return c.Node(w.Name) != nil })
-	if id := c.Node(w.Name).Spec.ProviderID; id == original || !strings.HasPrefix(id, "byoh://cloned/") {
+	if id := c.Node(w.Name).Spec.ProviderID; id == original || !strings.HasPrefix(id, "byoh://"+w.Name+"/") {
 		t.Fatalf("the copy registered as %q, and the original was %q", id, original)
 	}
+	return twin
 }
 
 func renamedHostGetsANewID(t *testing.T, c *lab.Cluster, w *lab.Host) {

@@ -115,7 +115,7 @@ func purgeStopsTheDaemonDespitePolicy(t *testing.T, c *lab.Cluster, w *lab.Host)
 func removalStopsAStandbyThatIsStarting(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.Write("/etc/systemd/system/nodegate-standby.service.d/slow.conf", "[Service]\nExecCondition=\nExecStartPre=/bin/sleep 80\n")
 	joinHeld(t, c, w)
-	// The lab's hosts take only the deb, so the other packages' scripts run on its files.
+	// The other packages' scripts run on the deb's files, so that one hold does for all three.
 	for _, script := range []string{"rpm/preun", "install.sh"} {
 		text, err := os.ReadFile("../../packaging/" + script)
 		if err != nil {

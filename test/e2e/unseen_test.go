@@ -47,7 +47,7 @@ func execPluginIsUsed(worksForAgent bool) scenario {
 			script = "grep -q kubelet /proc/$PPID/comm && " + script
 		}
 		id, secret, _ := strings.Cut(lab.Token, ".")
-		layout{files: map[string]string{"/usr/local/bin/get-token": "#!/bin/sh\n" + script + "\n", "/etc/default/kubelet": "HALF=" + id + "\n"}}.apply(w)
+		lab.Layout{Files: map[string]string{"/usr/local/bin/get-token": "#!/bin/sh\n" + script + "\n", "/etc/default/kubelet": "HALF=" + id + "\n"}}.Apply(w)
 		w.InstallAgent(tinyWindow)
 		c.StartJoin(w, lab.JoinOptions{AtKubeletStart: func() {
 			w.BootstrapThrough(front)

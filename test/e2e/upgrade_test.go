@@ -79,7 +79,7 @@ func doctorExits(t *testing.T, w *lab.Host, want int) {
 }
 
 func upgradedDuringARegistrationHold(t *testing.T, c *lab.Cluster, w *lab.Host) {
-	layout{files: map[string]string{dropIns + "20-timeout.conf": service("TimeoutStartSec=3")}}.apply(w) // which the hold has outlasted
+	lab.Layout{Files: map[string]string{dropIns + "20-timeout.conf": lab.Service("TimeoutStartSec=3")}}.Apply(w) // which the hold has outlasted
 	w.InstallReleasedAgent(longWindow)
 	join := c.StartJoin(w, broken(w, lab.Refuse))
 	w.Flap(time.Second, 0, lab.Refuse)

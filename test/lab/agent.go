@@ -83,7 +83,7 @@ func (h *Host) Configure(lines ...string) {
 		config += "providerID: {provider: byoh}\n"
 	}
 	h.Write(ConfigPath+".new", config)
-	must(h.T, os.Rename(h.Path(ConfigPath+".new"), h.Path(ConfigPath)))
+	h.Run("mv " + ConfigPath + ".new " + ConfigPath)
 }
 
 // Status is the public JSON of `nodegate status` and `nodegate doctor`. It is declared apart

@@ -42,11 +42,11 @@ func cached(t T, name string, build func(dir string)) string {
 }
 
 // rootFS is named after its recipe, so that a change to the recipe rebuilds it.
-func rootFS(t T) string {
-	recipe := value(files.ReadFile("files/rootfs.sh"))(t)
-	return cached(t, fmt.Sprintf("rootfs-%.4x", sha256.Sum256(recipe)), func(dir string) {
+func rootFS(t T, name string) string {
+	recipe := value(files.ReadFile("files/" + name + ".sh"))(t)
+	return cached(t, fmt.Sprintf("%s-%.4x", name, sha256.Sum256(recipe)), func(dir string) {
 		// In a mount namespace of its own, an interrupted mmdebstrap leaves no mount behind.
-		run(t, exec.Command("unshare", "--mount", "sh", "-c", string(recipe), "rootfs.sh", dir))
+		run(t, exec.Command("unshare", "--mount", "sh", "-c", string(recipe), name, dir))
 	})
 }
 

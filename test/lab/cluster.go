@@ -20,6 +20,7 @@ type Options struct {
 	// EtcdGRPCOnly moves etcd's HTTP to another port.
 	EtcdGRPCOnly bool
 	// NoLocalMode turns ControlPlaneKubeletLocalMode off. Otherwise it is on from 1.31, as Cluster API has it.
+	// From 1.35 it cannot be turned off.
 	NoLocalMode bool
 	// Endpoint is a host and port in place of the VIP's.
 	Endpoint string
@@ -69,7 +70,10 @@ func (l *Lab) Init(h *Host, o Options) *Cluster {
 		"EtcdTag": etcdVersion + "-0", "SANs": fmt.Sprintf("%s, %q, %s", VIP, VIP6, VIPName),
 		"APIServerArgs": l.extraArgs(args...),
 	}
-	if l.Minor() >= 31 {
+	switch {
+	case l.Minor() >= 35:
+		params["Kubelet"] = "failCgroupV1: false"
+	case l.Minor() >= 31:
 		params["Gates"] = "ControlPlaneKubeletLocalMode: " + strconv.FormatBool(!o.NoLocalMode)
 	}
 	if !o.Stacked {

@@ -94,7 +94,7 @@ type AuditEvent struct {
 // Writes reports whether the request could change anything.
 func (e AuditEvent) Writes() bool { return !slices.Contains([]string{"get", "list", "watch"}, e.Verb) }
 
-// Audit reads a control plane's audit log: every write to a Node, and every request by a kubelet's credentials.
+// Audit reads a control plane's audit log: every write to a Node, and every request with the credentials of a kubelet or a BYOH host.
 func (h *Host) Audit() []AuditEvent {
 	file := value(os.Open(h.Path("/var/log/audit/audit.log")))(h.T)
 	defer file.Close()

@@ -55,7 +55,7 @@ func (c *Cluster) StartJoin(h *Host, o JoinOptions) *Join {
 			return h.Has("/run/lab-paused")
 		})
 		o.AtKubeletStart()
-		must(t, os.Remove(h.Path("/run/lab-pause")))
+		h.Run("rm /run/lab-pause")
 	}
 	return j
 }

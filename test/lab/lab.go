@@ -15,7 +15,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 )
@@ -28,7 +27,7 @@ type Lab struct {
 	Switch *Netns
 
 	dir, rootfs, release string
-	booted               *atomic.Int32
+	octets               octets
 }
 
 // Unavailable says why the lab cannot run here, or "" if it can.
@@ -58,8 +57,8 @@ func Start(t T) *Lab {
 		T:       t,
 		Version: cmp.Or(os.Getenv("LAB_KUBE_VERSION"), defaultVersion),
 		dir:     filepath.Join(cacheDir(t), "run"),
-		rootfs:  rootFS(t),
-		booted:  new(atomic.Int32),
+		rootfs:  rootFS(t, "rootfs"),
+		octets:  newOctets(),
 	}
 	l.release = release(t, l.Version, l.rootfs)
 	l.sweep()

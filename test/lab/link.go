@@ -31,6 +31,7 @@ func (h *Host) SlowLink(link Link) {
 	a, b := sw.tap(t, near), sw.tap(t, far)
 	sw.ip(t, "link add "+bridge+" type bridge", "link set "+bridge+" up", "link set "+h.port+" master "+bridge,
 		"link set "+near+" master "+bridge+" up", "link set "+far+" master br0 up")
+	t.Cleanup(func() { sw.ip(t, "link del "+bridge) })
 	go link.carry(a, b)
 	go link.carry(b, a)
 }

@@ -43,8 +43,8 @@ var managers = []manager{
 	{"byoh-manager", byohModule, "config", byohWebhookPort},
 }
 
-// Manage starts the managers, and makes the cluster known to them as "lab". They reach it as a workload cluster at workloadURL.
-func (c *Cluster) Manage(workloadURL string) *Management {
+// AddClusterAPIKinds installs the CRDs, and the roles of BYOH's hosts. It starts no manager.
+func (c *Cluster) AddClusterAPIKinds() *Management {
 	c.T.Helper()
 	m := &Management{Cluster: c, Server: "https://" + c.First.IP + ":6443"}
 	m.caPEM, m.ca = c.CA()
@@ -53,12 +53,19 @@ func (c *Cluster) Manage(workloadURL string) *Management {
 	}
 	m.Kubectl("label crd --all cluster.x-k8s.io/v1beta1=v1beta1")
 	m.Kubectl("wait crd --all --for condition=Established")
-	for _, manager := range managers {
-		m.start(manager)
-	}
 	rbac := m.share(managers[2], "rbac")
 	for _, file := range []string{"byohost_editor_role", "byohost_editor_clusterrolebinding", "secret_reader_clusterrole", "secret_reader_clusterrolebinding"} {
 		m.Kubectl("create -f " + rbac + "/" + file + ".yaml")
+	}
+	return m
+}
+
+// Manage starts the managers, and makes the cluster known to them as "lab". They reach it as a workload cluster at workloadURL.
+func (c *Cluster) Manage(workloadURL string) *Management {
+	c.T.Helper()
+	m := c.AddClusterAPIKinds()
+	for _, manager := range managers {
+		m.start(manager)
 	}
 	for _, manager := range managers {
 		m.addWebhooks(manager)

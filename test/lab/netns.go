@@ -15,12 +15,35 @@ import (
 
 // Addresses on the lab's bridge.
 const (
-	Gateway = "10.77.0.1"
-	VIP     = "10.77.0.250"
+	subnet  = "10.77.0."
+	Gateway = subnet + "1"
+	VIP     = subnet + "250"
 	VIP6    = "fd77::250"
 	// VIPName is in every host's /etc/hosts and in the apiserver's certificate.
 	VIPName = "api.lab.invalid"
 )
+
+// octets are the ends of the hosts' addresses that are free. The one that has been free for longest is taken first.
+type octets chan int
+
+func newOctets() octets {
+	free := make(octets, firstEtcdOctet)
+	for n := 11; n < firstEtcdOctet; n++ {
+		free <- n
+	}
+	return free
+}
+
+// take lends one until the test ends.
+func (free octets) take(t T) (n int) {
+	select {
+	case n = <-free:
+		t.Cleanup(func() { free <- n })
+	default:
+		t.Fatalf("the lab is out of addresses")
+	}
+	return n
+}
 
 // Netns is a network namespace that lives only as long as this process holds it.
 type Netns struct{ file *os.File }

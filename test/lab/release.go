@@ -1,11 +1,6 @@
 package lab
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
-	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -23,7 +18,6 @@ import (
 const (
 	defaultVersion = "1.34.3"
 	etcdVersion    = "3.6.17" // as in tools/go.mod
-	officialSite   = "https://dl.k8s.io/release"
 	// PodImage holds busybox, at /bin/busybox.
 	PodImage = "lab.invalid/pause:lab"
 )
@@ -55,53 +49,6 @@ func release(t T, version, rootfs string) string {
 			pack(t, images, component, "v"+version, content)
 		}
 	})
-}
-
-func fetchBinaries(t T, version, bin string) {
-	from := os.Getenv("LAB_KUBE_BIN")
-	if _, err := exec.LookPath("micromamba"); from == "" && err == nil {
-		prefix := bin + ".conda"
-		defer func() { must(t, os.RemoveAll(prefix)) }()
-		run(t, exec.Command("micromamba", "create", "-y", "-q", "-p", prefix, "-c", "conda-forge",
-			"kubernetes-server="+version, "kubernetes-node="+version, "kubernetes-client="+version))
-		from = filepath.Join(prefix, "bin")
-	}
-	for _, binary := range binaries {
-		if from != "" {
-			run(t, exec.Command("install", filepath.Join(from, binary), bin))
-			continue
-		}
-		url := fmt.Sprintf("%s/v%s/bin/linux/%s/%s", officialSite, version, runtime.GOARCH, binary)
-		must(t, download(url, filepath.Join(bin, binary)))
-	}
-}
-
-// download saves url, if it matches the checksum that is published beside it.
-func download(url, path string) error {
-	want, err := get(url + ".sha256")
-	if err != nil {
-		return err
-	}
-	content, err := get(url)
-	if err != nil {
-		return err
-	}
-	if sum := sha256.Sum256(content); !strings.HasPrefix(string(want), hex.EncodeToString(sum[:])) {
-		return fmt.Errorf("%s does not match its checksum", url)
-	}
-	return os.WriteFile(path, content, 0o755)
-}
-
-func get(url string) ([]byte, error) {
-	resp, err := http.Get(url)
-	if err != nil {
-		return nil, err
-	}
-	defer resp.Body.Close()
-	if resp.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("%s: %s", url, resp.Status)
-	}
-	return io.ReadAll(resp.Body)
 }
 
 // libraries lists what a binary needs at run time. A static PIE still names the loader.

@@ -51,7 +51,9 @@ func (l *Lab) Tool(name string) string {
 	return "/shared/bin/" + name
 }
 
-// UseContainerd2 replaces Debian's containerd 1.6. With LAB_CONTAINERD=2, every host does.
+func (l *Lab) wantsContainerd2() bool { return os.Getenv("LAB_CONTAINERD") == "2" || l.Minor() >= 35 }
+
+// UseContainerd2 replaces Debian's containerd. With LAB_CONTAINERD=2, and from Kubernetes 1.35, every host does.
 func (h *Host) UseContainerd2() {
 	h.T.Helper()
 	h.lab.Tool("containerd-shim-runc-v2")

@@ -38,6 +38,11 @@ const podsPath = "/api/v1/namespaces/default/pods"
 // LatchPath is where the agent's latch is, unless the runtime has another directory.
 const LatchPath = "/etc/cni/net.d/00-00-nodegate.json"
 
+// LatchFiles lists what the host has of a latch: the CNI config and its deadline.
+func (h *Host) LatchFiles() string {
+	return h.Run("find /etc/cni/net.d /var/lib/nodegate -name '00-00-*' -o -name latch.env")
+}
+
 // LeaveCNIConfig puts LeftoverCNI on the host.
 func (h *Host) LeaveCNIConfig() { h.Write("/etc/cni/net.d/10-old.conflist", LeftoverCNI) }
 

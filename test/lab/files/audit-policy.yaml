@@ -6,4 +6,4 @@ rules:
     verbs: [create, update, patch, delete]
     resources: [{resources: [nodes, nodes/status]}]
   - level: Metadata
-    userGroups: [system:nodes, system:bootstrappers]
+    userGroups: [system:nodes, system:bootstrappers, byoh:hosts]

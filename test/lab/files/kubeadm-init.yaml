@@ -37,3 +37,4 @@ failSwapOn: false
 evictionHard: {nodefs.available: "0%", imagefs.available: "0%", nodefs.inodesFree: "0%"}
 imageGCHighThresholdPercent: 100
 oomScoreAdj: 0
+{{with .Kubelet}}{{.}}{{end}}

@@ -3,7 +3,7 @@
 set -eu
 root=$1
 packages=systemd,systemd-sysv,dbus,containerd,runc,containernetworking-plugins,iptables,nftables,iproute2
-packages=$packages,busybox-static,conntrack,ipset,ethtool,procps,curl,mount,keepalived,haproxy,tinyproxy-bin,prometheus,make
+packages=$packages,busybox-static,conntrack,ipset,ethtool,procps,curl,mount,keepalived,haproxy,tinyproxy-bin,prometheus,make,rpm
 
 # The containerd package is kept so that a scenario can purge and reinstall it, as BYOH does.
 # shellcheck disable=SC2016 # mmdebstrap expands $1

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 )
 
 //go:embed all:files
@@ -24,10 +25,16 @@ func cacheDir(t T) string {
 	return value(filepath.Abs(dir))(t)
 }
 
+// building has a mutex for each entry, since scenarios run in parallel and one entry's build may need another.
+var building sync.Map
+
 // cached returns the cache entry of that name, which build fills on first use.
 // The entry appears by rename, so an interrupted build is never taken for a whole one.
 func cached(t T, name string, build func(dir string)) string {
 	t.Helper()
+	entry, _ := building.LoadOrStore(name, &sync.Mutex{})
+	entry.(*sync.Mutex).Lock()
+	defer entry.(*sync.Mutex).Unlock()
 	dir := filepath.Join(cacheDir(t), name)
 	if _, err := os.Stat(dir); err == nil {
 		return dir

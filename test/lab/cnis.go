@@ -3,6 +3,7 @@ package lab
 import (
 	"net/netip"
 	"os"
+	"sync"
 )
 
 // CNI is a real network, as its own manifest would install it. Its daemon uses the administrator's credential.
@@ -45,10 +46,12 @@ var (
 	}
 )
 
+var kubeconfigMu sync.Mutex
+
 // ShareKubeconfig lets every host read the administrator's kubeconfig, and returns its path there.
 func (c *Cluster) ShareKubeconfig() string {
-	toolsMu.Lock()
-	defer toolsMu.Unlock()
+	kubeconfigMu.Lock()
+	defer kubeconfigMu.Unlock()
 	if _, err := os.Stat(c.Shared("admin.conf")); err != nil {
 		must(c.T, os.WriteFile(c.Shared("admin.conf"), c.api.kubeconfig, 0o600))
 	}

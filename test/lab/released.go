@@ -14,8 +14,6 @@ const releasedCommit = "4bf7f0d"
 func (l *Lab) ReleasedDeb() string {
 	t := l.T
 	t.Helper()
-	builtMu.Lock()
-	defer builtMu.Unlock()
 	dir := cached(t, "nodegate-"+releasedCommit, func(dir string) {
 		const script = `mkdir "$2/source"; git -c safe.directory='*' -C "$0" archive -o "$2/source.tar" "$1" ||
 			{ echo "This needs a clone with its history: git fetch --unshallow"; exit 1; }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"sync"
 )
 
 // tools are the real programs that a host can be given. Each is pinned in a module of its own under tools/.
@@ -29,14 +28,10 @@ const (
 	byohModule = "github.com/vmware-tanzu/cluster-api-provider-bringyourownhost"
 )
 
-var toolsMu sync.Mutex
-
 // Tool builds a program unless it is cached, and returns its path on a host.
 func (l *Lab) Tool(name string) string {
 	t, tool := l.T, tools[name]
 	t.Helper()
-	toolsMu.Lock()
-	defer toolsMu.Unlock()
 	module, sources := filepath.Join("tools", tool.module), sha256.New()
 	for _, file := range value(filepath.Glob(filepath.Join(RepoDir(t), module, "*")))(t) {
 		sources.Write(value(os.ReadFile(file))(t))

@@ -8,7 +8,7 @@ log=$(mktemp)
 trap 'rm -f "$log"' EXIT
 
 # Some symptoms, such as a back-off or a taint that stays, take most of a minute to show.
-LAB_WITHOUT_AGENT=1 LAB_PATIENCE=75s go test -count=1 -v -parallel 4 -timeout 1h "$@" ./test/e2e >"$log" 2>&1 || true
+LAB_WITHOUT_AGENT=1 LAB_PATIENCE=${LAB_PATIENCE:-75s} go test -count=1 -v -parallel 4 -timeout 1h "$@" ./test/e2e >"$log" 2>&1 || true
 if grep -q '^panic' "$log"; then
   cat "$log"
   exit 1
@@ -16,7 +16,7 @@ fi
 
 awk '
   /^=== / { test = $3 }
-  /^ +[a-z_]+\.go:[0-9]+: / && !/: (waited|building|---) / && !(test in said) { said[test] = substr($0, index($0, ": ") + 2, 160) }
+  /^ +[a-z_]+\.go:[0-9]+: / && !/: (waited|building|booted|seed [0-9]+: cut|---) / && !(test in said) { said[test] = substr($0, index($0, ": ") + 2, 160) }
   /^ *--- (PASS|FAIL|SKIP): / {
     result[$3] = $2
     for (name = $3; sub("/[^/]*$", "", name);) parent[name]

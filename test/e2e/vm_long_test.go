@@ -25,7 +25,7 @@ func TestVM(t *testing.T) {
 			c := c.For(t)
 			w := c.BootVM(name)
 			equal(t, "the cgroup file system", w.Run("stat -fc %T /sys/fs/cgroup"), "cgroup2fs")
-			t.Log(w.Run("uname -r; systemctl --version | head -n 1"))
+			t.Log("booted", w.Run("uname -r; systemctl --version | head -n 1"))
 			scenario(t, c, w)
 		})
 	}

@@ -16,8 +16,8 @@ func TestPackage(t *testing.T) {
 	c := sharedCluster(t)
 	clone := cloneAndBuild(t, c)
 	runScenarios(t, c, map[string]scenario{
-		"lifecycle":       installedUpgradedRemovedPurged(debs(c)),
-		"lifecycle-rpm":   installedUpgradedRemovedPurged(rpms(c)),
+		"lifecycle":       installedUpgradedRemovedPurged(debs(c), 4*time.Second),
+		"lifecycle-rpm":   installedUpgradedRemovedPurged(rpms(c), 4*time.Second),
 		"remove-held":     removedDuringARegistrationHold,
 		"remove-conflict": removedDuringAConflict,
 		"remove-cut-off":  removedWithTheClusterOutOfReach,
@@ -43,7 +43,8 @@ func rpms(c *lab.Cluster) packages {
 	}
 }
 
-func installedUpgradedRemovedPurged(p packages) scenario {
+// installedUpgradedRemovedPurged needs the time in which that kind of host would register without the agent.
+func installedUpgradedRemovedPurged(p packages, registers time.Duration) scenario {
 	return func(t *testing.T, c *lab.Cluster, w *lab.Host) {
 		w.Run("systemctl disable --now kubelet; dpkg --purge kubelet; systemctl daemon-reload")
 		withAgent(func() { w.Run(p.install) })
@@ -52,7 +53,7 @@ func installedUpgradedRemovedPurged(p packages) scenario {
 		w.LeaveCNIConfig()
 		c.CreatePod(w.Name)
 		join := c.StartJoin(w, lab.JoinOptions{})
-		c.StaysUnregistered(w.Name, 4*time.Second)
+		c.StaysUnregistered(w.Name, registers)
 		w.AwaitPhase("HoldingRegistration")
 		w.Run("systemd-analyze security --threshold=25 nodegate.service nodegate-standby.service\n" +
 			"systemd-analyze verify --man=no nodegate.service nodegate-standby.service kubelet.service")

@@ -15,7 +15,7 @@ func TestVM(t *testing.T) {
 	c := newCluster(t)
 	deb := debs(c)
 	for name, scenario := range map[string]scenario{
-		"debian-13":   installedUpgradedRemovedPurged(deb),
+		"debian-13":   installedUpgradedRemovedPurged(deb, 45*time.Second),
 		"copied-disk": copiedDiskDiffersOnlyInDMI,
 		"clock-steps": clockStepsEndNoHold,
 		"clock-lost":  latchGoesAfterABootInThePast,

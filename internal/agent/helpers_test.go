@@ -21,7 +21,7 @@ const (
 func hang(_ http.ResponseWriter, r *http.Request) bool {
 	_, _ = io.Copy(io.Discard, r.Body) // until then, the server does not notice a client that has gone
 	<-r.Context().Done()
-	return true
+	panic(http.ErrAbortHandler) // a return would send a 200, which the client may still read
 }
 
 func reset(http.ResponseWriter, *http.Request) bool { panic(http.ErrAbortHandler) }

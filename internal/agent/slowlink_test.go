@@ -23,7 +23,7 @@ func slowLink(w *world, seed uint64, roundTrip time.Duration, loss float64) func
 		case <-time.After(delay):
 			return false
 		case <-r.Context().Done():
-			return true
+			panic(http.ErrAbortHandler)
 		}
 	}
 }

@@ -76,7 +76,8 @@ func TestEachFailureHasItsReason(t *testing.T) {
 	_, good := serve(t, hourAgo, ready)
 	_, future := serve(t, time.Now().Add(time.Hour), ready)
 	_, expired := serve(t, time.Now().Add(-48*time.Hour), ready)
-	_, hanging := serve(t, hourAgo, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
+	// A handler that returned when the client gave up would send a 200, which the client may still read.
+	_, hanging := serve(t, hourAgo, func(http.ResponseWriter, *http.Request) { <-t.Context().Done() })
 	_, resetting := serve(t, hourAgo, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
 	_, endless := serve(t, hourAgo, func(w http.ResponseWriter, _ *http.Request) {
 		for err := error(nil); err == nil; {
@@ -163,7 +164,7 @@ func TestConnectionThatAnotherProbeClosesIsNoReset(t *testing.T) {
 	_, e := serve(t, time.Now().Add(-time.Hour), func(w http.ResponseWriter, r *http.Request) {
 		if requests.Add(1) == onKept {
 			close(waiting)
-			<-r.Context().Done()
+			<-t.Context().Done()
 			return
 		}
 		ready(w, r)

@@ -170,7 +170,11 @@ func TestCAPIManagementFaults(t *testing.T) {
 		answer http.HandlerFunc
 		reason string
 	}{
-		"hangs":   {func(_ http.ResponseWriter, r *http.Request) { peek(r); <-r.Context().Done() }, "ManagementUnreachable"},
+		"hangs": {func(_ http.ResponseWriter, r *http.Request) {
+			peek(r)
+			<-r.Context().Done()
+			panic(http.ErrAbortHandler) // a return would send a 200, which the client may still read
+		}, "ManagementUnreachable"},
 		"refuses": {func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) }, "ManagementAccessDenied"},
 		"resets":  {func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, "ManagementUnreachable"},
 	} {

@@ -19,7 +19,7 @@ import (
 
 	"nodegate/bottlerocket/ociimage"
 	"nodegate/internal/config"
-	"nodegate/internal/register/provider"
+	"nodegate/internal/providerid/provider"
 )
 
 // defaultPath is containerd's, for an image that sets none.

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"nodegate/internal/agent"
-	"nodegate/internal/bundle"
+	"nodegate/internal/doctor/bundle"
 )
 
 func (w *wiring) bundleCommand() *cobra.Command {

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"nodegate/internal/fleet"
+	"nodegate/internal/byoh/fleet"
 	"nodegate/internal/kube"
 )
 

@@ -14,9 +14,9 @@ import (
 
 	"nodegate/internal/agent"
 	"nodegate/internal/byoh"
+	"nodegate/internal/cni/latch"
 	"nodegate/internal/config"
 	"nodegate/internal/hostfs"
-	"nodegate/internal/latch"
 	"nodegate/internal/register/bottlerocket"
 	"nodegate/internal/register/kubeadm"
 	"nodegate/internal/unit"

@@ -5,9 +5,9 @@ import (
 	"context"
 	"time"
 
-	"nodegate/internal/bundle"
 	"nodegate/internal/cni"
 	"nodegate/internal/config"
+	"nodegate/internal/doctor/bundle"
 	"nodegate/internal/telemetry"
 	"nodegate/internal/unit"
 )

@@ -13,8 +13,8 @@ import (
 	"nodegate/internal/gate"
 	"nodegate/internal/health"
 	"nodegate/internal/output"
+	"nodegate/internal/providerid"
 	"nodegate/internal/register"
-	"nodegate/internal/register/identity"
 	"nodegate/internal/telemetry"
 )
 
@@ -133,7 +133,7 @@ func (l *loop) daemonCheck() check.Check {
 func ProviderID(ctx context.Context, o Options) (string, error) {
 	r := read(ctx, o, config.Default(), "")
 	resolver := r.host.Resolver(o.Root, r.config.ProviderID)
-	var id identity.Resolution
+	var id providerid.Resolution
 	switch {
 	case r.host.Situation == gate.Joined:
 		id = resolver.Audit(o.records(), nil)

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"nodegate/internal/check"
+	"nodegate/internal/cni/latch"
 	"nodegate/internal/gate"
-	"nodegate/internal/latch"
 	"nodegate/internal/telemetry"
 	"nodegate/internal/unit"
 )

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"nodegate/internal/check"
+	"nodegate/internal/cni/latch"
 	"nodegate/internal/gate"
-	"nodegate/internal/latch"
 )
 
 // placeLatch returns a note if it fails. That does not stop the join, since the condition still holds the node.

@@ -9,13 +9,13 @@ import (
 	"nodegate/internal/check"
 	"nodegate/internal/clock"
 	"nodegate/internal/cni"
+	"nodegate/internal/cni/latch"
 	"nodegate/internal/config"
 	"nodegate/internal/gate"
 	"nodegate/internal/health"
-	"nodegate/internal/latch"
+	"nodegate/internal/node"
+	"nodegate/internal/providerid"
 	"nodegate/internal/register"
-	"nodegate/internal/register/identity"
-	"nodegate/internal/register/node"
 	"nodegate/internal/state"
 	"nodegate/internal/unit"
 	"nodegate/internal/worker"
@@ -28,7 +28,7 @@ type monitors struct {
 
 	endpoint, etcd *health.Monitor
 	node           *node.Monitor
-	identity       *identity.Owner
+	identity       *providerid.Owner
 	cni            *cni.Monitor
 	kubelet        *unit.KubeletMonitor
 	// byoHost is nil except in the daemon.
@@ -53,7 +53,7 @@ type observation struct {
 	gate.Input
 	endpoint, etcd health.Report
 	node           node.State
-	id             identity.Resolution
+	id             providerid.Resolution
 	cni            cni.Report
 	latch          latch.Status
 	// latchExpired says that the latch has gone at its limit.
@@ -70,7 +70,7 @@ func newMonitors(ctx context.Context, o Options, probeMode func(register.Host) h
 		o: o, probeMode: probeMode, endpoint: endpoint,
 		etcd:     health.NewMonitor(check.Etcd, o.Clock, o.Network, wake),
 		node:     node.NewMonitor(o.Network.Dial, wake, endpoint.Trigger),
-		identity: identity.NewOwner(o.records(), o.Network.Dial, wake),
+		identity: providerid.NewOwner(o.records(), o.Network.Dial, wake),
 		kubelet:  unit.NewKubeletMonitor(o.AskUnit, wake),
 		cni:      cni.NewMonitor(ctx, o.AskRuntime, o.NewWatcher(), wake),
 	}
@@ -198,13 +198,13 @@ func nodeCheck(h register.Host, n node.State) check.Check {
 
 func (m *monitors) retargetIdentity(ctx context.Context, r reading) {
 	h := r.host
-	target := identity.Target{Resolver: h.Resolver(m.o.Root, r.config.ProviderID), Joining: h.Situation.Joining()}
+	target := providerid.Target{Resolver: h.Resolver(m.o.Root, r.config.ProviderID), Joining: h.Situation.Joining()}
 	switch {
 	case h.Situation == gate.Joined:
 		m.auditIdentity(ctx, target.Resolver, r.at)
 		return
 	case r.configCheck.Blocks():
-		target = identity.Target{}
+		target = providerid.Target{}
 	case target.Joining && h.Situation != gate.FirstControlPlane:
 		target.Cluster, target.ProbeInterval = h.Cluster, r.config.APIServer.ProbeInterval
 	}
@@ -212,7 +212,7 @@ func (m *monitors) retargetIdentity(ctx context.Context, r reading) {
 	m.audited = auditKey{}
 }
 
-func (m *monitors) auditIdentity(ctx context.Context, resolver identity.Resolver, readAt time.Duration) {
+func (m *monitors) auditIdentity(ctx context.Context, resolver providerid.Resolver, readAt time.Duration) {
 	n := m.node.State()
 	m.auditedNode = n
 	key := auditKey{readAt, n.Seen, n.ProviderID}

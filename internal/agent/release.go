@@ -9,8 +9,8 @@ import (
 	"nodegate/internal/clock"
 	"nodegate/internal/config"
 	"nodegate/internal/gate"
+	"nodegate/internal/node"
 	"nodegate/internal/output"
-	"nodegate/internal/register/node"
 	"nodegate/internal/telemetry"
 )
 

@@ -6,7 +6,7 @@ import (
 	"nodegate/internal/check"
 	"nodegate/internal/clock"
 	"nodegate/internal/gate"
-	"nodegate/internal/register/node"
+	"nodegate/internal/node"
 	"nodegate/internal/state"
 	"nodegate/internal/telemetry"
 )

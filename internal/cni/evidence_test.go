@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"nodegate/internal/check"
+	"nodegate/internal/cni/latch"
 	"nodegate/internal/config"
-	"nodegate/internal/latch"
 	"nodegate/test/fixture"
 )
 

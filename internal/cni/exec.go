@@ -15,9 +15,9 @@ import (
 	"github.com/containernetworking/cni/pkg/types"
 	"github.com/containernetworking/cni/pkg/version"
 
+	"nodegate/internal/doctor/redact"
 	"nodegate/internal/hostfs"
 	"nodegate/internal/lazy"
-	"nodegate/internal/redact"
 )
 
 const (

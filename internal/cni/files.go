@@ -10,8 +10,8 @@ import (
 
 	"github.com/containernetworking/cni/libcni"
 
+	"nodegate/internal/cni/latch"
 	"nodegate/internal/hostfs"
-	"nodegate/internal/latch"
 )
 
 // DefaultConfDir is where containerd and CRI-O look unless told otherwise.

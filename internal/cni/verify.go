@@ -11,9 +11,9 @@ import (
 	"github.com/containernetworking/cni/libcni"
 
 	"nodegate/internal/check"
+	"nodegate/internal/cni/latch"
 	"nodegate/internal/config"
 	"nodegate/internal/hostfs"
-	"nodegate/internal/latch"
 )
 
 // Target is what to verify. Values are comparable.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"nodegate/internal/register/provider"
+	"nodegate/internal/providerid/provider"
 )
 
 // DefaultPath is where a package puts the config.

@@ -16,7 +16,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"nodegate/internal/register/provider"
+	"nodegate/internal/providerid/provider"
 )
 
 // field is one key's place in a Config.

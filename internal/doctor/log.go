@@ -11,8 +11,8 @@ import (
 	"strings"
 	"syscall"
 
+	"nodegate/internal/doctor/redact"
 	"nodegate/internal/lazy"
-	"nodegate/internal/redact"
 	"nodegate/internal/unit"
 )
 

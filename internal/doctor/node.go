@@ -8,7 +8,7 @@ import (
 	"nodegate/internal/check"
 	"nodegate/internal/kube"
 	"nodegate/internal/lazy"
-	"nodegate/internal/register/node"
+	"nodegate/internal/node"
 )
 
 // judgeNode reads what kubelet and the controllers have written on a Node that exists.

@@ -9,7 +9,7 @@ import (
 
 	"nodegate/internal/check"
 	"nodegate/internal/kube"
-	"nodegate/internal/register/node"
+	"nodegate/internal/node"
 )
 
 // Conditions brings the Node's conditions in line with the decision.

@@ -8,7 +8,7 @@ import (
 	"nodegate/internal/check"
 	"nodegate/internal/clock"
 	"nodegate/internal/kube"
-	"nodegate/internal/register/node"
+	"nodegate/internal/node"
 	"nodegate/internal/state"
 	"nodegate/internal/telemetry"
 )

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"nodegate/internal/check"
+	"nodegate/internal/cni/latch"
 	"nodegate/internal/gate"
-	"nodegate/internal/latch"
 )
 
 const latchRetry = 2 * time.Second

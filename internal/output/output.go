@@ -13,7 +13,7 @@ import (
 	"nodegate/internal/config"
 	"nodegate/internal/gate"
 	"nodegate/internal/health"
-	"nodegate/internal/register/node"
+	"nodegate/internal/node"
 	"nodegate/internal/telemetry"
 	"nodegate/internal/worker"
 )

@@ -12,9 +12,9 @@ import (
 	"nodegate/internal/health"
 	"nodegate/internal/hostfs"
 	"nodegate/internal/kube"
-	"nodegate/internal/register/identity"
-	"nodegate/internal/register/node"
-	"nodegate/internal/register/provider"
+	"nodegate/internal/node"
+	"nodegate/internal/providerid"
+	"nodegate/internal/providerid/provider"
 )
 
 // Platform is how kubelet is configured and held on one kind of host.
@@ -62,16 +62,16 @@ type Host struct {
 	NodeName string
 	// Renamed is set if the host's name is no longer the Node's. It tells a renamed host from a clone.
 	Renamed node.Machine
-	// CannotSetID and HasRun are as in identity.Resolver.
+	// CannotSetID and HasRun are as in providerid.Resolver.
 	CannotSetID, HasRun bool
 	// GivenID is a providerID that kubelet has without the agent.
 	GivenID string
-	// OwnID is identity.Resolver's Own.
-	OwnID identity.OwnID
+	// OwnID is providerid.Resolver's Own.
+	OwnID providerid.OwnID
 	// HandedID is the one that the agent has given kubelet since the last reset.
 	HandedID      string
 	ExternalCloud bool
-	// VolatileMachineID is as in identity.Resolver.
+	// VolatileMachineID is as in providerid.Resolver.
 	VolatileMachineID bool
 
 	// Cluster is the endpoint to probe; never one that this kubelet has yet to start.
@@ -102,8 +102,8 @@ type Host struct {
 }
 
 // Resolver describes the host for the providerID rules.
-func (h Host) Resolver(root hostfs.Root, settings provider.Settings) identity.Resolver {
-	return identity.Resolver{
+func (h Host) Resolver(root hostfs.Root, settings provider.Settings) providerid.Resolver {
+	return providerid.Resolver{
 		Root: root, Settings: settings, NodeName: h.NodeName, Join: h.Join, HasRun: h.HasRun,
 		GivenID: h.GivenID, Own: h.OwnID,
 		CannotSetID: h.CannotSetID, ExternalCloud: h.ExternalCloud, VolatileMachineID: h.VolatileMachineID,

@@ -14,7 +14,7 @@ import (
 	"nodegate/internal/check"
 	"nodegate/internal/gate"
 	"nodegate/internal/kube"
-	"nodegate/internal/register/node"
+	"nodegate/internal/node"
 	"nodegate/internal/telemetry"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"nodegate/internal/gate"
 	"nodegate/internal/hostfs"
-	"nodegate/internal/register/provider"
-	"nodegate/internal/register/record"
+	"nodegate/internal/providerid/provider"
+	"nodegate/internal/providerid/record"
 	"nodegate/internal/state"
 )
 

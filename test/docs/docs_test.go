@@ -12,7 +12,7 @@ import (
 
 	"nodegate/internal/check"
 	"nodegate/internal/config"
-	"nodegate/internal/register/provider"
+	"nodegate/internal/providerid/provider"
 	"nodegate/internal/telemetry"
 )
 

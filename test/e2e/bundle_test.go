@@ -7,7 +7,7 @@ import (
 	"nodegate/test/lab"
 )
 
-// bundleHasNoSecret plants a secret in each source, each with the word "planted" in it. The tests of internal/redact have the rarer forms.
+// bundleHasNoSecret plants a secret in each source, each with the word "planted" in it. The tests of internal/doctor/redact have the rarer forms.
 func bundleHasNoSecret(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	lab.Layout{Files: map[string]string{
 		"/etc/default/kubelet":                            "VAULT_ROLE=planted-env\nKUBELET_EXTRA_ARGS=--manifest-url-header=X-Token:planted-flag\n",

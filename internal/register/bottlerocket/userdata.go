@@ -10,7 +10,7 @@ import (
 
 	"nodegate/internal/config"
 	"nodegate/internal/lazy"
-	"nodegate/internal/register/provider"
+	"nodegate/internal/providerid/provider"
 )
 
 // imageReference wants a registry and a tag or digest: Bottlerocket assumes neither.

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"nodegate/internal/redact"
+	"nodegate/internal/doctor/redact"
 )
 
 const (

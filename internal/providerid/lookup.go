@@ -1,4 +1,4 @@
-package identity
+package providerid
 
 import (
 	"context"
@@ -9,7 +9,7 @@ import (
 
 	"nodegate/internal/check"
 	"nodegate/internal/kube"
-	"nodegate/internal/register/node"
+	"nodegate/internal/node"
 )
 
 // lookup is the search for an older Node with this host's name.

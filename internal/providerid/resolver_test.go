@@ -1,4 +1,4 @@
-package identity
+package providerid
 
 import (
 	"strings"
@@ -8,8 +8,8 @@ import (
 
 	"nodegate/internal/check"
 	"nodegate/internal/kube"
-	"nodegate/internal/register/provider"
-	"nodegate/internal/register/record"
+	"nodegate/internal/providerid/provider"
+	"nodegate/internal/providerid/record"
 	"nodegate/test/fixture"
 )
 

@@ -1,4 +1,4 @@
-package identity
+package providerid
 
 import (
 	"cmp"
@@ -11,8 +11,8 @@ import (
 	"nodegate/internal/check"
 	"nodegate/internal/hostfs"
 	"nodegate/internal/kube"
-	"nodegate/internal/register/provider"
-	"nodegate/internal/register/record"
+	"nodegate/internal/providerid/provider"
+	"nodegate/internal/providerid/record"
 )
 
 // Sources of an ID other than a provider.

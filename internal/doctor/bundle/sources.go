@@ -15,7 +15,7 @@ import (
 	"nodegate/internal/check"
 	"nodegate/internal/config"
 	"nodegate/internal/doctor"
-	"nodegate/internal/redact"
+	"nodegate/internal/doctor/redact"
 	"nodegate/internal/telemetry"
 	"nodegate/internal/unit"
 )

@@ -1,5 +1,5 @@
-// Package identity owns the providerID: it resolves it, compares it with the Node's, and is alone in writing its record.
-package identity
+// Package providerid owns the providerID: it resolves it, compares it with the Node's, and is alone in writing its record.
+package providerid
 
 import (
 	"context"
@@ -9,7 +9,7 @@ import (
 	"nodegate/internal/check"
 	"nodegate/internal/clock"
 	"nodegate/internal/kube"
-	"nodegate/internal/register/record"
+	"nodegate/internal/providerid/record"
 	"nodegate/internal/worker"
 )
 

@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"nodegate/internal/register/provider"
+	"nodegate/internal/providerid/provider"
 )
 
 const formatVersion = 1

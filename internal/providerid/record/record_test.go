@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"nodegate/internal/hostfs"
-	"nodegate/internal/register/provider"
+	"nodegate/internal/providerid/provider"
 )
 
 const memDir = "/state"

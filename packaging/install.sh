@@ -21,22 +21,17 @@ case "${1:-}" in
   done
   mkdir -p "$dest/etc/nodegate/config.d"
   if live; then
-    $fresh || /usr/bin/nodegate migrate || true
+    $fresh || /usr/share/nodegate/upgrade.sh || true
     systemctl daemon-reload
     if $fresh; then systemctl enable --now nodegate.service; else systemctl try-restart nodegate.service; fi
   fi
   ;;
 --uninstall)
-  if live && [ -x /usr/bin/nodegate ]; then
-    systemctl disable --now nodegate.service || true
-    systemctl stop nodegate-latch.service || true
-    # The standby refuses a plain stop, and systemd refuses a conflict with a unit that is still starting.
-    systemctl show -p Job --value nodegate-standby.service | xargs -r systemctl cancel || true
-    systemd-run --quiet -p Conflicts=nodegate-standby.service -p After=nodegate-standby.service true || true
-  fi
+  if live; then systemctl disable --now nodegate.service || true; fi
   if live || { [ -z "$dest" ] && [ -e /var/lib/nodegate/state.json ]; }; then
     [ ! -x /usr/bin/nodegate ] || /usr/bin/nodegate release --uninstall || true
   fi
+  if live; then systemctl stop nodegate-guard.service || true; fi
   find . -type f ! -path $config | sort -r | while read -r file; do rm -f "$dest/$file"; done
   if live; then systemctl daemon-reload; fi
   ;;

@@ -17,7 +17,7 @@ contents:
   - {src: root/usr/bin/nodegate, dst: /usr/bin/nodegate}
   - {src: root/etc/nodegate/config.yaml, dst: /etc/nodegate/config.yaml, type: config|noreplace}
   - {src: root/usr/lib/systemd/system/nodegate*.service, dst: /usr/lib/systemd/system/}
-  - {src: root/usr/lib/systemd/system/kubelet.service.d/90-nodegate.conf, dst: /usr/lib/systemd/system/kubelet.service.d/}
+  - {src: root/usr/lib/systemd/system/kubelet.service.d/zzzz-nodegate.conf, dst: /usr/lib/systemd/system/kubelet.service.d/}
   - {src: root/usr/lib/systemd/system/multi-user.target.d/nodegate.conf, dst: /usr/lib/systemd/system/multi-user.target.d/}
   - {src: root/usr/share/nodegate/*, dst: /usr/share/nodegate/}
   - {src: root/usr/share/man/man8/nodegate.8.gz, dst: /usr/share/man/man8/}

@@ -9,11 +9,11 @@ here=$(dirname "$0")
 put() { install -D -m 644 "$1" "$root/$2"; }
 install -D -m 755 "$binary" "$root/usr/bin/nodegate"
 put "$here/config.yaml" etc/nodegate/config.yaml
-for unit in nodegate.service nodegate-standby.service; do
-  cat "$here/systemd/$unit" "$here/systemd/sandbox.conf" | put /dev/stdin "usr/lib/systemd/system/$unit"
+install -D -m 755 "$here/upgrade.sh" "$root/usr/share/nodegate/upgrade.sh"
+for unit in nodegate.service nodegate-guard.service; do
+  put "$here/systemd/$unit" "usr/lib/systemd/system/$unit"
 done
-put "$here/systemd/nodegate-latch.service" usr/lib/systemd/system/nodegate-latch.service
-put "$here/systemd/90-nodegate.conf" usr/lib/systemd/system/kubelet.service.d/90-nodegate.conf
+put "$here/systemd/zzzz-nodegate.conf" usr/lib/systemd/system/kubelet.service.d/zzzz-nodegate.conf
 put "$here/systemd/boot.conf" usr/lib/systemd/system/multi-user.target.d/nodegate.conf
 for file in alerts.yaml dashboard.json scrape.yaml operator.yaml; do
   put "$here/prometheus/$file" "usr/share/nodegate/$file"

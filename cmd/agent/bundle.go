@@ -21,8 +21,8 @@ func (w *wiring) bundleCommand() *cobra.Command {
 		Long: "Write a tar.gz with the status, the history, doctor's findings, the merged config, CNI configs, unit files, routes and recent logs.\n" +
 			"Secrets are removed. FILE must not exist yet; it defaults to a name in the present directory, and - is standard output.",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			o, err := w.readOnlyOptions()
-			if err = errors.Join(err, needRoot("read the logs and kubelet's settings")); err != nil {
+			o, err := w.rootOptions("read the logs and kubelet's settings")
+			if err != nil {
 				return err
 			}
 			host, _ := os.Hostname() // the name will do without it

@@ -40,7 +40,7 @@ func (w *wiring) settings(ctx context.Context, args []string) (s agent.Settings,
 		s.Files = []string{layer.Name}
 		return s, err
 	}
-	o, err := w.readOnlyOptions()
+	o, err := w.options()
 	if err != nil {
 		return s, err
 	}

@@ -42,7 +42,7 @@ func TestEachCommandIsDocumented(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, cmd := range newRoot().Commands() {
-			if !strings.Contains(strings.ReplaceAll(string(content), `\-`, "-"), cmd.Name()) {
+			if !cmd.Hidden && !strings.Contains(strings.ReplaceAll(string(content), `\-`, "-"), cmd.Name()) {
 				t.Errorf("%s does not mention %s", page, cmd.Name())
 			}
 		}

@@ -4,7 +4,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -31,7 +30,7 @@ func onTerminal() bool { return term.IsTerminal(int(os.Stdout.Fd())) && os.Geten
 
 // current is the running agent's status, or else the result of its checks, made once.
 func (w *wiring) current(ctx context.Context) (telemetry.Status, error) {
-	o, err := w.readOnlyOptions()
+	o, err := w.options()
 	if err != nil {
 		return telemetry.Status{}, err
 	}
@@ -77,8 +76,8 @@ func (w *wiring) doctorCommand() *cobra.Command {
 	}
 	output := outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		o, err := w.readOnlyOptions()
-		if err = errors.Join(err, needRoot("read kubelet's credentials")); err != nil {
+		o, err := w.rootOptions("read kubelet's credentials")
+		if err != nil {
 			return err
 		}
 		s := agent.Doctor(cmd.Context(), o)
@@ -100,7 +99,7 @@ func (w *wiring) providerIDCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "provider-id", Short: "Print the providerID on record, or the one that a join would get", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			o, err := w.readOnlyOptions()
+			o, err := w.options()
 			if err != nil {
 				return err
 			}

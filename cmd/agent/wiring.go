@@ -4,6 +4,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -14,6 +15,7 @@ import (
 
 	"nodegate/internal/agent"
 	"nodegate/internal/byoh"
+	"nodegate/internal/clock"
 	"nodegate/internal/cni/latch"
 	"nodegate/internal/config"
 	"nodegate/internal/hostfs"
@@ -25,80 +27,106 @@ import (
 // wiring joins the loop to the platform that the program finds itself on.
 type wiring struct {
 	configPath string
-	// container is the zero value anywhere but on Bottlerocket.
-	container   bottlerocket.Container
-	inContainer bool
+	platform
+}
+
+// platform is all that differs between the kinds of host.
+type platform struct {
+	defaultConfig string
+	// wire adds the platform to the options. wirePreStart follows it for `wait`.
+	wire         func(*agent.Options) error
+	wirePreStart func(*agent.Options)
+	// daemonOutputs and waitOutputs are for `run` and `wait`.
+	daemonOutputs func(agent.Options) []agent.Output
+	waitOutputs   func(agent.Options) []agent.Output
 }
 
 func addHostCommands(root *cobra.Command) {
-	w := &wiring{}
-	w.container, w.inContainer = bottlerocket.Detect("/")
+	w := &wiring{platform: kubeadmPlatform()}
+	container, found := bottlerocket.Detect("/")
+	if found {
+		w.platform = bottlerocketPlatform(container)
+	}
 	// Bottlerocket gives a container no arguments.
 	root.RunE = func(cmd *cobra.Command, _ []string) error {
-		switch w.container.Mode {
+		switch container.Mode {
 		case bottlerocket.HostContainer:
 			return w.run(cmd.Context())
 		case bottlerocket.BootstrapContainer:
-			return w.wait(cmd.Context(), agent.Wait)
+			return w.wait(cmd.Context())
 		}
 		return cmd.Help()
 	}
 	root.PersistentFlags().StringVar(&w.configPath, "config", "", "config file (default /etc/nodegate/config.yaml, or the container's user data)")
-	root.AddCommand(w.runCommand(), w.waitCommand(), w.statusCommand(), w.doctorCommand(), w.bundleCommand(), w.providerIDCommand(),
-		w.releaseCommand(), w.validateCommand(), w.userDataCommand(), w.standbyCommand(), w.migrateCommand())
+	root.AddCommand(w.statusCommand(), w.doctorCommand(), w.bundleCommand(), w.providerIDCommand(), w.releaseCommand(),
+		w.validateCommand(), w.userDataCommand())
+	root.AddCommand(unitCommand("run", w.run), unitCommand("wait", w.wait), unitCommand("guard", w.guard), unitCommand("migrate", w.migrate))
 }
 
-// options are for a command that may act on the host. Only the default config may be absent.
+func kubeadmPlatform() platform {
+	host := kubeadm.Platform{Root: "/", Systemd: kubeadm.DBus{}, Hostname: os.Hostname}
+	return platform{
+		defaultConfig: config.DefaultPath,
+		wire: func(o *agent.Options) error {
+			o.Reader, o.Starter, o.StateDir = &host, &host, kubeadm.StateDir
+			o.LatchTimer, o.JoinConfigPath = latch.Guard{Units: unit.Jobs{}}, config.JoinPath
+			o.HostAgent = &byoh.HostAgent{Hostname: os.Hostname, Env: hostfs.Env(os.Environ()), Kubeadm: kubeadm.Bootstrap{Root: o.Root}}
+			return nil
+		},
+		wirePreStart: func(o *agent.Options) {
+			preStart := &kubeadm.PreStart{Platform: host}
+			o.Reader, o.Starter = preStart, preStart
+		},
+		daemonOutputs: func(o agent.Options) []agent.Output {
+			startGuard := func(ctx context.Context) error { return host.Systemd.Start(ctx, unit.Guard) }
+			return []agent.Output{agent.Log(o, clock.Never), agent.Systemd(), agent.StartGuard(startGuard)}
+		},
+		waitOutputs: func(agent.Options) []agent.Output { return nil },
+	}
+}
+
+// bottlerocketPlatform is for hosts with often no way to log in. So the daemon repeats on the console why it holds,
+// and `wait`, which has no daemon beside it, serves the metrics.
+func bottlerocketPlatform(container bottlerocket.Container) platform {
+	wire := func(o *agent.Options) error {
+		host := &bottlerocket.Platform{Container: container, Env: hostfs.Env(os.Environ())}
+		o.Reader, o.Starter, o.StateDir = host, host, container.Storage
+		if container.Host == "" {
+			o.AskUnit, o.Journal = nil, nil
+			return nil
+		}
+		o.Root, o.Chroot, o.Journal = container.Host, true, unit.Journal(container.Host)
+		if container.Mode == bottlerocket.HostContainer { // no other mode stays to remove a latch
+			o.LatchTimer = latch.Transient{Units: unit.Jobs{}}
+		}
+		return os.Setenv("DBUS_SYSTEM_BUS_ADDRESS", "unix:path="+o.Root.Path("/run/dbus/system_bus_socket"))
+	}
+	return platform{
+		defaultConfig: container.Config, wire: wire, wirePreStart: func(*agent.Options) {},
+		daemonOutputs: func(o agent.Options) []agent.Output { return []agent.Output{agent.Log(o, agent.Reminder)} },
+		waitOutputs:   func(o agent.Options) []agent.Output { return []agent.Output{agent.Metrics(newServer(o))} },
+	}
+}
+
+// options are for any command. Only the default config may be absent.
 func (w *wiring) options() (agent.Options, error) {
 	if _, err := os.Stat(w.configPath); w.configPath != "" && err != nil {
 		return agent.Options{}, err
 	}
-	return w.platformOptions()
-}
-
-// readOnlyOptions are for a command that changes nothing.
-func (w *wiring) readOnlyOptions() (agent.Options, error) {
-	o, err := w.options()
-	if platform, ok := o.Platform.(*bottlerocket.Platform); ok {
-		platform.ReadOnly = true
-	}
-	return o, err
-}
-
-// preStartOptions are for kubelet's ExecStartPre, where not even a missing config may stop a joined host.
-func (w *wiring) preStartOptions() (agent.Options, error) {
-	o, err := w.platformOptions()
-	if platform, ok := o.Platform.(*kubeadm.Platform); ok {
-		o.Platform = &kubeadm.PreStart{Platform: *platform}
-	}
-	return o, err
-}
-
-func (w *wiring) platformOptions() (agent.Options, error) {
 	o, err := agent.System(newLogger())
 	o.RunDir, o.ConfigPath = kubeadm.RunDir, w.configFile()
-	if container := w.container; w.inContainer {
-		o.Platform = &bottlerocket.Platform{Container: container, Env: hostfs.Env(os.Environ())}
-		o.Root, o.Chroot, o.StateDir = cmp.Or(container.Host, "/"), container.Host != "", container.Storage
-		o.Console = true
-		if container.Host != "" && container.Mode == bottlerocket.HostContainer { // no other mode stays to remove a latch
-			o.LatchTimer = latch.Transient{Units: unit.Jobs{}}
-		}
-		if o.Journal = unit.Journal(o.Root); container.Host == "" {
-			o.AskUnit, o.Journal = nil, nil
-		} else {
-			err = errors.Join(err, os.Setenv("DBUS_SYSTEM_BUS_ADDRESS", "unix:path="+o.Root.Path("/run/dbus/system_bus_socket")))
-		}
-	} else {
-		o.Platform, o.StateDir = &kubeadm.Platform{Root: o.Root, Systemd: kubeadm.DBus{}, Hostname: os.Hostname}, kubeadm.StateDir
-		o.LatchTimer, o.JoinConfigPath = latch.Service{Units: unit.Jobs{}}, config.JoinPath
-		o.HostAgent = &byoh.HostAgent{Hostname: os.Hostname, Env: hostfs.Env(os.Environ()), Kubeadm: kubeadm.Bootstrap{Root: o.Root}}
-	}
+	err = errors.Join(err, w.wire(&o))
 	return o, err
+}
+
+// rootOptions are for a command that only root can run.
+func (w *wiring) rootOptions(why string) (agent.Options, error) {
+	o, err := w.options()
+	return o, errors.Join(err, needRoot(why))
 }
 
 func (w *wiring) configFile() string {
-	return cmp.Or(w.configPath, w.container.Config, config.DefaultPath)
+	return cmp.Or(w.configPath, w.defaultConfig)
 }
 
 // newLogger writes to stderr, which is what reaches the journal and Bottlerocket's console.

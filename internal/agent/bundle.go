@@ -15,8 +15,7 @@ import (
 // BundleHost gives `bundle` its sources. Only Doctor uses the platform after this has returned.
 func BundleHost(ctx context.Context, o Options, version string) bundle.Host {
 	const runtimeLimit = 5 * time.Second
-	examined := o
-	h := bundle.Host{Host: Examine(ctx, &examined), Version: version, UnitFiles: unit.Files}
+	h := bundle.Host{Host: examine(ctx, o), Version: version, UnitFiles: unit.Files}
 	settings, err := LoadSettings(ctx, o)
 	h.Config = func(context.Context) (config.Config, config.Sources, error) {
 		return settings.Config, settings.Sources, err

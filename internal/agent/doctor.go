@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"nodegate/internal/check"
@@ -12,7 +13,7 @@ import (
 	"nodegate/internal/doctor"
 	"nodegate/internal/gate"
 	"nodegate/internal/health"
-	"nodegate/internal/output"
+	"nodegate/internal/kube"
 	"nodegate/internal/providerid"
 	"nodegate/internal/register"
 	"nodegate/internal/telemetry"
@@ -28,62 +29,71 @@ var awaitKubelet = []check.Reason{check.NodeNotReady, check.KubeletStarting}
 func CheckOnce(ctx context.Context, o Options) telemetry.Status {
 	ctx, cancel := context.WithTimeout(ctx, doctorLimit)
 	defer cancel()
-	_, last := checkOnce(ctx, o, allChecked)
-	return withLiveHold(o, last.Status)
+	return withLiveHold(o, checkOnce(ctx, o, allChecked).Status)
 }
 
-func checkOnce(ctx context.Context, o Options, done func(reading, output.Pass) bool) (reading, output.Pass) {
-	l := newLoop(ctx, o, func(register.Host) health.Mode { return health.ReportOnly })
-	preview := func(_ context.Context, r reading) (step, bool) {
-		seen := l.monitors.observe(r)
-		seen.OwnsKubeletStart = false
-		return step{seen: seen, decision: gate.Decide(l.store.State(), seen.Input), faults: []check.Check{l.daemonCheck(), l.store.Check()}}, true
+func checkOnce(ctx context.Context, o Options, done func(Pass) bool) Pass {
+	l := newLoop(ctx, o)
+	l.probeMode = func(register.Host) health.Mode { return health.ReportOnly }
+	preview := func(_ context.Context, pass *Pass) bool {
+		pass.seen = l.observe(pass.reading)
+		pass.seen.OwnsKubeletStart = false
+		pass.decision, pass.faults = gate.Decide(l.store.State(), pass.seen.Input), []check.Check{l.daemonCheck(), l.store.Check()}
+		return true
 	}
-	r, last, _ := l.run(ctx, preview, done) // what has not answered by the limit is shown as not checked
+	last, _ := l.run(ctx, preview, done) // what has not answered by the limit is shown as not checked
 	last.Status.History = l.store.History().Entries()
-	return r, last
+	return last
 }
 
 // Doctor is CheckOnce, with what kubelet, the runtime and kubeadm say.
 func Doctor(ctx context.Context, o Options) telemetry.Status {
 	ctx, cancel := context.WithTimeout(ctx, doctorLimit)
 	defer cancel()
-	h := Examine(ctx, &o)
-	gathered := make(chan *doctor.Evidence, 1)
-	go func() { gathered <- doctor.Gather(ctx, h) }()
-	var evidence *doctor.Evidence
+	h := examine(ctx, o)
+	o.Reader = withEndpoint{o.Reader, h.Cluster}
+	gather := sync.OnceValue(func() *doctor.Evidence { return doctor.Gather(ctx, h) })
+	go gather()
 	// kubelet takes some seconds to report that all is well, and is given them.
-	r, last := checkOnce(ctx, o, func(r reading, pass output.Pass) bool {
-		if !allChecked(r, pass) {
+	last := checkOnce(ctx, o, func(pass Pass) bool {
+		if !allChecked(pass) {
 			return false
 		}
-		if evidence == nil {
-			evidence = <-gathered
-		}
-		checks, _ := evidence.Judge(pass.Status.Checks, pass.Node.Node)
-		causes := r.causes(checks)
+		checks, _ := gather().Judge(pass.Status.Checks, pass.seen.node.Node)
+		causes := pass.causes(checks)
 		return len(causes) == 0 || !slices.Contains(awaitKubelet, causes[0].Reason)
 	})
-	if evidence == nil {
-		evidence = <-gathered
-	}
 	s := last.Status
-	s.Checks, s.NotChecked = evidence.Judge(s.Checks, last.Node.Node)
-	s.Checks = s.Checks.For(platformOf(r.host, last.Management), s.NodeName)
-	s.Causes = evidence.Order(r.causes(s.Checks))
+	s.Checks, s.NotChecked = gather().Judge(s.Checks, last.seen.node.Node)
+	s.Checks = s.Checks.For(last.seen.platform(last.host), s.NodeName)
+	s.Causes = gather().Order(last.causes(s.Checks))
 	s.Summary = telemetry.Summarize(s)
 	return withLiveHold(o, s)
 }
 
-// Examine reads the host for a one-off command. If kubeadm is still looking for its cluster, o then leads to the same endpoint.
-func Examine(ctx context.Context, o *Options) doctor.Host {
+// withEndpoint gives a host that has not begun to join the endpoint that examine has chosen.
+type withEndpoint struct {
+	register.Reader
+	endpoint kube.Endpoint
+}
+
+func (r withEndpoint) Observe(ctx context.Context, c config.Config) register.Host {
+	h := r.Reader.Observe(ctx, c)
+	if h.Situation == gate.Unconfigured {
+		h.Cluster = r.endpoint
+	}
+	return h
+}
+
+// examine reads the host for a one-off command. If kubeadm is still looking for its cluster, the endpoint is kubeadm's.
+func examine(ctx context.Context, o Options) doctor.Host {
 	store := o.Store()
 	daemon, _ := store.DaemonFile().Read(o.Clock())
-	r := read(ctx, *o, config.Default(), daemon.ClaimedEndpoint)
-	h := doctor.Host{Host: r.host, Details: o.Platform.Describe(), Root: o.Root, AskUnit: o.AskUnit, Journal: o.Journal, Network: o.Network}
+	r := read(ctx, o, config.Default(), daemon.ClaimedEndpoint)
+	h := doctor.Host{Host: r.host, Details: o.Reader.Describe(), Root: o.Root, AskUnit: o.AskUnit, Journal: o.Journal, Network: o.Network}
 	h.Pooled = daemon.Status.Check(check.ClusterAPI).Reason == check.OK && daemon.ClaimedEndpoint == ""
 	if h.Situation == gate.Unconfigured && h.Discovery.Endpoint.URL != "" && (h.KubeadmRuns || (h.Cluster.URL == "" && !h.Pooled)) {
-		h.Cluster, o.kubeadmEndpoint = h.Discovery.Endpoint, h.Discovery.Endpoint
+		h.Cluster = h.Discovery.Endpoint
 	}
 	in := gate.Input{Now: o.Clock(), Policy: r.policy(), Situation: h.Situation, Join: h.Join, Checks: check.NewSet(r.configCheck)}
 	h.Held = gate.Decide(store.Load(), in).Phase == gate.HoldingRegistration
@@ -110,10 +120,10 @@ func withLiveHold(o Options, s telemetry.Status) telemetry.Status {
 }
 
 // allChecked reports whether every check that can be made has a result.
-func allChecked(r reading, pass output.Pass) bool {
+func allChecked(pass Pass) bool {
 	impossible := map[check.Name]bool{
-		check.ProviderID: r.configCheck.Blocks(),
-		check.Node:       r.host.API.URL == "",
+		check.ProviderID: pass.configCheck.Blocks(),
+		check.Node:       pass.host.API.URL == "",
 		check.CNI:        pass.Status.Check(check.Runtime).Faulty(),
 	}
 	return !slices.ContainsFunc(pass.Status.Checks, func(c check.Check) bool { return c.Reason == check.NotChecked && !impossible[c.Name] })

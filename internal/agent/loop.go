@@ -12,78 +12,110 @@ import (
 	"nodegate/internal/config"
 	"nodegate/internal/gate"
 	"nodegate/internal/health"
-	"nodegate/internal/output"
+	"nodegate/internal/providerid"
 	"nodegate/internal/register"
 	"nodegate/internal/state"
+	"nodegate/internal/telemetry"
 	"nodegate/internal/worker"
 )
 
 // loop reads the host, asks the monitors, decides, and hands the result to the outputs. It never waits for the network.
+// An entry point may change any of its parts before it runs it.
 type loop struct {
-	o        Options
-	store    *state.Store
-	monitors *monitors
-	wake     worker.Signal
+	o     Options
+	store *state.Store
+	wake  worker.Signal
+
+	monitors  []monitor
+	probeMode func(register.Host) health.Mode
+	// management is what is known of the ByoHost.
+	management func() byoh.State
+	// endpoint and id are behind two of the monitors.
+	endpoint *health.Monitor
+	id       *providerid.Owner
+
+	// probes have ended since the last pass.
+	probes []check.Probe
 }
 
-// step is one decision, with what it was based on.
-type step struct {
+// Pass is the result of one pass of the loop. Outputs share it, and must not change it.
+type Pass struct {
+	Status telemetry.Status
+	telemetry.Changes
+
+	reading
 	seen     observation
 	decision gate.Decision
 	// observed is what would have been decided; nil except in a daemon in observe mode.
 	observed *gate.Decision
-	changes  output.Changes
 	// faults are the agent's own, which the status shows and the gate does not read.
 	faults []check.Check
 	// hostChanged says that acting on the decision has made the reading out of date.
 	hostChanged bool
 }
 
-// decideFunc reports false if the host has to be read again first.
-type decideFunc func(context.Context, reading) (step, bool)
+// decideFunc fills in a pass that has only its reading. It reports false if the host has to be read again first.
+type decideFunc func(context.Context, *Pass) bool
 
-// newLoop returns a loop whose monitors run until ctx ends.
-func newLoop(ctx context.Context, o Options, probeMode func(register.Host) health.Mode) *loop {
-	wake := worker.NewSignal()
-	return &loop{o: o, store: o.Store(), monitors: newMonitors(ctx, o, probeMode, wake), wake: wake}
-}
-
-// run returns the first pass for which done is true, or the last one when ctx ends.
-func (l *loop) run(ctx context.Context, decide decideFunc, done func(reading, output.Pass) bool, chosen ...output.Output) (reading, output.Pass, error) {
-	outputs := output.Start(ctx, l.wake, chosen...)
-	defer outputs.Stop()
+// run returns the first pass for which done is true, or the last pass when ctx ends.
+func (l *loop) run(ctx context.Context, decide decideFunc, done func(Pass) bool, chosen ...Output) (last Pass, err error) {
+	outputs := startOutputs(ctx, l.wake, chosen)
+	defer outputs.stop()
 	files := l.o.NewWatcher()
 	defer files.Close()
 
 	r, stale := reading{config: config.Default()}, true
-	var pass output.Pass
 	for ctx.Err() == nil {
-		claimed := l.monitors.management().Endpoint
+		claimed := l.management().Endpoint
 		if stale || claimed != r.claimedEndpoint || l.o.Clock().Up-r.at >= r.lifetime() {
 			// The state comes first. If another process changes it after this, the store notices, and the host is read again.
 			l.store.Load()
 			r = l.readAgain(ctx, r, claimed)
 			files.Watch(l.watched(r))
 		}
-		l.monitors.retarget(ctx, r, l.store.State(), l.store.Observed().State)
-		s, decided := decide(ctx, r)
-		if decided {
-			pass = l.newPass(r, s, outputs.Faults())
-			outputs.Apply(pass)
-			if done(r, pass) {
-				return r, pass, nil
-			}
+		t := l.newTarget(r)
+		for _, m := range l.monitors {
+			m.retarget(ctx, t)
 		}
-		stale = !decided || s.hostChanged ||
-			l.sleep(ctx, min(cmp.Or(s.decision.Remaining, clock.Never), state.Heartbeat, r.lifetime()), files.Changed())
+		pass := Pass{reading: r}
+		decided := decide(ctx, &pass)
+		if decided {
+			pass.Probes, pass.Ended, l.probes = l.probes, pass.decision.Ended, nil
+			pass.Status = newStatus(pass, outputs.faults())
+			outputs.apply(pass)
+			last = pass
+		}
+		if decided && done(pass) {
+			return last, nil
+		}
+		longest := min(cmp.Or(pass.decision.Remaining, clock.Never), state.Heartbeat, r.lifetime())
+		stale = !decided || pass.hostChanged || l.sleep(ctx, longest, files.Changed())
 	}
-	return r, pass, context.Cause(ctx)
+	return last, context.Cause(ctx)
+}
+
+// observe gathers what the monitors know now.
+func (l *loop) observe(r reading) observation {
+	h := r.host
+	seen := observation{management: l.management(), markers: slices.Concat(r.markers, h.Markers)}
+	seen.Input = gate.Input{
+		Now: l.o.Clock(), Policy: r.policy(), Situation: h.Situation, Join: h.Join,
+		OwnsKubeletStart: h.OwnsKubeletStart, CanRetryStart: h.CanRetryStart, Unregistered: h.Unregistered,
+		AddsEtcdMember: h.AddsEtcdMember, HasNetworkPod: h.HasNetworkPod, CanPatchNode: h.CanPatchNode,
+	}
+	seen.add(cmp.Or(r.noByoHost, seen.management.Check), r.configCheck, h.Kubelet)
+	for _, m := range l.monitors {
+		m.report(r, &seen)
+	}
+	seen.Checks = seen.Checks.For(seen.platform(h), h.NodeName)
+	l.probes = append(l.probes, seen.probes...)
+	return seen
 }
 
 // modeSettles is longer than an editor takes to write a file, which is empty meanwhile.
 const modeSettles = 200 * time.Millisecond
 
-// readAgain looks twice at a change of hold.mode, since what follows from one cannot be undone.
+// readAgain looks twice at a change of hold.mode, since what follows from such a change cannot be undone.
 func (l *loop) readAgain(ctx context.Context, last reading, claimed string) reading {
 	r := read(ctx, l.o, last.config, claimed)
 	if last.at != 0 && r.config.Observes() != last.config.Observes() && clock.Sleep(ctx, modeSettles) {
@@ -108,24 +140,8 @@ func (l *loop) watched(r reading) []string {
 	if l.o.JoinConfigPath != "" {
 		paths = append(paths, config.DropInDir(l.o.ConfigPath), l.o.JoinConfigPath, string(state.JoinConfigIn(l.o.StateDir)))
 	}
-	onHost := r.host.Watch
-	if l.monitors.byoHost != nil {
-		onHost = slices.Concat(onHost, byoh.Kubeconfigs(r.config.ClusterAPI))
-	}
-	for _, path := range onHost {
+	for _, path := range slices.Concat(r.host.Watch, l.o.HostAgent.Kubeconfigs(r.config.ClusterAPI)) {
 		paths = append(paths, l.o.Root.Path(path))
 	}
 	return paths
-}
-
-func (l *loop) newPass(r reading, s step, outputFaults []check.Check) output.Pass {
-	pass := output.Pass{
-		Now: s.seen.Now, Config: r.config, Decision: s.decision, Node: s.seen.node, Management: s.seen.management, Window: s.seen.endpoint.Window,
-		Status: newStatus(r, s, outputFaults), Changes: s.changes, CNIDir: s.seen.cni.ConfDir,
-	}
-	pass.Probes = slices.Concat(l.monitors.endpoint.TakeProbes(), l.monitors.etcd.TakeProbes())
-	for _, probed := range check.NewSet(s.seen.endpoint.Check, s.seen.etcd.Check) {
-		pass.Probing = append(pass.Probing, probed.Name)
-	}
-	return pass
 }

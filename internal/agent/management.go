@@ -7,51 +7,35 @@ import (
 	"nodegate/internal/byoh"
 	"nodegate/internal/check"
 	"nodegate/internal/config"
-	"nodegate/internal/output"
-	"nodegate/internal/register"
 	"nodegate/internal/state"
 )
 
-// management is what is known of the ByoHost. Only the daemon talks to the management cluster,
-// and other processes read what it has found, so that nothing there can make them wait.
-func (m *monitors) management() byoh.State {
-	switch {
-	case m.byoHost != nil:
-		return m.byoHost.State()
-	case m.o.HostAgent == nil:
-		return byoh.State{}
-	}
-	daemon, _ := m.o.Store().DaemonFile().Read(m.o.Clock())
+// daemonsFindings is what the daemon knows of the ByoHost. Only the daemon talks to the management cluster,
+// so that nothing there can make another process wait.
+func (l *loop) daemonsFindings() byoh.State {
+	daemon, _ := l.store.DaemonFile().Read(l.o.Clock())
 	return byoh.State{Check: daemon.Status.Check(check.ClusterAPI), Claim: byoh.Claim{Endpoint: daemon.ClaimedEndpoint}}
 }
 
-func platformOf(h register.Host, management byoh.State) check.Platform {
-	if management.Check.Reason == check.OK {
-		return check.BYOH
+// watchByoHost makes the loop talk to the management cluster itself.
+func (l *loop) watchByoHost() {
+	watch := byoh.NewMonitor(l.o.Network.Dial, l.o.HostAgent.Kubeadm, l.wake)
+	file := state.ClaimedJoinIn(l.o.StateDir)
+	claimedJoin := file.Read() // the latest join that the bootstrap data has made for a Machine
+	retarget := func(ctx context.Context, t target) {
+		host, joining := watch.State().Host, t.host.Situation.Joining()
+		if joining && t.host.Join != claimedJoin && host != nil && host.Claimed() && !host.Released() && l.o.HostAgent.Kubeadm.PID() != 0 {
+			claimedJoin = t.host.Join
+		}
+		watch.SetTarget(ctx, t.byoHost, joining && t.host.Join == claimedJoin)
 	}
-	return h.Platform
-}
-
-// isClaimedJoin notes a join that the bootstrap data is making, and reports whether the host is still in that join.
-func (m *monitors) isClaimedJoin(h register.Host) bool {
-	if !h.Situation.Joining() {
-		return false
-	}
-	if host := m.byoHost.State().Host; h.Join != m.claimedJoin && host != nil && host.Claimed() && !host.Released() && m.o.HostAgent.Kubeadm.PID() != 0 {
-		m.claimedJoin = h.Join
-		_ = state.ClaimedJoinIn(m.o.StateDir).Write(h.Join) // without it, a reboot makes the join one that cannot be cancelled
-	}
-	return h.Join == m.claimedJoin
-}
-
-func managementOutputs(o Options, store *state.Store) []output.Output {
-	if o.HostAgent == nil {
-		return nil
-	}
-	return []output.Output{
-		output.ByoHost(store), output.ByoHostEvents(store).UnlessObserving(), output.WakeBYOH().UnlessObserving(),
-		output.EndCancelledJoin(o.HostAgent.Kubeadm, store, o.Log).UnlessObserving(),
-	}
+	l.management = watch.State
+	l.monitors = append(l.monitors, monitor{retarget, func(r reading, seen *observation) {
+		_, seen.WaiterRuns = l.store.WaiterFile().Read(seen.Now)
+		if r.host.Situation.Joining() && r.host.Join == claimedJoin {
+			seen.markers = append(seen.markers, file.Marker(claimedJoin))
+		}
+	}})
 }
 
 // withClaim puts the claim's endpoint in place of the config's, which may be another cluster's.
@@ -60,12 +44,6 @@ func withClaim(c config.Config, endpoint string) config.Config {
 		c.APIServer.Endpoint, c.APIServer.CA = endpoint, ""
 	}
 	return c
-}
-
-// ReportsToBYOH says that there is a ByoHost on which the daemon can show what is wrong.
-func ReportsToBYOH(o Options, c config.ClusterAPI) bool {
-	target, _ := o.HostAgent.Target(o.Root, c)
-	return target != byoh.Target{}
 }
 
 // WithdrawFromByoHost takes the agent's condition off the ByoHost, if there is one.

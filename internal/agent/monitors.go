@@ -7,78 +7,59 @@ import (
 
 	"nodegate/internal/byoh"
 	"nodegate/internal/check"
-	"nodegate/internal/clock"
 	"nodegate/internal/cni"
 	"nodegate/internal/cni/latch"
-	"nodegate/internal/config"
 	"nodegate/internal/gate"
 	"nodegate/internal/health"
+	"nodegate/internal/hostfs"
 	"nodegate/internal/node"
 	"nodegate/internal/providerid"
 	"nodegate/internal/register"
-	"nodegate/internal/state"
 	"nodegate/internal/unit"
 	"nodegate/internal/worker"
 )
 
-// monitors points each monitor at what the host calls for, and gathers their results into the gate's input.
-type monitors struct {
-	o         Options
-	probeMode func(register.Host) health.Mode
-
-	endpoint, etcd *health.Monitor
-	node           *node.Monitor
-	identity       *providerid.Owner
-	cni            *cni.Monitor
-	kubelet        *unit.KubeletMonitor
-	// byoHost is nil except in the daemon.
-	byoHost *byoh.Monitor
-	// claimedJoin is the latest join that was made for a Machine.
-	claimedJoin  string
-	latchHistory latchHistory
-
-	// audited is what the providerID of a joined host was last compared for.
-	audited     auditKey
-	auditedNode node.State
+// monitor observes one subject, and writes nothing. Neither of its functions may block.
+type monitor struct {
+	// retarget points the monitor at what the host calls for.
+	retarget func(context.Context, target)
+	// report adds the monitor's latest results.
+	report func(reading, *observation)
 }
 
-type auditKey struct {
-	readAt time.Duration
-	seen   bool
-	nodeID string
-}
-
-// observation is what the monitors know at one moment: the gate's input, and the detail behind it.
-type observation struct {
-	gate.Input
-	endpoint, etcd health.Report
-	node           node.State
-	id             providerid.Resolution
-	cni            cni.Report
-	latch          latch.Status
-	// latchExpired says that the latch has gone at its limit.
-	latchExpired bool
-	// exits is only reported. A hold that waited for kubelet to run would wait for itself.
-	exits      check.Check
-	platform   check.Platform
-	management byoh.State
-}
-
-func newMonitors(ctx context.Context, o Options, probeMode func(register.Host) health.Mode, wake worker.Signal) *monitors {
-	endpoint := health.NewMonitor(check.Endpoint, o.Clock, o.Network, wake)
-	m := &monitors{
-		o: o, probeMode: probeMode, endpoint: endpoint,
-		etcd:     health.NewMonitor(check.Etcd, o.Clock, o.Network, wake),
-		node:     node.NewMonitor(o.Network.Dial, wake, endpoint.Trigger),
-		identity: providerid.NewOwner(o.records(), o.Network.Dial, wake),
-		kubelet:  unit.NewKubeletMonitor(o.AskUnit, wake),
-		cni:      cni.NewMonitor(ctx, o.AskRuntime, o.NewWatcher(), wake),
+// newLoop returns a loop with the monitors that every entry point has. They run until ctx ends.
+func newLoop(ctx context.Context, o Options) *loop {
+	wake := worker.NewSignal()
+	l := &loop{
+		o: o, store: o.Store(), wake: wake, probeMode: measureWindows,
+		endpoint: health.NewMonitor(check.Endpoint, o.Clock, o.Network, wake),
+		id:       providerid.NewOwner(o.records(), o.Network.Dial, wake),
 	}
-	if o.isDaemon && o.HostAgent != nil {
-		m.byoHost = byoh.NewMonitor(o.Network.Dial, o.HostAgent.Kubeadm, wake)
-		m.claimedJoin = state.ClaimedJoinIn(o.StateDir).Read()
+	l.management = l.daemonsFindings
+	watch := node.NewMonitor(o.Network.Dial, wake, l.endpoint.Trigger)
+	l.monitors = []monitor{l.endpointMonitor(), l.etcdMonitor(), l.nodeMonitor(watch), l.cniMonitor(ctx, watch)}
+	return l
+}
+
+// target is what the monitors go by.
+type target struct {
+	reading
+	// state has the holds that the monitors serve. In observe mode, those are the holds that are not made.
+	state      gate.State
+	holdActive bool
+	rule       health.Rule
+}
+
+func (l *loop) newTarget(r reading) target {
+	t := target{reading: r, state: l.store.State(), rule: health.Rule{Mode: l.probeMode(r.host), APIServer: r.config.APIServer}}
+	if r.config.Observes() {
+		t.state = l.store.Observed().State
+		if t.state.Registration.Active {
+			t.rule.Mode = health.DuringJoin // the window is measured until that hold would have ended
+		}
 	}
-	return m
+	t.holdActive = r.host.Situation.Joining() || t.state.Scheduling.Active || l.store.State().ConditionSet || t.state.ConditionSet
+	return t
 }
 
 // measureWindows is the probe mode of a loop that keeps running.
@@ -94,96 +75,119 @@ func measureWindows(h register.Host) health.Mode {
 	return health.BeforeJoin
 }
 
-func (m *monitors) retarget(ctx context.Context, r reading, s, observed gate.State) {
-	started := s.Join == r.host.Join && !s.Registration.Active && s.Registration.Outcome != gate.Failed
-	if r.config.Observes() && m.o.isDaemon {
-		s, started = observed, observed.Join == r.host.Join
-	}
-	holdActive := r.host.Situation.Joining() || s.Scheduling.Active || s.ConditionSet
-	rule := health.Rule{Mode: m.probeMode(r.host), APIServer: r.config.APIServer}
-	if observed.Registration.Active {
-		rule.Mode = health.DuringJoin // the window is measured until that hold would have ended
-	}
-	m.kubelet.SetTarget(ctx, m.o.isDaemon && m.o.AskUnit != nil && (r.host.Situation == gate.Joined || (r.host.Situation.Joining() && started)))
-	m.endpoint.SetTarget(ctx, endpointTarget(r.host, rule), rule)
-	m.etcd.SetTarget(ctx, etcdTarget(r.host), rule)
-	m.node.SetTarget(ctx, nodeTarget(r.host, holdActive))
-	m.retargetIdentity(ctx, r)
-	m.cni.SetTarget(ctx, m.cniTarget(r, s), holdActive)
-	if m.byoHost != nil {
-		m.byoHost.SetTarget(ctx, r.byoHost, m.isClaimedJoin(r.host))
-	}
+// observation is what the monitors know at one moment: the gate's input, and the detail behind it.
+type observation struct {
+	gate.Input
+	// reported are results that the status shows and the gate does not read.
+	reported []check.Check
+	// probed names the servers that are being probed.
+	probed  []check.Name
+	probes  []check.Probe
+	markers []hostfs.Marker
+
+	endpoint     health.Report
+	node         node.State
+	id           providerid.Resolution
+	cni          cni.Report
+	latch        latch.Status
+	latchExpired bool
+	management   byoh.State
 }
 
-func (m *monitors) observe(r reading) observation {
-	h, now := r.host, m.o.Clock()
-	seen := observation{endpoint: m.endpoint.Report(now), etcd: m.etcd.Report(now), node: m.node.State(), cni: m.cni.Report(), management: m.management()}
-	if h.Situation == gate.Joined && seen.node.Seen && !m.auditedNode.Seen {
-		seen.node = m.auditedNode // the Node has only just arrived, and counts once the next pass has compared its ID
+func (seen *observation) add(checks ...check.Check) { seen.Checks = seen.Checks.With(checks...) }
+
+// addProbes adds what a health monitor knows. none may say why it has no server to probe.
+func (seen *observation) addProbes(m *health.Monitor, none check.Check) health.Report {
+	report := m.Report(seen.Now)
+	seen.add(cmp.Or(report.Check, none), report.Listing)
+	seen.Unconfirmed, seen.probes = seen.Unconfirmed.With(report.Unconfirmed), append(seen.probes, m.TakeProbes()...)
+	if report.Check.Applies() {
+		seen.probed = append(seen.probed, report.Check.Name)
 	}
-	if m.o.LatchTimer != nil {
-		seen.latch = m.o.latch(seen.cni.ConfDir).Status()
-		seen.latchExpired = m.latchHistory.expired(seen.latch, now.Wall)
-	}
-	seen.exits, seen.platform = m.kubelet.Check(), platformOf(h, seen.management)
-	var lookup check.Check
-	seen.id, lookup = m.identity.Resolution()
-	if h.StartsEndpoint != "" && seen.endpoint.FirstResponse.IsZero() {
-		seen.endpoint.Check, lookup = awaitsStart(seen.endpoint.Check, h.StartsEndpoint), awaitsStart(lookup, h.StartsEndpoint)
-	}
-	if h.StartsRuntime != "" {
-		seen.cni.Runtime = awaitsStart(seen.cni.Runtime, h.StartsRuntime)
-	}
-	seen.Input = gate.Input{
-		Now: now, Policy: r.policy(), Situation: h.Situation, Join: h.Join,
-		OwnsKubeletStart: h.OwnsKubeletStart, Unregistered: h.Unregistered, FirstResponse: seen.endpoint.FirstResponse,
-		Checks: check.NewSet(
-			cmp.Or(r.noByoHost, seen.management.Check), r.configCheck, h.Kubelet,
-			cmp.Or(seen.endpoint.Check, h.NoEndpoint),
-			cmp.Or(seen.etcd.Check, h.NoEtcd), seen.etcd.Listing,
-			seen.id.Check, lookup, nodeCheck(h, seen.node),
-			cmp.Or(seen.cni.Runtime, h.NoRuntime), seen.cni.CNI, seen.cni.Leftovers,
-		).For(seen.platform, h.NodeName),
-		Unconfirmed: check.NewSet(seen.endpoint.Unconfirmed, seen.etcd.Unconfirmed),
-		CNIConfig:   seen.cni.Snapshot != "", RunsPods: seen.cni.RunsPods,
-		NeedsLatch: seen.cni.TakesLatch && (seen.cni.CNI.Blocks() || r.config.CNI.MoveLeftovers), Latch: seen.latch.State,
-		CanPatchNode: h.CanPatchNode, Node: seen.node.Summary(),
-	}
-	return seen
+	return report
 }
 
-// awaitsStart turns a fault into a warning, because holding kubelet would also hold what ends it.
-func awaitsStart(c check.Check, starter string) check.Check {
-	if !c.Faulty() {
-		return c
+func (seen *observation) platform(h register.Host) check.Platform {
+	if seen.management.Check.Reason == check.OK {
+		return check.BYOH
 	}
-	return check.Warn(c.Reason, "%s; %s may bring it up, so kubelet is not held", c.Message, starter)
+	return h.Platform
 }
 
-// endpointTarget is nil on the first control plane, whose endpoint is a static pod of the kubelet that is being held.
-func endpointTarget(h register.Host, rule health.Rule) health.Server {
-	if h.Cluster.URL == "" || h.Situation == gate.FirstControlPlane {
-		return nil
+// endpointMonitor probes nothing on the first control plane, whose endpoint is a static pod of the kubelet that is held.
+func (l *loop) endpointMonitor() monitor {
+	retarget := func(ctx context.Context, t target) {
+		var server health.Server
+		if h := t.host; h.Cluster.URL != "" && h.Situation != gate.FirstControlPlane {
+			server = health.Target{
+				Endpoint: h.Cluster,
+				Keep:     t.rule.Measures(), // on a joined node, the Node's watch is the connection that stays open
+				Joining:  h.Situation != gate.Joined && !h.MayOwnVIP, MayBeLBBackend: h.Situation == gate.ControlPlaneJoin,
+			}
+		}
+		l.endpoint.SetTarget(ctx, server, t.rule)
 	}
-	return health.Target{
-		Endpoint: h.Cluster,
-		Keep:     rule.Measures(), // on a joined node, the Node's watch is the connection that stays open
-		Joining:  h.Situation != gate.Joined && !h.MayOwnVIP, MayBeLBBackend: h.Situation == gate.ControlPlaneJoin,
-	}
+	return monitor{retarget, func(r reading, seen *observation) {
+		seen.endpoint = seen.addProbes(l.endpoint, r.host.NoEndpoint)
+		seen.Endpoint = seen.endpoint.Shown
+	}}
 }
 
-func etcdTarget(h register.Host) health.Server {
-	if h.Etcd.Servers == "" || h.Situation == gate.FirstControlPlane {
-		return nil
+func (l *loop) etcdMonitor() monitor {
+	etcd := health.NewMonitor(check.Etcd, l.o.Clock, l.o.Network, l.wake)
+	retarget := func(ctx context.Context, t target) {
+		var server health.Server
+		if t.host.Etcd.Servers != "" && t.host.Situation != gate.FirstControlPlane {
+			server = t.host.Etcd
+		}
+		etcd.SetTarget(ctx, server, t.rule)
 	}
-	return h.Etcd
+	return monitor{retarget, func(r reading, seen *observation) { seen.addProbes(etcd, r.host.NoEtcd) }}
 }
 
-func nodeTarget(h register.Host, holdActive bool) node.Target {
-	if h.Situation != gate.Joined || h.API.URL == "" {
-		return node.Target{}
+// nodeMonitor has the Node and the providerID, because a Node counts only once its ID has been compared with the record.
+func (l *loop) nodeMonitor(watch *node.Monitor) monitor {
+	// audited is the Node that the record was last compared with, for the reading of auditedAt.
+	var audited node.State
+	var auditedAt time.Duration
+	retarget := func(ctx context.Context, t target) {
+		h := t.host
+		var watched node.Target
+		if h.Situation == gate.Joined && h.API.URL != "" {
+			watched = node.Target{Endpoint: h.API, Name: h.NodeName, Machine: h.Renamed, HoldActive: t.holdActive}
+		}
+		watch.SetTarget(ctx, watched)
+		if h.Situation != gate.Joined {
+			l.id.SetTarget(ctx, idTarget(l.o.Root, t.reading))
+			return
+		}
+		n := watch.State()
+		if t.at != auditedAt || n.Seen != audited.Seen || n.ProviderID != audited.ProviderID {
+			l.id.Audit(ctx, h.Resolver(l.o.Root, t.config.ProviderID), n.ID())
+		}
+		audited, auditedAt = n, t.at
 	}
-	return node.Target{Endpoint: h.API, Name: h.NodeName, Machine: h.Renamed, HoldActive: holdActive}
+	return monitor{retarget, func(r reading, seen *observation) {
+		seen.node = watch.State()
+		if seen.node.Seen && !audited.Seen {
+			seen.node = audited // the Node has only just arrived
+		}
+		id, lookup := l.id.Resolution()
+		seen.id, seen.Node = id, seen.node.Summary()
+		seen.add(id.Check, lookup, nodeCheck(r.host, seen.node))
+	}}
+}
+
+func idTarget(root hostfs.Root, r reading) (target providerid.Target) {
+	if r.configCheck.Blocks() {
+		return target
+	}
+	h := r.host
+	target.Resolver, target.Joining = h.Resolver(root, r.config.ProviderID), h.Situation.Joining()
+	if target.Joining && h.Situation != gate.FirstControlPlane {
+		target.Cluster, target.ProbeInterval = h.Cluster, r.config.APIServer.ProbeInterval
+	}
+	return target
 }
 
 func nodeCheck(h register.Host, n node.State) check.Check {
@@ -196,62 +200,39 @@ func nodeCheck(h register.Host, n node.State) check.Check {
 	return cmp.Or(n.Check, check.Unknown(check.Node, "it has not been read yet"))
 }
 
-func (m *monitors) retargetIdentity(ctx context.Context, r reading) {
-	h := r.host
-	target := providerid.Target{Resolver: h.Resolver(m.o.Root, r.config.ProviderID), Joining: h.Situation.Joining()}
-	switch {
-	case h.Situation == gate.Joined:
-		m.auditIdentity(ctx, target.Resolver, r.at)
-		return
-	case r.configCheck.Blocks():
-		target = providerid.Target{}
-	case target.Joining && h.Situation != gate.FirstControlPlane:
-		target.Cluster, target.ProbeInterval = h.Cluster, r.config.APIServer.ProbeInterval
+// cniMonitor has the runtime, CNI and the latch.
+func (l *loop) cniMonitor(ctx context.Context, watch *node.Monitor) monitor {
+	network := cni.NewMonitor(ctx, l.o.AskRuntime, l.o.NewWatcher(), l.wake)
+	var history cni.LatchHistory
+	retarget := func(ctx context.Context, t target) {
+		var target cni.Target
+		if h := t.host; h.Runtime != "" && (h.Situation.Joining() || h.Situation == gate.Joined) {
+			target = cni.Target{Root: l.o.Root, Chroot: l.o.Chroot, Socket: h.Runtime, Config: t.config.CNI}
+			target.StaleBefore, target.JoinedAt = cni.Times(t.config.CNI, t.state, l.o.Clock())
+			n := watch.State().Node
+			target.NoPodCIDR = n != nil && n.Spec.PodCIDR == ""
+		}
+		network.SetTarget(ctx, target, t.holdActive)
 	}
-	m.identity.SetTarget(ctx, target)
-	m.audited = auditKey{}
+	return monitor{retarget, func(r reading, seen *observation) {
+		report := network.Report()
+		if l.o.LatchTimer != nil {
+			seen.latch = l.o.latch(report.ConfDir).Status()
+			seen.Latch, seen.latchExpired = seen.latch.State, history.Expired(seen.latch, seen.Now.Wall)
+		}
+		seen.add(cmp.Or(report.Runtime, r.host.NoRuntime), report.CNI, report.Leftovers)
+		seen.cni, seen.CNIConfig, seen.RunsPods = report, report.Snapshot != "", report.RunsPods
+		seen.NeedsLatch = report.TakesLatch && (report.CNI.Blocks() || r.config.CNI.MoveLeftovers)
+	}}
 }
 
-func (m *monitors) auditIdentity(ctx context.Context, resolver providerid.Resolver, readAt time.Duration) {
-	n := m.node.State()
-	m.auditedNode = n
-	key := auditKey{readAt, n.Seen, n.ProviderID}
-	if key == m.audited {
-		return
+// exitMonitor only reports. A hold that waited for kubelet to run would wait for itself.
+func (l *loop) exitMonitor() monitor {
+	kubelet := unit.NewKubeletMonitor(l.o.AskUnit, l.wake)
+	retarget := func(ctx context.Context, t target) {
+		hold := t.state.Registration
+		letGo := t.state.Join == t.host.Join && (t.config.Observes() || (!hold.Active && hold.Outcome != gate.Failed))
+		kubelet.SetTarget(ctx, t.host.Situation == gate.Joined || (t.host.Situation.Joining() && letGo))
 	}
-	m.audited = key
-	var nodeID *string
-	if n.Seen {
-		nodeID = &n.ProviderID
-	}
-	m.identity.Audit(ctx, resolver, nodeID)
-}
-
-func (m *monitors) cniTarget(r reading, s gate.State) cni.Target {
-	h := r.host
-	if h.Runtime == "" || (!h.Situation.Joining() && h.Situation != gate.Joined) {
-		return cni.Target{}
-	}
-	target := cni.Target{Root: m.o.Root, Chroot: m.o.Chroot, Socket: h.Runtime, Config: r.config.CNI}
-	target.StaleBefore, target.JoinedAt = cniTimes(r.config.CNI, s, m.o.Clock())
-	if n := m.node.State().Node; n != nil {
-		target.NoPodCIDR = n.Spec.PodCIDR == ""
-	}
-	return target
-}
-
-// afterBoot is how long a file's age is compared with the boot. The boot's time is worked out from the uptime,
-// which leaves out a virtual machine's pauses, so later on it would make a working CNI's files look old.
-const afterBoot = 30 * time.Minute
-
-func cniTimes(c config.CNI, s gate.State, now clock.Instant) (staleBefore, joinedAt time.Time) {
-	switch {
-	case now.Up > afterBoot && !s.Scheduling.Active && s.Began.Boot != now.Boot:
-		return time.Time{}, time.Time{}
-	case s.Boot.Boot != now.Boot:
-		return now.At(0).Wall, time.Time{}
-	case c.Source == config.SourceHost: // its daemon starts with the host, not with the join
-		return s.Boot.Earliest(now), time.Time{}
-	}
-	return s.StaleBefore(now), s.Began.Wall
+	return monitor{retarget, func(_ reading, seen *observation) { seen.reported = append(seen.reported, kubelet.Check()) }}
 }

@@ -1,5 +1,6 @@
 // Package agent joins the monitors, the gate and the outputs in one loop, and has the entry points that run it:
-// RunDaemon, Wait, Doctor and Release. They share the gate's state through files, and each works without the others.
+// RunDaemon, Wait, Guard, Doctor and Release. Each chooses its monitors and its outputs.
+// They share the gate's state through files, and each works without the others.
 package agent
 
 import (
@@ -13,7 +14,6 @@ import (
 	"nodegate/internal/cni/latch"
 	"nodegate/internal/health"
 	"nodegate/internal/hostfs"
-	"nodegate/internal/kube"
 	"nodegate/internal/providerid/record"
 	"nodegate/internal/register"
 	"nodegate/internal/state"
@@ -22,27 +22,22 @@ import (
 
 // Options are the agent's view of the world.
 type Options struct {
-	Platform register.Platform
-	Root     hostfs.Root
+	Reader  register.Reader
+	Starter register.Starter
+	Root    hostfs.Root
 	// Chroot runs CNI plugins inside Root.
 	Chroot bool
 	// StateDir outlives a reboot, and RunDir need not.
 	StateDir, RunDir string
 	ConfigPath       string
 	// JoinConfigPath is empty where the config is one file, with no other layers.
-	JoinConfigPath        string
-	isDaemon, mustNotHold bool
-
-	// kubeadmEndpoint takes the place of any other endpoint ahead of a join.
-	kubeadmEndpoint kube.Endpoint
+	JoinConfigPath string
 
 	// HostAgent is nil where there can be no BYOH.
 	HostAgent *byoh.HostAgent
 
 	// LatchTimer is nil where there can be no latch.
 	LatchTimer latch.Timer
-	// Console says that the log may be all that an operator can see, so the daemon repeats why it holds.
-	Console bool
 
 	Clock      clock.Clock
 	Network    health.Network

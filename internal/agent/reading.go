@@ -22,14 +22,15 @@ type reading struct {
 	configCheck check.Check
 	join        joinConfig
 	host        register.Host
+	markers     []hostfs.Marker
 
-	// claimedEndpoint is the one that the host was read with.
+	// claimedEndpoint is the endpoint that the host was read with.
 	claimedEndpoint string
 	byoHost         byoh.Target
 	noByoHost       check.Check
 }
 
-// read keeps lastGood in force if the config does not load. The daemon's copy does so across a restart, for the sake of a running deadline.
+// read keeps lastGood in force if the config does not load. It writes nothing.
 func read(ctx context.Context, o Options, lastGood config.Config, claimedEndpoint string) reading {
 	settings, err := LoadSettings(ctx, o)
 	r := reading{config: settings.Config, join: settings.join, claimedEndpoint: claimedEndpoint}
@@ -38,28 +39,17 @@ func read(ctx context.Context, o Options, lastGood config.Config, claimedEndpoin
 		lastGood.ClusterAPI = settings.ClusterAPI
 		r.config, r.configCheck = copiedConfig(o, lastGood), check.Fail(check.ConfigInvalid, "%v", err)
 		r.config.Hold.Mode = settings.Hold.Mode
-	} else if o.isDaemon {
-		copyConfig(o, r.config)
-		settings.rememberMode(o)
+	} else {
+		r.markers = settings.markers(o)
 	}
 	r.config.CNI.Latch = r.config.CNI.Latch && o.LatchTimer != nil
-	r.host = o.Platform.Observe(ctx, withClaim(r.config, claimedEndpoint))
-	if r.host.Situation == gate.Unconfigured {
-		r.host.Cluster = cmp.Or(o.kubeadmEndpoint, r.host.Cluster)
-	}
+	r.host = o.Reader.Observe(ctx, withClaim(r.config, claimedEndpoint))
 	r.byoHost, r.noByoHost = o.HostAgent.Target(o.Root, r.config.ClusterAPI)
 	if warning := r.config.Warning(o.ConfigPath); warning != "" && r.configCheck.OK && r.host.GivenID == "" && !r.host.ExternalCloud {
 		r.configCheck = check.Warn(check.ProviderNotSet, "%s", warning)
 	}
 	r.at = o.Clock().Up
 	return r
-}
-
-func copyConfig(o Options, c config.Config) {
-	text, err := c.YAML(nil)
-	if old, _ := hostfs.Read(o.configCopy()); err == nil && string(old) != text {
-		_ = hostfs.Replace(o.configCopy(), []byte(text), 0o600)
-	}
 }
 
 func copiedConfig(o Options, otherwise config.Config) config.Config {

@@ -10,7 +10,6 @@ import (
 	"nodegate/internal/config"
 	"nodegate/internal/gate"
 	"nodegate/internal/node"
-	"nodegate/internal/output"
 	"nodegate/internal/telemetry"
 )
 
@@ -50,7 +49,7 @@ func Release(ctx context.Context, o Options, outcome gate.Outcome) (string, erro
 		s = awaitDaemon(ctx, o, asked, over)
 	}
 	if !over(s) && ctx.Err() == nil {
-		s = runWithoutDaemon(ctx, o, store, func(pass output.Pass) bool { return over(pass.Status) }).Status
+		s = runWithoutDaemon(ctx, o, store, func(pass Pass) bool { return over(pass.Status) }).Status
 	}
 
 	switch {

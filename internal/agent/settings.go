@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"nodegate/internal/config"
+	"nodegate/internal/hostfs"
 	"nodegate/internal/state"
 )
 
@@ -32,7 +33,7 @@ func LoadSettings(ctx context.Context, o Options) (s Settings, err error) {
 	layers, readErr := config.ReadLayers(append([]string{o.ConfigPath}, dropIns...)...)
 	if s.join = readJoinConfig(o); s.join.exists() {
 		var own []config.Layer
-		own, joinErr = s.join.layers(o.Platform.Observe(ctx, config.Default()))
+		own, joinErr = s.join.layers(o.Reader.Observe(ctx, config.Default()))
 		layers = append(layers, own...)
 	}
 	s.Unread = s.join.denied
@@ -48,8 +49,10 @@ func LoadSettings(ctx context.Context, o Options) (s Settings, err error) {
 	return s, err
 }
 
-// rememberMode is for valid settings. It leaves out a join's own mode, which must not reach the host's next join.
-func (s Settings) rememberMode(o Options) {
+// markers remember valid settings for when the config no longer loads. The copy keeps a running deadline across a restart.
+// The mode's marker leaves out a join's own mode, which must not reach the host's next join.
+func (s Settings) markers(o Options) []hostfs.Marker {
 	joinsOwn := s.join.path != "" && strings.HasPrefix(s.Sources["hold.mode"], s.join.path)
-	state.ObserveMarkerIn(o.StateDir).Set(s.Observes() && !joinsOwn)
+	text, _ := s.YAML(nil) // text always encodes
+	return []hostfs.Marker{state.ObserveMarkerIn(o.StateDir).Marker(s.Observes() && !joinsOwn), {Path: o.configCopy(), Content: text}}
 }

@@ -2,12 +2,12 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"go.uber.org/zap"
 
 	"nodegate/internal/check"
-	"nodegate/internal/clock"
 	"nodegate/internal/cni"
 	"nodegate/internal/gate"
 	"nodegate/internal/register"
@@ -20,139 +20,142 @@ const startRetry = time.Second
 // kubelet is not one of the outputs, because a hold may only be recorded as over once kubelet's start has worked.
 type enforcer struct {
 	*loop
-	// replacesDaemon goes on without the lock, which a frozen daemon may have.
-	replacesDaemon bool
-	// unheldError is startError in observe mode, where it holds nothing.
-	startError, unheldError check.Check
-	triedUnheld             bool
-	startedAt               time.Duration
+	// ignoresLock goes on without the lock, which a frozen daemon may have.
+	ignoresLock bool
+	// startError is from the latest start, which may be tried again from nextTry on.
+	startError check.Check
+	nextTry    time.Duration
 }
 
-func (e *enforcer) decide(ctx context.Context, r reading) (s step, decided bool) {
-	var joinConfigFault, observeFault check.Check
-	decided, fault := e.store.Update(r.host.OwnsKubeletStart || e.replacesDaemon, func(before gate.State) gate.State {
-		s.seen = e.monitors.observe(r)
-		joinConfigFault = r.keepJoinConfig(s.seen.management.ReleasedAt)
-		s.decision = gate.Decide(before, s.seen.Input)
-		switch {
-		case !s.decision.Kubelet.Starts():
-			e.unheldError = check.Check{}
-		case s.seen.Policy.Observe:
-			e.letKubeletGo(ctx, r.host, &s)
-		default:
-			e.startKubelet(ctx, r, before, &s)
+func (e *enforcer) decide(ctx context.Context, pass *Pass) bool {
+	decided, fault := e.store.Update(pass.host.OwnsKubeletStart || e.ignoresLock, func(before gate.State) gate.State {
+		pass.seen = e.observe(pass.reading)
+		pass.faults = append(pass.faults, pass.keepJoinConfig(pass.seen.management.ReleasedAt))
+		pass.decision = gate.Decide(before, pass.seen.Input)
+		if pass.decision.Kubelet == gate.StartUnheld {
+			e.startUnheld(ctx, pass)
+		} else if pass.decision.Kubelet.Starts() {
+			e.startKubelet(ctx, before, pass)
 		}
-		if e.o.isDaemon {
-			observeFault = observeHolds(e.store, &s)
+		if pass.decision.Kubelet == gate.FailKubelet && pass.decision.EndKubeadm {
+			logKubeadmError(e.o, e.o.Starter.Abort(holdFailure(pass.decision)))
 		}
-		// With the policy `release`, only the providerID fails a start. kubeadm then waits on, and succeeds if that is put right in time.
-		final := s.seen.Policy.FailOnTimeout || s.decision.State.Registration.Outcome == gate.Cancelled || r.host.AddsEtcdMember
-		if s.decision.Kubelet == gate.FailKubelet && final {
-			abortJoin(e.o, holdFailure(s.decision))
+		if pass.host.Situation == gate.Unconfigured {
+			_ = e.id.Retire() // if this fails, the next join sees that the record is not its own
 		}
-		if r.host.Situation == gate.Unconfigured {
-			_ = e.monitors.identity.Retire() // if this fails, the next join sees that the record is not its own
-		}
-		s.changes.Ended = s.decision.Ended(before)
-		return s.decision.State
+		return pass.decision.State
 	})
-	s.faults = []check.Check{fault, joinConfigFault, observeFault, e.unheldError}
-	return s, decided
+	pass.faults = append(pass.faults, fault)
+	return decided
 }
 
-// letKubeletGo is for a kubelet that waits for the agent although the mode is observe: a standalone one, or one that was being held.
-func (e *enforcer) letKubeletGo(ctx context.Context, h register.Host, s *step) {
-	if e.triedUnheld && e.o.Clock().Up-e.startedAt < startRetry {
-		return
-	}
-	start := func() error { return startUnheld(ctx, e.o, h) }
-	if h.Unregistered {
-		start = func() error { return e.o.Platform.Start(ctx, h, register.KubeletArgs{}) }
-	}
-	e.unheldError = asFault(check.ReleaseFailed, start())
-	e.triedUnheld, e.startedAt, s.hostChanged = true, e.o.Clock().Up, true
-}
-
-// startKubelet prepares, decides again, and starts. If any of that fails, the hold stays, with the failure as its cause.
-func (e *enforcer) startKubelet(ctx context.Context, r reading, before gate.State, s *step) {
-	args := register.KubeletArgs{
-		Unregistered: s.decision.Kubelet == gate.StartUnregistered,
-		Uninstalling: s.decision.State.Registration.Outcome == gate.Removed,
-	}
-	tooSoon := (e.startError.Applies() || r.host.Unregistered) && e.o.Clock().Up-e.startedAt < startRetry
-	if args.Uninstalling || !tooSoon {
-		e.startError = e.prepare(ctx, r.host, &args)
-		if !e.startError.Applies() || args.Uninstalling {
-			if s.decision.Latch == gate.PlaceLatch {
-				s.changes.Notes = e.placeLatch(ctx, s.seen)
-			}
-			// Preparing can take seconds, in which the endpoint may have failed.
-			s.seen = e.monitors.observe(r)
-			s.decision = gate.Decide(before, s.seen.Input)
-			if s.decision.Kubelet.Starts() {
-				s.changes.Notes = append(s.changes.Notes, e.moveLeftovers(r, s.seen.cni)...)
-				e.startError = asFault(check.ReleaseFailed, e.o.Platform.Start(ctx, r.host, args))
-			}
+// startUnheld lets kubelet go on as it would without the agent. What goes wrong is only reported.
+func (e *enforcer) startUnheld(ctx context.Context, pass *Pass) {
+	if e.o.Clock().Up >= e.nextTry {
+		var args register.KubeletArgs
+		if pass.host.Situation.Joining() {
+			args.ProviderID = e.noteObservedJoin(pass.host)
 		}
-		e.startedAt, s.hostChanged = e.o.Clock().Up, true
+		e.startError = check.FailOn(check.ReleaseFailed, e.o.Starter.Start(ctx, pass.host, args))
+		e.nextTry, pass.hostChanged = e.o.Clock().Up+startRetry, true
 	}
-	// When the package is being removed, kubelet starts as it would without the agent, whatever has failed.
-	if e.startError.Applies() && !args.Uninstalling {
-		s.seen.StartError = e.startError
-		s.decision = e.decideAfterFailure(before, s.seen.Input)
+	pass.faults = append(pass.faults, e.startError)
+}
+
+// noteObservedJoin tells the daemon when the join began, and returns the ID that kubelet keeps.
+// A host that has not been reset keeps the ID that the agent gave it. Any other record must not come back.
+func (e *enforcer) noteObservedJoin(h register.Host) (providerID string) {
+	e.o.Log.Info("hold.mode is observe, so this join is not held and gets no providerID")
+	err := e.store.NoteObservedStart(gate.ObservedStart{Join: h.Join, Situation: h.Situation, At: e.o.Clock()})
+	if h.HandedID != "" && RecordedArgs(e.o, h).ProviderID == h.HandedID {
+		providerID = h.HandedID
+	} else {
+		err = errors.Join(err, e.id.Retire())
+	}
+	if err != nil {
+		e.o.Log.Warn("this join may not be observed in full", zap.Error(err))
+	}
+	return providerID
+}
+
+// startKubelet starts kubelet, unless a try has just been made. If the start fails, the gate decides again with that failure.
+func (e *enforcer) startKubelet(ctx context.Context, before gate.State, pass *Pass) {
+	args := register.KubeletArgs{
+		Unregistered: pass.decision.Kubelet == gate.StartUnregistered,
+		Uninstalling: pass.decision.State.Registration.Outcome == gate.Removed,
+	}
+	tooSoon := (e.startError.Applies() || pass.host.Unregistered) && e.o.Clock().Up < e.nextTry
+	if args.Uninstalling || !tooSoon {
+		e.startError = e.tryStart(ctx, before, pass, args)
+		e.nextTry, pass.hostChanged = e.o.Clock().Up+startRetry, true
+	}
+	if e.startError.Applies() {
+		pass.seen.StartError = e.startError
+		pass.decision = gate.Decide(before, pass.seen.Input)
 	}
 }
 
-// decideAfterFailure keeps an overdue hold open in the daemon, which tries again. If it ended as failed, the next one would have a deadline of its own.
-func (e *enforcer) decideAfterFailure(before gate.State, in gate.Input) gate.Decision {
-	d := gate.Decide(before, in)
-	if e.o.isDaemon && d.State.Registration.Outcome == gate.Failed && !in.Policy.FailOnTimeout {
-		in.Policy.Timeout = clock.Never
-		d = gate.Decide(before, in)
-		d.Remaining = 0
+// tryStart prepares, decides again, and starts. When the package is being removed, no failure keeps kubelet from starting.
+func (e *enforcer) tryStart(ctx context.Context, before gate.State, pass *Pass, args register.KubeletArgs) check.Check {
+	if fault := e.prepare(ctx, pass.host, &args); fault.Applies() && !args.Uninstalling {
+		return fault
 	}
-	return d
+	if pass.decision.Latch == gate.PlaceLatch {
+		if err := e.o.latch(pass.seen.cni.ConfDir).Place(ctx, pass.seen.Policy); err != nil {
+			pass.note(check.LatchAbsent, "the latch could not be placed, so the condition is the only hold: "+err.Error())
+		}
+	}
+	// Preparing can take seconds, in which the endpoint may have failed.
+	pass.seen = e.observe(pass.reading)
+	pass.decision = gate.Decide(before, pass.seen.Input)
+	if !pass.decision.Kubelet.Starts() {
+		return check.Check{}
+	}
+	e.moveLeftovers(pass)
+	err := e.o.Starter.Start(ctx, pass.host, args)
+	if errors.Is(err, register.ErrOneStartOnly) {
+		pass.note(check.ReleaseFailed, err.Error())
+		return check.Check{}
+	}
+	return check.FailOn(check.ReleaseFailed, err)
+}
+
+func (pass *Pass) note(reason check.Reason, message string) {
+	pass.Notes = append(pass.Notes, check.Warn(reason, "%s", message))
 }
 
 // prepare puts the ID on disk and in args, and does all else that has to come before kubelet's start.
 func (e *enforcer) prepare(ctx context.Context, h register.Host, args *register.KubeletArgs) check.Check {
 	if h.Situation.Joining() {
-		id, err := e.monitors.identity.Commit()
+		id, err := e.id.Commit()
 		if err != nil {
-			return asFault(check.IDRecordFailed, err)
+			return check.FailOn(check.IDRecordFailed, err)
 		}
 		if h.GivenID == "" {
 			args.ProviderID = id
 		}
 	}
-	return asFault(check.ReleaseFailed, e.o.Platform.Prepare(ctx, h, *args))
-}
-
-func asFault(reason check.Reason, err error) check.Check {
-	if err == nil {
-		return check.Check{}
-	}
-	return check.Fail(reason, "%v", err)
+	return check.FailOn(check.ReleaseFailed, e.o.Starter.Prepare(ctx, h, *args))
 }
 
 // moveLeftovers runs before a joining kubelet starts, when no DaemonSet can have written a config yet.
 // The runtime has to have said that no pod is using the config.
-func (e *enforcer) moveLeftovers(r reading, network cni.Report) (notes []check.Check) {
-	if !r.config.CNI.MoveLeftovers || !r.host.Situation.Joining() || !network.Runtime.OK || network.RunsPods {
-		return nil
+func (e *enforcer) moveLeftovers(pass *Pass) {
+	network := pass.seen.cni
+	if !pass.config.CNI.MoveLeftovers || !pass.host.Situation.Joining() || !network.Runtime.OK || network.RunsPods {
+		return
 	}
 	moved, err := cni.MoveLeftovers(e.o.Root, network.ConfDir)
 	for _, file := range moved {
-		notes = append(notes, check.Warn(check.CNIConfigOld, "a leftover config was renamed to %s", file))
+		pass.note(check.CNIConfigOld, "a leftover config was renamed to "+file)
 	}
 	if err != nil {
 		e.o.Log.Warn("could not move a leftover CNI config aside; the scheduling hold still covers it", zap.Error(err))
 	}
-	return notes
 }
 
-func abortJoin(o Options, why error) {
-	if err := o.Platform.Abort(why); err != nil {
-		o.Log.Error("could not end kubeadm; look for an etcd learner that it leaves behind", zap.Error(err))
+func logKubeadmError(o Options, err error) {
+	if err != nil {
+		o.Log.Error("could not end kubeadm; on a control plane, look for an etcd learner that it leaves behind", zap.Error(err))
 	}
 }

@@ -11,17 +11,15 @@ import (
 	"nodegate/internal/telemetry"
 )
 
-func newStatus(r reading, decided step, outputFaults []check.Check) telemetry.Status {
-	h, seen, d := r.host, decided.seen, decided.decision
-	faults := slices.Concat(decided.faults, outputFaults, []check.Check{seen.exits})
+func newStatus(pass Pass, outputFaults []check.Check) telemetry.Status {
+	r, h, seen, d := pass.reading, pass.host, pass.seen, pass.decision
+	checks := check.NewSet(seen.StartError, seen.cni.LatchCheck(seen.latch, seen.latchExpired, seen.Input, d)).
+		With(slices.Concat(seen.Checks, pass.faults, outputFaults, seen.reported)...)
 	s := telemetry.Status{
 		Phase: d.Phase, Mode: r.config.Hold.Mode, Situation: h.Situation, NodeName: h.NodeName,
 		ProviderID: seen.id.Record.ProviderID, Source: seen.id.Record.Source, Recorded: seen.id.Recorded,
-		Checks: check.NewSet(seen.StartError, latchCheck(seen, d)).With(seen.Checks...).With(faults...).For(seen.platform, h.NodeName),
+		Checks: checks.For(seen.platform(h), h.NodeName),
 		Holds:  shownHolds(d, seen.Now), Totals: d.State.Totals, Awaiting: d.Awaiting,
-	}
-	if d.Phase == gate.HoldingScheduling && h.Situation.Joining() && !h.CanPatchNode {
-		s.Phase = gate.Released // that hold is armed, but nothing here can make it
 	}
 	unwritable := s.Check(check.Node).Faulty() || s.Check(check.Kubelet).Reason == check.KubeconfigUnreadable
 	if d.State.ConditionSet && !d.State.Scheduling.Active && unwritable {
@@ -35,7 +33,7 @@ func newStatus(r reading, decided step, outputFaults []check.Check) telemetry.St
 	if h.Platform.IsBottlerocket() && s.Phase == gate.HoldingScheduling && !seen.node.Seen && len(s.Causes) > 0 {
 		s.Awaiting = s.Causes
 	}
-	if would := decided.observed; would != nil {
+	if would := pass.observed; would != nil {
 		s.Observed = &telemetry.Observed{Phase: would.Phase, Holds: shownHolds(*would, seen.Now), Totals: would.State.Totals, Awaiting: would.Awaiting}
 	}
 	s.Summary = telemetry.Summarize(s)
@@ -48,7 +46,7 @@ func newStatus(r reading, decided step, outputFaults []check.Check) telemetry.St
 func (r reading) causes(checks check.Set) []check.Check {
 	// Before there is a Node, a DaemonSet's CNI is bound to be missing.
 	due := slices.DeleteFunc(slices.Clone(checks), func(c check.Check) bool {
-		return c.Name.Definition().Required&check.ForHostCNI != 0 && r.host.Situation.Joining() && !r.policy().HostCNI
+		return c.Definition().Required&check.ForHostCNI != 0 && r.host.Situation.Joining() && !r.policy().HostCNI
 	})
 	return append([]check.Check{}, due.RootCauses()...)
 }

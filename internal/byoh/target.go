@@ -33,9 +33,9 @@ type Target struct {
 }
 
 // Kubeconfigs lists where the host agent's credential may be. It is under $HOME, which a service need not have.
-func Kubeconfigs(c config.ClusterAPI) []string {
+func (a *HostAgent) Kubeconfigs(c config.ClusterAPI) []string {
 	switch {
-	case !c.Enabled:
+	case a == nil || !c.Enabled:
 		return nil
 	case c.Kubeconfig != "":
 		return []string{c.Kubeconfig}
@@ -45,10 +45,7 @@ func Kubeconfigs(c config.ClusterAPI) []string {
 
 // Target is zero where Cluster API is turned off, or BYOH is not in use. The check says why else it is.
 func (a *HostAgent) Target(root hostfs.Root, c config.ClusterAPI) (Target, check.Check) {
-	if a == nil {
-		return Target{}, check.Check{}
-	}
-	files := slices.DeleteFunc(Kubeconfigs(c), func(file string) bool { return file != c.Kubeconfig && !root.Exists(file) })
+	files := slices.DeleteFunc(a.Kubeconfigs(c), func(file string) bool { return file != c.Kubeconfig && !root.Exists(file) })
 	if len(files) == 0 {
 		return Target{}, check.Check{}
 	}

@@ -22,7 +22,7 @@ var agentCheck = Definition{
 		MetricsUnavailable: {remedy: "Free the port, or correct metrics.address or metrics.webConfigFile; the agent keeps trying."},
 		StateFormatNewer:   {remedy: "Install the later nodegate again. To stay on this version, delete the file that the message names.", kind: minor},
 		EventRefused:       {remedy: "Let kubelet's credential create Events in the default namespace. `nodegate status` shows the same history.", kind: minor},
-		StandbyDown:        {remedy: "Run `systemctl unmask nodegate-standby; systemctl daemon-reload`."},
+		StandbyDown:        {remedy: "Run `systemctl unmask nodegate-guard; systemctl daemon-reload`."},
 		HoldNotLifted:      {remedy: "Run the message's kubectl command from a machine that can reach the cluster; the agent keeps trying too."},
 	},
 }

@@ -20,6 +20,9 @@ type Check struct {
 	Reason  Reason `json:"reason"`
 	Message string `json:"message"`
 	Remedy  string `json:"remedy"`
+
+	// definition is nil for a built-in check.
+	definition *Definition
 }
 
 // Pass is a check that found nothing wrong.
@@ -43,6 +46,14 @@ func Warn(reason Reason, format string, args ...any) Check {
 	c := Fail(reason, format, args...)
 	c.OK, c.Warning = true, true
 	return c
+}
+
+// FailOn is the zero Check if there is no error.
+func FailOn(reason Reason, err error) Check {
+	if err == nil {
+		return Check{}
+	}
+	return Fail(reason, "%v", err)
 }
 
 // Applies reports whether the check was made at all.

@@ -44,7 +44,7 @@ const (
 )
 
 func (r Reason) lookUp() (Name, reasonDefinition) {
-	for _, check := range Table {
+	for _, check := range Builtin {
 		if definition, found := check.reasons[r]; found {
 			return check.Name, definition
 		}
@@ -91,5 +91,5 @@ func (c Check) Condition() (conditionType string, isTrue bool) {
 	if c.Reason.Pending() || definition.condition == conditionUnchanged {
 		return "", false
 	}
-	return c.Name.Definition().Condition, c.OK && definition.condition != conditionFalse
+	return c.Definition().Condition, c.OK && definition.condition != conditionFalse
 }

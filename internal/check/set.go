@@ -1,18 +1,18 @@
 package check
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
-// Set has at most one result for each check, in the table's order.
+// Set has at most one result for each check, in the order of Builtin. Other checks follow, by name.
 type Set []Check
 
 // NewSet returns the results that apply. Of two for one check it keeps the worse, or else the first.
 func NewSet(checks ...Check) Set {
 	set := slices.DeleteFunc(append(Set{}, checks...), func(c Check) bool { return !c.Applies() })
 	slices.SortStableFunc(set, func(a, b Check) int {
-		if a.Name == b.Name {
-			return b.severity() - a.severity()
-		}
-		return a.Name.position() - b.Name.position()
+		return cmp.Or(a.Name.position()-b.Name.position(), cmp.Compare(a.Name, b.Name), b.severity()-a.severity())
 	})
 	return slices.CompactFunc(set, func(a, b Check) bool { return a.Name == b.Name })
 }
@@ -42,9 +42,25 @@ func (s Set) Get(name Name) Check {
 	return Check{}
 }
 
+// Table has the definitions of the built-in checks, and of the set's other checks.
+func (s Set) Table() []Definition {
+	table := slices.Clone(Builtin)
+	for _, c := range s {
+		if c.definition != nil {
+			table = append(table, *c.definition)
+		}
+	}
+	return table
+}
+
+// Without returns the set less the results of those checks.
+func (s Set) Without(names ...Name) Set {
+	return slices.DeleteFunc(slices.Clone(s), func(c Check) bool { return slices.Contains(names, c.Name) })
+}
+
 // Required returns the results of the checks that have any of those requirements.
 func (s Set) Required(requirements Requirement) Set {
-	return slices.DeleteFunc(slices.Clone(s), func(c Check) bool { return c.Name.Definition().Required&requirements == 0 })
+	return slices.DeleteFunc(slices.Clone(s), func(c Check) bool { return c.Definition().Required&requirements == 0 })
 }
 
 // RootCauses returns the checks that block, less those that only follow from another. Faults come first.
@@ -65,7 +81,7 @@ func (s Set) RootCauses() []Check {
 
 func (s Set) explains(effect Check) bool {
 	return slices.ContainsFunc(s, func(cause Check) bool {
-		explains := cause.Name.Definition().explains
+		explains := cause.Definition().explains
 		return cause.Faulty() && explains != nil && explains(cause, effect)
 	})
 }

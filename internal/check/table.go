@@ -2,9 +2,9 @@ package check
 
 import "slices"
 
-// Table defines every check, causes before their effects. The gate, the status, the metrics, the history
-// and the Node's conditions all read it, so none of them has a list of its own.
-var Table = []Definition{
+// Builtin defines the checks that every host may have, causes before their effects.
+// Any other check's results carry its definition with them: see Definition.Result.
+var Builtin = []Definition{
 	clusterAPICheck,
 	configCheck,
 	kubeletCheck,
@@ -35,6 +35,21 @@ type Definition struct {
 	// explains reports whether a fault of this check accounts for another check's failure, which is then not shown as a cause.
 	explains func(cause, effect Check) bool
 	reasons  map[Reason]reasonDefinition
+}
+
+// Result makes c a result of this check. The gate, the status, the metrics, the history and the Node's conditions
+// all go by a result's definition, so a check needs no entry in Builtin.
+func (d *Definition) Result(c Check) Check {
+	c.Name, c.definition = d.Name, d
+	return c
+}
+
+// Definition is that of the check which c is a result of.
+func (c Check) Definition() Definition {
+	if c.definition != nil {
+		return *c.definition
+	}
+	return c.Name.Definition()
 }
 
 // Requirement says which holds wait for a check. A check without one is only reported.
@@ -68,23 +83,27 @@ const (
 	HistoryOfProbes
 )
 
-// Names lists the checks in the table's order.
+// Names lists the built-in checks.
 func Names() []Name {
-	names := make([]Name, len(Table))
-	for i, definition := range Table {
+	names := make([]Name, len(Builtin))
+	for i, definition := range Builtin {
 		names[i] = definition.Name
 	}
 	return names
 }
 
+// position is len(Builtin) for a check that is not built in.
 func (n Name) position() int {
-	return slices.IndexFunc(Table, func(d Definition) bool { return d.Name == n })
+	if i := slices.IndexFunc(Builtin, func(d Definition) bool { return d.Name == n }); i >= 0 {
+		return i
+	}
+	return len(Builtin)
 }
 
-// Definition is the zero value for a name that is not in the table, such as one that a later version has stored.
+// Definition is the zero value for a check that is not built in.
 func (n Name) Definition() Definition {
-	if i := n.position(); i >= 0 {
-		return Table[i]
+	if i := n.position(); i < len(Builtin) {
+		return Builtin[i]
 	}
 	return Definition{}
 }

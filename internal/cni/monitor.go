@@ -10,6 +10,8 @@ import (
 
 	"nodegate/internal/check"
 	"nodegate/internal/clock"
+	"nodegate/internal/config"
+	"nodegate/internal/gate"
 	"nodegate/internal/hostfs"
 	"nodegate/internal/worker"
 )
@@ -120,4 +122,21 @@ func (m *Monitor) Report() Report {
 		m.worker.Trigger()
 	}
 	return r
+}
+
+// afterBoot is how long a file's age is compared with the boot. The boot's time is worked out from the uptime,
+// which leaves out a virtual machine's pauses, so later on it would make a working CNI's files look old.
+const afterBoot = 30 * time.Minute
+
+// Times gives a Target its StaleBefore and JoinedAt.
+func Times(c config.CNI, s gate.State, now clock.Instant) (staleBefore, joinedAt time.Time) {
+	switch {
+	case now.Up > afterBoot && !s.Scheduling.Active && s.Began.Boot != now.Boot:
+		return time.Time{}, time.Time{}
+	case s.Boot.Boot != now.Boot:
+		return now.At(0).Wall, time.Time{}
+	case c.Source == config.SourceHost: // such a CNI's daemon starts with the host, not with the join
+		return s.Boot.Earliest(now), time.Time{}
+	}
+	return s.StaleBefore(now), s.Began.Wall
 }

@@ -58,7 +58,7 @@ const enabledKey = "clusterAPI.enabled"
 
 var (
 	mentionsEnabled = lazy.Regexp(`(?mi)^[^#\n]*enabled`)
-	// mentionsMode finds how hold.mode begins in a file that may not parse. kubelet's drop-in has the same pattern.
+	// mentionsMode finds how hold.mode begins in a file that may not parse.
 	mentionsMode = lazy.Regexp(`(?mi)^[^#\n]*mode[^a-z#\n]?:[^a-z#\n]*(obs|enf|null)`)
 )
 

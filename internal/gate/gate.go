@@ -41,9 +41,11 @@ const (
 	// StartUnregistered records the providerID, and then lets kubelet run its static pods only.
 	StartUnregistered
 	FailKubelet
+	// StartUnheld lets kubelet go on as it would without the agent.
+	StartUnheld
 )
 
-// Starts reports whether kubelet is started, in either way.
+// Starts reports whether kubelet is started with the providerID on record.
 func (a KubeletAction) Starts() bool { return a == StartKubelet || a == StartUnregistered }
 
 // ConditionAction is what to do about the Node's NetworkUnavailable condition.
@@ -64,6 +66,10 @@ type Decision struct {
 	Condition ConditionAction
 	Latch     LatchAction
 	Phase     Phase
+	// EndKubeadm says that the join is given up, so that kubeadm must not wait any longer.
+	EndKubeadm bool
+	// Ended lists the holds that this decision ends.
+	Ended []EndedHold
 	// Awaiting is what the hold waits for, root cause first.
 	Awaiting []check.Check
 	// Remaining is the time to the deadline; zero if none runs.
@@ -76,7 +82,7 @@ func Decide(s State, in Input) Decision {
 	d.noticeBoot(in)
 	switch {
 	case in.Situation == Unconfigured:
-		d.State = State{Boot: d.State.Boot, Totals: s.Totals}
+		d.forgetJoin(in)
 	case in.Policy.Observe:
 		d.standAside(in)
 	case in.Situation.Joining():
@@ -85,32 +91,51 @@ func Decide(s State, in Input) Decision {
 		d.holdUnregistered(in)
 	case in.Situation == Joined:
 		if s.Registration.Active {
-			d.State.end(Registration, Superseded, in.Now)
+			d.end(Registration, Superseded, in)
 		}
 		d.holdScheduling(in)
 	}
 	d.decideLatch(in)
+	d.EndKubeadm = d.EndKubeadm || d.endsCancelledJoin(in)
 	return d
 }
 
 // noticeBoot drops what was learnt in an earlier boot.
 func (d *Decision) noticeBoot(in Input) {
 	s := &d.State
-	if s.Boot.Boot == in.Now.Boot {
+	// A host may look incomplete only because one of kubelet's directories has yet to be mounted.
+	if s.Boot.Boot == in.Now.Boot || in.Situation == Incomplete {
 		return
 	}
 	newlyInstalled := s.Boot.IsZero()
 	s.Boot = in.Now.At(0)
-	switch {
-	case newlyInstalled:
+	if newlyInstalled {
 		return // this is no reboot, and the node may be running workloads
-	case in.Situation != Joined:
-		s.Join, s.Registration, s.Scheduling = "", Hold{}, Hold{}
-	case s.Scheduling.Active:
-		// CNI has still never worked here, so the hold stays. Its deadline starts again.
-		s.Scheduling.Since = clock.Instant{}
-	case in.Policy.AfterReboot && !in.Policy.Observe:
+	}
+	if in.Situation.Joining() {
+		s.Join, s.Registration = "", Hold{} // kubelet's next start arms the hold again
+	}
+	// A scheduling hold stays, since CNI has still never worked here. Its deadline starts again.
+	s.Scheduling.Since = clock.Instant{}
+	if !s.Scheduling.Active && in.Situation == Joined && in.CanPatchNode && in.Policy.AfterReboot && !in.Policy.Observe {
 		s.Scheduling = Hold{Active: true, Armed: s.Boot}
+	}
+}
+
+// forgetJoin empties the state. A hold that has begun gets an outcome first.
+func (d *Decision) forgetJoin(in Input) {
+	for _, kind := range Kinds {
+		d.drop(kind, Abandoned, in)
+	}
+	d.State = State{Boot: d.State.Boot, Totals: d.State.Totals}
+}
+
+// drop ends a hold that is active. A scheduling hold that still waits for kubelet's start has not begun, and has no outcome.
+func (d *Decision) drop(kind Kind, outcome Outcome, in Input) {
+	if hold := d.State.Hold(kind); hold.Armed.IsZero() {
+		*hold = Hold{}
+	} else if hold.Active {
+		d.end(kind, outcome, in)
 	}
 }
 
@@ -132,5 +157,5 @@ func (d *Decision) await(hold *Hold, required check.Set) (blocked bool) {
 
 func (d *Decision) end(kind Kind, outcome Outcome, in Input) {
 	d.State.end(kind, outcome, in.Now)
-	d.Remaining = 0
+	d.Remaining, d.Ended = 0, append(d.Ended, EndedHold{Kind: kind, Hold: *d.State.Hold(kind), Awaiting: d.Awaiting})
 }

@@ -48,10 +48,17 @@ type Input struct {
 	Join string
 	// OwnsKubeletStart says that kubelet's registration waits for this process. Any other process only reports the hold.
 	OwnsKubeletStart bool
+	// CanRetryStart says that this process stays after a start that has failed, and tries again.
+	CanRetryStart bool
+	// WaiterRuns says that `nodegate wait` is holding kubelet.
+	WaiterRuns bool
+	// AddsEtcdMember says that kubeadm will add this host to etcd whether or not kubelet starts.
+	AddsEtcdMember bool
 	// Unregistered says that kubelet runs with registration turned off.
 	Unregistered bool
-	// FirstResponse is when the first control plane's apiserver first answered; zero if it has not.
-	FirstResponse clock.Instant
+	Endpoint     Endpoint
+	// HasNetworkPod says that kubelet has a static pod that can listen on the host's own addresses.
+	HasNetworkPod bool
 
 	Checks check.Set
 	// Unconfirmed stands in for checks that pass, but whose latest probe has not been answered in time.
@@ -70,6 +77,16 @@ type Input struct {
 	// CanPatchNode is false where the agent will never have a credential for the Node.
 	CanPatchNode bool
 	Node         Node
+}
+
+// Endpoint is what this process's probes have shown, apart from the check's result.
+type Endpoint struct {
+	// Answered says that something has taken a connection, whatever it then said.
+	Answered bool
+	// FirstResponse is when an apiserver first answered; zero if none has.
+	FirstResponse clock.Instant
+	// Loopback and Local say that the latest probe went to a loopback address, or to any address of this host.
+	Loopback, Local bool
 }
 
 // Node is what is known of the Node object.

@@ -16,7 +16,7 @@ const (
 // LatchAction is what to do about the latch.
 type LatchAction int
 
-// The actions on the latch. Its time limit is not among them, because a unit of its own keeps that.
+// The actions on the latch. Its time limit is not among them, because the guard keeps that.
 const (
 	LeaveLatch LatchAction = iota
 	// PlaceLatch comes before kubelet's start.
@@ -28,15 +28,17 @@ const (
 // decideLatch follows the decision on the holds. The latch is placed only as a joining kubelet starts, so it is never put back on a Node.
 func (d *Decision) decideLatch(in Input) {
 	hold := d.State.Scheduling
-	wanted := in.Policy.Latch && hold.Active && hold.Requested == "" && (in.Situation.Joining() || in.Situation == Joined)
+	wanted := in.Policy.Latch && hold.Active && hold.Requested == ""
+	// The latch's limit is written before the latch itself.
+	beingPlaced := in.Latch == LatchStray && in.Situation.Joining()
 	switch {
 	case wanted && d.Kubelet == StartKubelet && in.Situation.Joining() && in.NeedsLatch:
 		d.Latch = PlaceLatch
-	case in.Latch == NoLatch:
-	case in.Latch == LatchStray && in.Situation.Joining(): // it may be on its way in
+	case in.Latch == NoLatch || beingPlaced:
+		d.Latch = LeaveLatch
 	case in.Latch == LatchStray, !wanted, in.Checks.Get(check.CNI).Reason == check.CNILatched:
 		d.Latch = RemoveLatch
-	case in.Policy.FailOnTimeout:
+	case in.Policy.FailOnTimeout && in.Situation != Incomplete:
 		d.Latch = RenewLatch
 	}
 	if in.Latch == Latched && !d.Phase.Holding() {

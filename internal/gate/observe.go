@@ -1,8 +1,6 @@
 package gate
 
 import (
-	"slices"
-
 	"nodegate/internal/check"
 	"nodegate/internal/clock"
 )
@@ -13,14 +11,10 @@ func (d *Decision) standAside(in Input) {
 	if s.Registration.Active && (in.OwnsKubeletStart || !in.Situation.Joining()) {
 		d.end(Registration, ModeChanged, in)
 	}
-	if s.Scheduling.Active && s.Scheduling.Armed.IsZero() {
-		s.Scheduling = Hold{}
-	} else if s.Scheduling.Active {
-		d.end(Scheduling, ModeChanged, in)
-	}
+	d.drop(Scheduling, ModeChanged, in)
 	switch {
 	case in.OwnsKubeletStart && (in.Situation.Joining() || in.Unregistered):
-		d.Kubelet, d.Phase = StartKubelet, Released
+		d.Kubelet, d.Phase = StartUnheld, Released
 	case in.Situation.Joining():
 		d.Phase = Released
 	case in.Situation == Joined:
@@ -47,10 +41,11 @@ type Observed struct {
 // The real kubelet joins at once, so the registration hold is followed beyond that, until it would have ended.
 func Observe(o Observed, start ObservedStart, in Input) (Observed, Decision) {
 	in.Policy.Observe, in.Policy.Latch, in.Policy.FirstControlPlane = false, false, false
+	in.CanRetryStart = true // so that an invalid config shows as a hold
 	in.Unregistered, in.Latch, in.Node.Held, in.StartError = false, NoLatch, false, check.Check{}
 	if start != o.Start && start.At.Boot == in.Now.Boot && in.Now.Sub(start.At) < in.Policy.Timeout {
 		armed := Decision{State: State{Boot: in.Now.At(0), Totals: o.State.Totals}}
-		armed.arm(Input{Now: start.At, Situation: start.Situation, Join: start.Join})
+		armed.arm(Input{Now: start.At, Situation: start.Situation, Join: start.Join, CanPatchNode: in.CanPatchNode})
 		armed.State.Registration.Since = start.At
 		o = Observed{Start: start, State: armed.State}
 	}
@@ -58,9 +53,7 @@ func Observe(o Observed, start ObservedStart, in Input) (Observed, Decision) {
 	switch id := in.Checks.Get(check.ProviderID); {
 	case in.OwnsKubeletStart && in.Situation == Joined:
 		in.Situation, in.Join, in.RunsPods = o.Start.Situation, o.Start.Join, false
-		in.Checks = slices.DeleteFunc(slices.Clone(in.Checks), func(c check.Check) bool {
-			return c.Name == check.ProviderID || c.Name == check.Node || c.Name == check.Kubelet
-		}).With(o.IDFault)
+		in.Checks = in.Checks.Without(check.ProviderID, check.Node, check.Kubelet).With(o.IDFault)
 	case in.OwnsKubeletStart && id.Faulty():
 		o.IDFault = id
 	case in.OwnsKubeletStart && id.OK:

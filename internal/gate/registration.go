@@ -33,19 +33,21 @@ func required(in Input) check.Set {
 
 // join is the registration hold of a host that has not joined.
 func (d *Decision) join(in Input) {
-	s := &d.State
-	if in.OwnsKubeletStart {
+	s, config := &d.State, in.Checks.Get(check.Config)
+	underWay := s.Join == in.Join && s.Registration.Active
+	refused := in.OwnsKubeletStart && config.Blocks() && !underWay && !in.CanRetryStart
+	if in.OwnsKubeletStart && !refused {
 		d.arm(in)
 	}
-	if s.Join != in.Join {
-		// No hold has been armed: kubeadm is still writing, or kubelet started before the agent was installed.
-		// An invalid config is the exception, because `wait` then fails kubelet's start without arming one.
-		if config := in.Checks.Get(check.Config); config.Blocks() {
-			d.Phase, d.Awaiting = HoldingRegistration, []check.Check{config}
-		}
-		return
-	}
 	switch {
+	case refused:
+		// Without settings there is no deadline to hold by. systemd starts kubelet again, and the file may be right by then.
+		d.Kubelet, d.EndKubeadm = FailKubelet, in.AddsEtcdMember
+		d.Phase, d.Awaiting = HoldingRegistration, []check.Check{config}
+	case s.Join != in.Join && config.Blocks():
+		d.Phase, d.Awaiting = HoldingRegistration, []check.Check{config}
+	case s.Join != in.Join:
+		d.Phase = Idle // kubeadm is still writing, or kubelet started before the agent was installed
 	case s.Registration.Active:
 		d.holdRegistration(in)
 	case s.Registration.Outcome == Failed || s.Registration.Outcome == Cancelled:
@@ -59,50 +61,74 @@ func (d *Decision) join(in Input) {
 func (d *Decision) arm(in Input) {
 	s := &d.State
 	if s.Join != in.Join {
-		*s = State{Boot: s.Boot, Totals: s.Totals, Join: in.Join, Began: in.Now}
-		s.Scheduling.Active = joins[in.Situation].scheduling
+		d.forgetJoin(in)
+		s.Join, s.Began = in.Join, in.Now
+		s.Scheduling.Active = joins[in.Situation].scheduling && in.CanPatchNode
 	}
 	if !s.Registration.Active {
 		s.Registration = Hold{Active: true, Armed: in.Now}
 	}
 }
 
+// bringsEndpointUp reports whether holding kubelet would also hold the endpoint: its address is this host's own,
+// nothing has ever answered there, and kubelet has a static pod that could.
+func (s State) bringsEndpointUp(in Input) bool {
+	// On a control plane, any address but loopback is the cluster's VIP, which another machine has to hold for now.
+	leadsHere := in.Endpoint.Loopback || (in.Endpoint.Local && in.Situation == WorkerJoin)
+	return leadsHere && in.HasNetworkPod && !s.EndpointAnswered && in.Checks.Get(check.Endpoint).Faulty()
+}
+
 func (d *Decision) holdRegistration(in Input) {
-	hold := &d.State.Registration
+	hold, awaited, passed := &d.State.Registration, required(in), Passed
 	d.Phase = HoldingRegistration
 	if !in.OwnsKubeletStart { // the hold's deadline and causes are for the process that ends it to record
-		d.Awaiting = required(in).RootCauses()
+		d.Awaiting = awaited.RootCauses()
 		if !hold.Since.IsZero() {
 			d.runDeadline(hold, in)
 		}
 		return
 	}
+	d.State.EndpointAnswered = d.State.EndpointAnswered || in.Endpoint.Answered
+	if d.State.bringsEndpointUp(in) {
+		awaited, passed = awaited.Without(check.Endpoint, check.Node), Waived
+	}
 	overdue := d.runDeadline(hold, in)
-	blocked := d.await(hold, required(in)) || d.await(hold, in.Unconfirmed.Required(joins[in.Situation].registration))
+	blocked := d.await(hold, awaited) || d.await(hold, in.Unconfirmed.Required(joins[in.Situation].registration))
 	enforced := in.Checks.Required(check.AlwaysEnforced).RootCauses()
 	mayOverride := len(enforced) == 0 && !in.StartError.Applies()
 	// A process that starts after the deadline has to look for the ID before it can call it missing.
 	stillLooking := len(enforced) > 0 && enforced[0].Reason == check.NotChecked
+	// If a hold ended as failed, the next try would be a new hold, with a deadline of its own.
+	triesAgain := in.StartError.Applies() && in.CanRetryStart && !in.Policy.FailOnTimeout
 	runsUnregistered := in.Situation == FirstControlPlane && in.Policy.FirstControlPlane
 
 	switch {
 	case hold.Requested == Removed:
 		d.start(Removed, in)
 	case in.Checks.Get(check.ClusterAPI).Reason == check.JoinCancelled:
-		d.Kubelet = FailKubelet
+		d.Kubelet, d.EndKubeadm = FailKubelet, true
 		d.end(Registration, Cancelled, in)
 	case !blocked && runsUnregistered && hold.Requested == "":
 		d.Kubelet = StartUnregistered
 	case !blocked && !runsUnregistered:
-		d.start(Passed, in)
+		d.start(passed, in)
 	case mayOverride && hold.Requested == Manual:
 		d.start(Manual, in)
 	case overdue && mayOverride && !in.Policy.FailOnTimeout:
 		d.start(Deadline, in)
-	case overdue && !stillLooking:
-		d.Kubelet = FailKubelet
+	case overdue && !stillLooking && !triesAgain:
+		// With the policy `release`, only the providerID fails a start. kubeadm then waits on, in case that is put right.
+		d.Kubelet, d.EndKubeadm = FailKubelet, in.Policy.FailOnTimeout || in.AddsEtcdMember
 		d.end(Registration, Failed, in)
 	}
+}
+
+// endsCancelledJoin is for a kubeadm that no `wait` is there to end, as when it hangs in its discovery.
+// A control plane whose kubelet has started is left to finish: it may be an etcd member, which only a whole node can take back.
+func (d *Decision) endsCancelledJoin(in Input) bool {
+	safe := in.Situation == Unconfigured || in.Situation == WorkerJoin || (in.Situation.Joining() && d.Phase == HoldingRegistration)
+	cancelled := in.Checks.Get(check.ClusterAPI).Reason == check.JoinCancelled
+	return cancelled && safe && !in.OwnsKubeletStart && !in.WaiterRuns && !in.Policy.Observe
 }
 
 // holdUnregistered is the hold of a first control plane whose kubelet is running.
@@ -119,8 +145,8 @@ func (d *Decision) holdUnregistered(in Input) {
 		return
 	}
 	overdue := d.runDeadline(hold, in)
-	if !in.FirstResponse.IsZero() {
-		d.Remaining = min(d.Remaining, max(0, unregisteredBudget-in.Now.Sub(in.FirstResponse)))
+	if first := in.Endpoint.FirstResponse; !first.IsZero() {
+		d.Remaining = min(d.Remaining, max(0, unregisteredBudget-in.Now.Sub(first)))
 		overdue = d.Remaining == 0
 	}
 	blocked := d.await(hold, in.Checks.With(in.Unconfirmed...).Required(check.ForUnregisteredKubelet))
@@ -139,7 +165,8 @@ func (d *Decision) start(outcome Outcome, in Input) {
 	d.end(Registration, outcome, in)
 	if in.RunsPods {
 		// A live node is joining again, as after its certificate has expired. Its CNI config is in use, and is no leftover.
-		d.State.Began, d.State.Scheduling = clock.Instant{}, Hold{}
+		d.State.Began = clock.Instant{}
+		d.drop(Scheduling, Abandoned, in)
 	}
 	if d.State.Scheduling.Active {
 		d.State.Scheduling.Armed = in.Now

@@ -40,9 +40,13 @@ func (d *Decision) wantCondition(in Input) bool {
 	switch {
 	case hold.Requested != "":
 		return end(hold.Requested)
-	case !in.CanPatchNode || !in.Checks.Get(check.CNI).Applies():
-		*hold = Hold{}
-		return false
+	case !in.CanPatchNode || in.Checks.Get(check.Runtime).Reason == check.RuntimeNotVisible:
+		return end(Skipped)
+	case !in.Checks.Get(check.CNI).Applies(): // nothing is known for the moment, so nothing changes but the time
+		if !hold.Since.IsZero() && d.runDeadline(hold, in) && !in.Policy.FailOnTimeout {
+			return end(Deadline)
+		}
+		return node.Held
 	case !d.await(hold, in.Checks.Required(check.ForScheduling)):
 		return end(Passed)
 	case !in.CNIConfig && !stillReady:

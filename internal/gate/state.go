@@ -17,6 +17,9 @@ type State struct {
 	Join  string        `json:"join,omitempty"`
 	Began clock.Instant `json:"began,omitzero"`
 
+	// EndpointAnswered says that the endpoint has taken a connection during this join's registration hold.
+	EndpointAnswered bool `json:"endpointAnswered,omitempty"`
+
 	Registration Hold `json:"registration,omitzero"`
 	Scheduling   Hold `json:"scheduling,omitzero"`
 	// ConditionSet says that the Node may still carry the agent's NetworkUnavailable condition.
@@ -70,10 +73,16 @@ const (
 	Superseded Outcome = "Superseded"
 	// ModeChanged means that hold.mode was set to observe during the hold.
 	ModeChanged Outcome = "ModeChanged"
+	// Waived means that the endpoint was not waited for, because a static pod of this kubelet brings it up.
+	Waived Outcome = "Waived"
+	// Skipped means that CNI cannot be checked from here, or that the Node cannot be written.
+	Skipped Outcome = "Skipped"
+	// Abandoned means that the host was reset, or began another join.
+	Abandoned Outcome = "Abandoned"
 )
 
 // Outcomes lists the outcomes.
-var Outcomes = []Outcome{Passed, Deadline, Manual, Removed, Failed, Cancelled, Superseded, ModeChanged}
+var Outcomes = []Outcome{Passed, Deadline, Manual, Removed, Failed, Cancelled, Superseded, ModeChanged, Waived, Skipped, Abandoned}
 
 // TotalKey indexes State.Totals.
 func TotalKey(kind Kind, outcome Outcome) string { return string(kind) + "/" + string(outcome) }
@@ -112,17 +121,6 @@ type EndedHold struct {
 	Hold
 	// Awaiting is what it still waited for.
 	Awaiting []check.Check
-}
-
-// Ended lists the holds that the decision ends.
-func (d Decision) Ended(before State) (ended []EndedHold) {
-	for _, kind := range Kinds {
-		hold := *d.State.Hold(kind)
-		if key := TotalKey(kind, hold.Outcome); d.State.Totals[key] > before.Totals[key] {
-			ended = append(ended, EndedHold{Kind: kind, Hold: hold, Awaiting: d.Awaiting})
-		}
-	}
-	return ended
 }
 
 // Length is how long the hold lasted, or has lasted.

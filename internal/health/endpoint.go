@@ -77,7 +77,7 @@ func (p *Prober) Probe(ctx context.Context) Sample {
 	limited, cancel := context.WithTimeoutCause(ctx, p.timeout, timeoutError(p.timeout))
 	defer cancel()
 
-	fresh, peer, err := p.connect(limited)
+	fresh, peer, connected, err := p.connect(limited)
 	var good answer
 	if err == nil {
 		good, err = p.readyz(limited, fresh)
@@ -92,23 +92,26 @@ func (p *Prober) Probe(ctx context.Context) Sample {
 	if err != nil {
 		// The run is over anyway, and a late reset of this connection would only end the next one too.
 		p.drop(kept)
-		return Sample{Result: p.explain(limited, err, peer), OnKept: onKept}
+		path, _ := p.network.Path(peer)
+		return Sample{
+			Result: p.explain(limited, err, peer), OnKept: onKept,
+			Connected: connected, Loopback: peer.IsLoopback(), Local: path.Local,
+		}
 	}
 	route, change := p.paths.observe(peer)
-	return Sample{Result: good.result, Change: change, ServerIdentity: good.identity, Route: route}
+	return Sample{Result: good.result, Change: change, ServerIdentity: good.identity, Route: route, Connected: true}
 }
 
 // connect also returns the address that it reached, or tried to: the proxy's, if there is one.
-func (p *Prober) connect(ctx context.Context) (conn *http.ClientConn, peer netip.Addr, err error) {
+func (p *Prober) connect(ctx context.Context) (conn *http.ClientConn, peer netip.Addr, connected bool, err error) {
 	e := p.target.Endpoint
-	var connected bool
 	transport, err := e.Transport(func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := p.network.Dial(ctx, network, address)
-		peer, connected = peerOf(conn, err), err == nil
+		peer, connected = peerOf(conn, err), connected || err == nil
 		return conn, err
 	})
 	if err != nil {
-		return nil, peer, err
+		return nil, peer, false, err
 	}
 	transport.OnProxyConnectResponse = refusedTunnel
 	scheme, _, _ := strings.Cut(e.URL, "://")
@@ -119,7 +122,7 @@ func (p *Prober) connect(ctx context.Context) (conn *http.ClientConn, peer netip
 			if err != nil && connected && ctx.Err() != nil && e.Proxy == "" {
 				err = errors.Join(errHandshake, err)
 			}
-			return conn, peer, err
+			return conn, peer, connected, err
 		}
 	}
 }

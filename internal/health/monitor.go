@@ -6,6 +6,7 @@ import (
 
 	"nodegate/internal/check"
 	"nodegate/internal/clock"
+	"nodegate/internal/gate"
 	"nodegate/internal/worker"
 )
 
@@ -19,7 +20,7 @@ type Server interface {
 
 // Monitor probes one server, and keeps its window.
 type Monitor struct {
-	// Inherit, if set, returns a window that another process has filled. It is used if the first sample carries it on.
+	// Inherit, if set, returns a window that another process has filled. That window counts if the first sample continues it.
 	Inherit func() Window
 
 	name    check.Name
@@ -36,20 +37,11 @@ type target struct {
 }
 
 type evidence struct {
-	rule          Rule
-	window        Window
-	listing       check.Check
-	firstResponse clock.Instant
-	probes        []Probe
-}
-
-// Probe is a sample as the history and the metrics need it.
-type Probe struct {
-	Name check.Name
-	Sample
-	At clock.Instant
-	// Restart is the cause, if the sample ended a run.
-	Restart check.Check
+	rule    Rule
+	window  Window
+	listing check.Check
+	shown   gate.Endpoint
+	probes  []check.Probe
 }
 
 // Report is what a monitor knows at one moment. It is zero while there is no server to probe.
@@ -58,8 +50,7 @@ type Report struct {
 	// Unconfirmed is set where Check passes, but the latest probe's answer is overdue.
 	Unconfirmed check.Check
 	Listing     check.Check
-	// FirstResponse is when the server first answered at all.
-	FirstResponse clock.Instant
+	Shown       gate.Endpoint
 
 	// Window is zero unless one is measured. Stable of its Required length has been filled.
 	Window           Window
@@ -116,13 +107,16 @@ func (m *Monitor) record(e *evidence, s Sample) {
 			e.window = inherited
 		}
 	}
-	if e.firstResponse.IsZero() && (s.Result.OK || s.Result.Reason == check.ReadyzFailing) {
-		e.firstResponse = now
+	if e.shown.FirstResponse.IsZero() && (s.Result.OK || s.Result.Reason == check.ReadyzFailing) {
+		e.shown.FirstResponse = now
 	}
+	e.shown.Answered, e.shown.Loopback, e.shown.Local = e.shown.Answered || s.Connected, s.Loopback, s.Local
 	var restart check.Check
 	e.window, restart = e.window.Add(s, e.rule)
 	e.listing = s.Listing
-	e.probes = append(e.probes, Probe{Name: m.name, Sample: s, At: now.At(s.Start), Restart: restart})
+	e.probes = append(e.probes, check.Probe{
+		Name: m.name, At: now.At(s.Start), Took: s.End - s.Start, Result: s.Result, Change: s.Change, Restart: restart,
+	})
 }
 
 // Trigger asks for a probe now.
@@ -134,7 +128,7 @@ func (m *Monitor) Report(now clock.Instant) Report {
 	if target.server == nil {
 		return Report{}
 	}
-	r := Report{Check: e.window.Check(m.name, now.Up, e.rule), Listing: e.listing, FirstResponse: e.firstResponse}
+	r := Report{Check: e.window.Check(m.name, now.Up, e.rule), Listing: e.listing, Shown: e.shown}
 	if r.Check.OK && e.window.overdue(now.Up, e.rule) {
 		r.Unconfirmed = check.Unknown(m.name, "the latest probe has not been answered yet")
 	}
@@ -145,7 +139,7 @@ func (m *Monitor) Report(now clock.Instant) Report {
 }
 
 // TakeProbes returns the probes that have ended since it was last called.
-func (m *Monitor) TakeProbes() (probes []Probe) {
+func (m *Monitor) TakeProbes() (probes []check.Probe) {
 	m.worker.Edit(func(e *evidence) { probes, e.probes = e.probes, nil })
 	return probes
 }

@@ -72,7 +72,7 @@ func (p *Prober) proxyPassesOnlyTheAPI(ctx context.Context, readyz *http.Respons
 	if err != nil || readyz.Header.Get("Audit-Id") != "" || readyz.StatusCode == http.StatusTooManyRequests {
 		return false
 	}
-	conn, _, err := p.connect(ctx) // such a proxy often closes the connection
+	conn, _, _, err := p.connect(ctx) // such a proxy often closes the connection
 	if err != nil {
 		return false
 	}

@@ -14,6 +14,8 @@ type Sample struct {
 	PutOff time.Duration
 	// OnKept says that a new connection worked, and that the one kept open failed.
 	OnKept bool
+	// Connected says that something took the connection. Loopback and Local say that a probe which failed went to this host.
+	Connected, Loopback, Local bool
 	// Change is set when the probe passed, but something had changed since the one before.
 	Change check.Check
 	// Listing says whether etcd's configured endpoints match its members.

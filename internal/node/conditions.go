@@ -17,9 +17,9 @@ const (
 	releasedReason = "NodegateReleased"
 )
 
-// HasOwnConditions reports whether DeleteConditions has anything to delete.
-func HasOwnConditions(node *kube.Node) bool {
-	return slices.ContainsFunc(check.Table, func(d check.Definition) bool {
+// hasOwnConditions reports whether DeleteConditions has anything to delete.
+func hasOwnConditions(node *kube.Node) bool {
+	return slices.ContainsFunc(check.Builtin, func(d check.Definition) bool {
 		return node.Condition(d.Condition).Type != ""
 	})
 }

@@ -34,9 +34,17 @@ type State struct {
 	// Client shares the watch's connection.
 	Client *Client
 
-	// These outlast an outage. Seen says that the Node has been read at least once.
+	// Seen and ProviderID outlast an outage. Seen says that the Node has been read at least once.
 	Seen       bool
 	ProviderID string
+}
+
+// ID is the Node's providerID; nil until the Node has been read.
+func (s State) ID() *string {
+	if !s.Seen {
+		return nil
+	}
+	return &s.ProviderID
 }
 
 // Monitor watches the host's own Node.

@@ -6,12 +6,50 @@ import (
 	"slices"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"nodegate/internal/check"
+	"nodegate/internal/gate"
 	"nodegate/internal/kube"
+	"nodegate/internal/worker"
 )
+
+// ConditionWriter brings the Node's conditions in line with the decision.
+type ConditionWriter struct {
+	// version is the Node's at the last write. The watch will have shown a newer version by seenBy.
+	version string
+	seenBy  time.Time
+}
+
+// Write makes at most one request. In observe mode it takes the checks' conditions back, since nothing keeps them true.
+func (w *ConditionWriter) Write(ctx context.Context, n State, action gate.ConditionAction, checks check.Set, observing bool) worker.OutputResult {
+	if n.Node == nil {
+		return worker.OutputResult{}
+	}
+	if observing {
+		checks = nil
+	}
+	changes := Changes(n.Node, action, checks, time.Now())
+	if len(changes) == 0 && (!observing || !hasOwnConditions(n.Node)) {
+		return worker.OutputResult{}
+	}
+	if left := time.Until(w.seenBy); left > 0 && n.Node.Metadata.ResourceVersion == w.version {
+		return worker.OutputResult{RetryIn: left}
+	}
+	var err error
+	if len(changes) == 0 {
+		err = n.Client.DeleteConditions(ctx)
+	} else {
+		err = n.Client.Write(ctx, n.Node, changes)
+	}
+	if err != nil && !apierrors.IsConflict(err) {
+		return worker.OutputResult{Err: err, Fault: n.Client.Explain(err), Urgent: n.Client.HoldActive}
+	}
+	w.version, w.seenBy = n.Node.Metadata.ResourceVersion, time.Now().Add(kube.WatchLag)
+	return worker.OutputResult{RetryIn: kube.WatchLag}
+}
 
 type statusPatch[C any] struct {
 	metav1.TypeMeta
@@ -53,7 +91,7 @@ func (c *Client) addHold(ctx context.Context, seen *kube.Node, hold kube.NodeCon
 // DeleteConditions deletes the agent's own conditions, which nothing would keep true once it is gone.
 func (c *Client) DeleteConditions(ctx context.Context) error {
 	var patch statusPatch[map[string]string]
-	for _, definition := range check.Table {
+	for _, definition := range check.Builtin {
 		if definition.Condition != "" {
 			patch.Status.Conditions = append(patch.Status.Conditions, map[string]string{"type": definition.Condition, "$patch": "delete"})
 		}

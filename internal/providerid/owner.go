@@ -2,6 +2,7 @@
 package providerid
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -56,11 +57,11 @@ func (o *Owner) SetTarget(ctx context.Context, target Target) {
 func (o *Owner) run(ctx context.Context, target Target) {
 	for {
 		_, next := o.worker.Latest()
-		// A file may yet be corrected. A machine's own ID does not change, and its source need not stay up.
 		stored, _ := o.records.Load() // Resolve reports a record that cannot be read
 		recordedByOther := !next.own.Recorded && stored.ProviderID != "" && stored.Join == target.Resolver.Join
+		// A file is read each time, since it may yet be corrected. An ID from the machine itself is read only until it is known.
 		if !next.own.Check.OK || !target.Resolver.Settings.Intrinsic() || recordedByOther {
-			next.own = target.Resolver.Resolve(ctx, o.records)
+			next.own = o.resolve(ctx, target.Resolver)
 		}
 		if !target.Joining && next.own.Check.OK && next.own.Record.ProviderID != "" {
 			if err := o.records.Writable(); err != nil { // the next join would fail
@@ -84,6 +85,18 @@ func (o *Owner) run(ctx context.Context, target Target) {
 			return
 		}
 	}
+}
+
+// resolveLimit is above the time that a metadata service is given.
+const resolveLimit = 10 * time.Second
+
+// resolve reports a source that hangs, and keeps waiting for it: a read from a dead mount cannot be cancelled.
+func (o *Owner) resolve(ctx context.Context, resolver Resolver) Resolution {
+	source := cmp.Or(resolver.Settings.File, "provider "+resolver.Settings.Name)
+	hung := Resolution{Check: check.Fail(check.IDSourceUnavailable, "%s does not answer; look for a mount that hangs", source)}
+	overdue := time.AfterFunc(resolveLimit, func() { o.worker.Update(ctx, func(r *result) { r.own = hung }) })
+	defer overdue.Stop()
+	return resolver.Resolve(ctx, o.records)
 }
 
 // Audit takes the place of SetTarget on a host that has joined. nodeID is nil until the Node has been read.
@@ -114,7 +127,7 @@ func (o *Owner) Commit() (providerID string, err error) {
 	return o.write(id)
 }
 
-// RecordFromNode records the ID of a Node that joined without the agent. Otherwise it does nothing.
+// RecordFromNode records the ID of a Node that joined without the agent, so that the Node keeps it if it is ever deleted.
 func (o *Owner) RecordFromNode() error {
 	target, r := o.worker.Latest()
 	if target != (Target{}) || r.own.Recorded || r.own.Record.ProviderID == "" {

@@ -29,7 +29,7 @@ type Resolver struct {
 	Join          string
 	GivenID       string
 	ExternalCloud bool
-	// Own is what GivenID is compared with; zero where it is not.
+	// Own is the machine's ID, with which GivenID is compared. It is zero where there is no such comparison.
 	Own OwnID
 	// CannotSetID says that no ID of the agent's would reach kubelet, or that it might displace the operator's.
 	CannotSetID bool
@@ -175,6 +175,7 @@ func (r Resolver) Against(resolved Resolution, existing *kube.Node) Resolution {
 		resolved.Check = check.Fail(check.IDConflict, "another machine's kubelet is reporting as Node %s, with providerID %q, and this host's is %s: "+
 			"give one of the two another name. If that machine is gone, wait a minute, or kubectl delete node %[1]s", r.NodeName, nodeID, ours)
 	case ours == "" || nodeID == ours:
+		return resolved
 	case nodeID == "":
 		resolved.Check = check.Warn(check.NodeHasNoID, "Node %s exists without a providerID, and kubelet will not fill in %s", r.NodeName, ours)
 	case !resolved.Recorded && nodeID != resolved.copiedID && (nodeID == resolved.standingID || r.stillOwns(existing) || r.Settings.Adopts(nodeID, r.NodeName)):

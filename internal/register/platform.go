@@ -1,4 +1,4 @@
-// Package register describes a host, and how its kubelet is started. Its sub-packages are the platforms, the providerID and the Node.
+// Package register describes a host, and how its kubelet is started. Its sub-packages are the platforms.
 package register
 
 import (
@@ -17,12 +17,16 @@ import (
 	"nodegate/internal/providerid/provider"
 )
 
-// Platform is how kubelet is configured and held on one kind of host.
-type Platform interface {
-	// Observe reads the host afresh, in bounded time. It changes nothing that kubelet reads.
+// Reader looks at a host, and writes nothing.
+type Reader interface {
+	// Observe reads the host afresh, in bounded time.
 	Observe(ctx context.Context, c config.Config) Host
 	// Describe adds to the latest Observe.
 	Describe() Details
+}
+
+// Starter acts on kubelet.
+type Starter interface {
 	// Prepare is the slow part of a start. kubelet is still held after it, and the hold may go on. It may be repeated.
 	Prepare(ctx context.Context, host Host, args KubeletArgs) error
 	// Start lets kubelet go on; on a joining host, only after Prepare. It may be repeated.
@@ -35,6 +39,9 @@ type Platform interface {
 
 // ErrCancelled is why a join is given up for good.
 var ErrCancelled = errors.New("the join was cancelled")
+
+// ErrOneStartOnly is Start's result where kubelet may go on, but its providerID could not be made to last.
+var ErrOneStartOnly = errors.New("kubelet has its providerID for this start only")
 
 // KubeletArgs is what kubelet is started with.
 type KubeletArgs struct {
@@ -53,8 +60,9 @@ type Host struct {
 	Situation gate.Situation
 	// Join is the same for as long as one join lasts, and differs for the next.
 	Join string
-	// OwnsKubeletStart and Unregistered are as in gate.Input.
-	OwnsKubeletStart, Unregistered bool
+	// OwnsKubeletStart says that kubelet's registration waits for this process, and CanRetryStart that the process
+	// stays if the start fails. Unregistered says that kubelet runs with registration turned off.
+	OwnsKubeletStart, CanRetryStart, Unregistered bool
 	// Kubelet says whether kubelet's settings could be read, and whether it can be held.
 	Kubelet check.Check
 
@@ -62,19 +70,21 @@ type Host struct {
 	NodeName string
 	// Renamed is set if the host's name is no longer the Node's. It tells a renamed host from a clone.
 	Renamed node.Machine
-	// CannotSetID and HasRun are as in providerid.Resolver.
-	CannotSetID, HasRun bool
+	// CannotSetID says that no ID of the agent's would reach kubelet, or that it might displace the operator's.
+	CannotSetID bool
+	// HasRun says that kubelet has run here since the last reset.
+	HasRun bool
 	// GivenID is a providerID that kubelet has without the agent.
 	GivenID string
-	// OwnID is providerid.Resolver's Own.
+	// OwnID is the ID that the machine's metadata gives, with which GivenID is compared.
 	OwnID providerid.OwnID
-	// HandedID is the one that the agent has given kubelet since the last reset.
+	// HandedID is the ID that the agent has given kubelet since the last reset.
 	HandedID      string
 	ExternalCloud bool
-	// VolatileMachineID is as in providerid.Resolver.
+	// VolatileMachineID says that the machine ID may be new at each boot.
 	VolatileMachineID bool
 
-	// Cluster is the endpoint to probe; never one that this kubelet has yet to start.
+	// Cluster is the endpoint to probe; never a control plane's own apiserver, which has yet to start.
 	Cluster kube.Endpoint
 	// MayOwnVIP says that a static pod here may hold that endpoint's address before the host has joined.
 	MayOwnVIP bool
@@ -94,8 +104,13 @@ type Host struct {
 	Runtime   string
 	NoRuntime check.Check
 
-	// StartsEndpoint and StartsRuntime name a part of kubelet's own start that may bring these up.
-	StartsEndpoint, StartsRuntime string
+	// HasNetworkPod says that a joining kubelet has a static pod that can listen on the host's own addresses.
+	HasNetworkPod bool
+
+	// Markers are files that later readings go by, as they should be after this reading.
+	Markers []hostfs.Marker
+	// Lost says why this process can never read the host again.
+	Lost error
 
 	// Watch lists the files whose change calls for another reading.
 	Watch []string

@@ -2,6 +2,7 @@ package register
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -34,7 +35,9 @@ func ReadEtcd(root hostfs.Root, manifest string, signsOfStacked ...string) (etcd
 
 // staticPod is the part of a pod's spec that says what its programs are given.
 type staticPod struct {
-	Containers []struct {
+	HostNetwork bool
+	Containers  []struct {
+		Ports         []struct{ HostPort int }
 		Command, Args []string
 		Env           []struct{ Name, Value string }
 		VolumeMounts  []struct{ Name, MountPath, SubPath string }
@@ -52,6 +55,19 @@ func readStaticPod(root hostfs.Root, manifest string) (staticPod, error) {
 		err = fmt.Errorf("%s does not parse", manifest)
 	}
 	return pod.Spec, err
+}
+
+// HasNetworkPod reports whether a static pod in that directory is on the host's network, or has one of the host's ports.
+func HasNetworkPod(root hostfs.Root, dir string) bool {
+	entries, _ := os.ReadDir(root.Path(dir)) // a worker need not have the directory
+	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
+		pod, _ := readStaticPod(root, filepath.Join(dir, entry.Name()))
+		listens := pod.HostNetwork
+		for _, container := range pod.Containers {
+			listens = listens || slices.ContainsFunc(container.Ports, func(p struct{ HostPort int }) bool { return p.HostPort != 0 })
+		}
+		return listens && entry.Name()[0] != '.' // kubelet skips hidden files
+	})
 }
 
 func (pod staticPod) args() (args []string) {

@@ -1,6 +1,10 @@
 package state
 
-import "path/filepath"
+import (
+	"path/filepath"
+
+	"nodegate/internal/hostfs"
+)
 
 // ClaimedJoinFile names the latest join that was made for a Machine. After a reboot nothing else tells that join from one made by hand.
 type ClaimedJoinFile string
@@ -13,5 +17,8 @@ func ClaimedJoinIn(dir string) ClaimedJoinFile {
 // Read is empty if there is none.
 func (f ClaimedJoinFile) Read() string { return readFile[string](string(f)) }
 
-// Write replaces the file.
-func (f ClaimedJoinFile) Write(join string) error { return writeFile(string(f), join) }
+// Marker is the file for that join.
+func (f ClaimedJoinFile) Marker(join string) hostfs.Marker {
+	content, _ := encode(join) // a string always encodes
+	return hostfs.Marker{Path: string(f), Content: string(content)}
+}

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"os"
 	"path/filepath"
 
 	"nodegate/internal/check"
@@ -50,11 +49,7 @@ func (m ObserveMarker) Mode() string {
 	return config.ModeEnforce
 }
 
-// Set does its best. The marker matters only while the config does not load.
-func (m ObserveMarker) Set(observe bool) {
-	if exists := m.Mode() == config.ModeObserve; observe && !exists {
-		_ = hostfs.Replace(string(m), nil, 0o644)
-	} else if exists && !observe {
-		_ = os.Remove(string(m))
-	}
+// Marker is the file for that mode. The file matters only while the config does not load, or the program does not run.
+func (m ObserveMarker) Marker(observe bool) hostfs.Marker {
+	return hostfs.Marker{Path: string(m), Absent: !observe}
 }

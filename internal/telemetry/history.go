@@ -11,6 +11,7 @@ import (
 	"nodegate/internal/check"
 	"nodegate/internal/clock"
 	"nodegate/internal/gate"
+	"nodegate/internal/kube"
 )
 
 const maxHistory = 200
@@ -64,6 +65,17 @@ type Item struct {
 	// Unposted marks an entry that still has to become an Event, and Warning gives that Event's type.
 	Unposted bool `json:"unposted,omitempty"`
 	Warning  bool `json:"warning,omitempty"`
+}
+
+// EventAge is as long as the apiserver keeps an Event. An older item is not posted.
+const EventAge = time.Hour
+
+// Key tells an item from every other.
+func (i Item) Key() string { return fmt.Sprint(i.Time.UnixNano(), i.Reason) }
+
+// Event is the item as an Event.
+func (i Item) Event() kube.Event {
+	return kube.Event{Time: i.Time, Reason: i.Reason, Message: i.Line(), Warning: i.Warning}
 }
 
 // History is what changed and when, oldest first, and bounded.
@@ -147,6 +159,9 @@ func HoldEntry(kind gate.Kind, hold gate.Hold) Entry {
 		gate.Cancelled:   "ended with its join, because the host's Machine was deleted",
 		gate.Superseded:  "ended: something else settled it",
 		gate.ModeChanged: "was released because hold.mode is now observe",
+		gate.Waived:      "ended without the endpoint, which is on this host, where a static pod has yet to start",
+		gate.Skipped:     "ended because CNI cannot be checked from here, or the Node cannot be written",
+		gate.Abandoned:   "ended because the host was reset, or began its join again",
 	}[hold.Outcome]
 	message := fmt.Sprintf("the %s hold %s", kind, how)
 	if len(hold.Causes) > 0 {
@@ -185,7 +200,7 @@ func wouldHold(kind gate.Kind, outcome gate.Outcome, causes []check.Reason) stri
 
 func describeCauses(causes []check.Reason) string {
 	var groups []string
-	for _, name := range check.Names() {
+	for _, name := range append(check.Names(), "") {
 		var reasons []string
 		for _, reason := range causes {
 			if reason.Check() == name {
@@ -193,7 +208,7 @@ func describeCauses(causes []check.Reason) string {
 			}
 		}
 		if len(reasons) > 0 {
-			groups = append(groups, fmt.Sprintf("%s (%s)", name, strings.Join(reasons, ", ")))
+			groups = append(groups, fmt.Sprintf("%s (%s)", cmp.Or(name, "other checks"), strings.Join(reasons, ", ")))
 		}
 	}
 	return strings.Join(groups, ", ")

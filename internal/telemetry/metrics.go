@@ -109,9 +109,13 @@ func (m *Metrics) Collect(ch chan<- prometheus.Metric) {
 		gauge(m.awaited, 0, "", "", "")
 	}
 	m.collectObserved(ch, s)
-	for _, name := range check.Names() {
-		c, reasons := s.Check(name), slices.DeleteFunc(check.Reasons(name), check.Reason.OnlyDoctor)
-		if len(reasons) == 0 {
+	for _, definition := range s.Checks.Table() {
+		name := definition.Name
+		c, reasons := s.Check(name), check.Reasons(name)
+		if len(reasons) == 0 { // the check is not built in, so only its present reason is known
+			reasons = []check.Reason{c.Reason}
+		}
+		if reasons = slices.DeleteFunc(reasons, check.Reason.OnlyDoctor); len(reasons) == 0 {
 			continue
 		}
 		gauge(m.checkState, oneIf(c.OK && !c.Warning), string(name), "ok")
@@ -119,7 +123,7 @@ func (m *Metrics) Collect(ch chan<- prometheus.Metric) {
 		gauge(m.checkState, oneIf(c.Faulty()), string(name), "failing")
 		gauge(m.checkState, oneIf(c.Blocks() && !c.Faulty()), string(name), "pending")
 		for _, reason := range reasons {
-			gauge(m.checkReason, oneIf(c.Reason == reason), string(name), string(reason))
+			gauge(m.checkReason, oneIf(c.Reason == reason && reason != check.OK), string(name), string(reason))
 		}
 	}
 	for _, kind := range gate.Kinds {

@@ -86,6 +86,18 @@ type Hold struct {
 // Check is the zero value if that check does not apply.
 func (s Status) Check(name check.Name) check.Check { return s.Checks.Get(name) }
 
+// Observes reports whether hold.mode is observe.
+func (s Status) Observes() bool { return s.Mode == config.ModeObserve }
+
+// ForConditions has the results that the Node's conditions show.
+// An ID that is about to be recorded is not called valid yet, or its condition would flap where recording fails.
+func (s Status) ForConditions() check.Set {
+	if s.Check(check.ProviderID).OK && s.ProviderID != "" && !s.Recorded {
+		return s.Checks.Without(check.ProviderID)
+	}
+	return s.Checks
+}
+
 // Holds has at most one of each kind.
 type Holds []Hold
 
@@ -113,7 +125,7 @@ func Summarize(s Status) string {
 	case gate.Released:
 		line = "released: nothing is held"
 	}
-	if s.Mode == config.ModeObserve && !s.Phase.Holding() {
+	if s.Observes() && !s.Phase.Holding() {
 		line = "observing: nothing is held"
 	}
 	switch {

@@ -14,8 +14,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Kubelet has this name on every platform.
-const Kubelet = "kubelet.service"
+// Kubelet has this name on every platform. Daemon and Guard are the package's units.
+const Kubelet, Daemon, Guard = "kubelet.service", "nodegate.service", "nodegate-guard.service"
 
 const queryTimeout = 5 * time.Second
 

@@ -20,6 +20,14 @@ func (s Signal) Send() {
 	}
 }
 
+// Clear takes back a signal that has not been seen.
+func (s Signal) Clear() {
+	select {
+	case <-s:
+	default:
+	}
+}
+
 // Worker runs at most one goroutine, for as long as its target stays the same. The zero target means that none runs.
 // SetTarget is for one goroutine; the other methods are for any.
 type Worker[Target comparable, Result any] struct {

@@ -71,7 +71,7 @@ func TestArtifacts(t *testing.T) {
 		query := "rpm --dbpath " + t.TempDir() + " -qp nodegate-1.2.3-1.aarch64.rpm "
 		has(t, sh(t, dist, query+`--qf '[%{FILEMODES:perms} %{FILEFLAGS:fflags} %{FILENAMES}\n]'`),
 			"-rwxr-xr-x  /usr/bin/nodegate\n", "-rw-r--r-- cn /etc/nodegate/config.yaml\n", "/usr/lib/systemd/system/nodegate.service\n",
-			"/usr/lib/systemd/system/kubelet.service.d/90-nodegate.conf\n", "/usr/share/man/man8/nodegate.8.gz\n", "80-nodegate.preset\n")
+			"/usr/lib/systemd/system/kubelet.service.d/zzzz-nodegate.conf\n", "/usr/share/man/man8/nodegate.8.gz\n", "80-nodegate.preset\n")
 		for tag, file := range map[string]string{"POSTIN": "post", "PREUN": "preun", "POSTUN": "postun"} {
 			has(t, sh(t, dist, query+"--qf '%{"+tag+"}'"), strings.TrimSpace(sh(t, repo, "cat packaging/rpm/"+file)))
 		}
@@ -80,7 +80,7 @@ func TestArtifacts(t *testing.T) {
 		root := t.TempDir()
 		install := "DESTDIR=" + root + " nodegate_1.2.3_amd64/install.sh"
 		sh(t, dist, "tar -xzf nodegate_1.2.3_amd64.tar.gz; "+install+"; echo '# mine' >"+root+"/etc/nodegate/config.yaml; "+install)
-		has(t, sh(t, root, "ls usr/bin usr/lib/systemd/system/kubelet.service.d; cat etc/nodegate/config.yaml"), "nodegate\n", "90-nodegate.conf", "# mine")
+		has(t, sh(t, root, "ls usr/bin usr/lib/systemd/system/kubelet.service.d; cat etc/nodegate/config.yaml"), "nodegate\n", "zzzz-nodegate.conf", "# mine")
 		sh(t, dist, install+" --uninstall")
 		if left := sh(t, root, "find . -type f"); left != "./etc/nodegate/config.yaml\n" {
 			t.Errorf("uninstalling left:\n%s", left)

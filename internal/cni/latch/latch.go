@@ -55,7 +55,7 @@ type Status struct {
 	Expires time.Time
 }
 
-// Status also finds a latch that has no timer: one that was copied or restored, or whose timer's file is lost.
+// Status also finds a latch that has no timer, because the latch was copied or restored, or the timer's file is lost.
 func (l Latch) Status() Status {
 	var s Status
 	var expires, limit int64
@@ -78,7 +78,7 @@ func (l Latch) Status() Status {
 	return s
 }
 
-// Place puts the latch into Dir, or gives the one that is there a new limit. The policy says when it is to go.
+// Place puts the latch into Dir, in place of any latch that is there. The policy says when it is to go.
 func (l Latch) Place(ctx context.Context, policy gate.Policy) error {
 	path, limit := filepath.Join(l.Dir, Name), min(Limit, policy.Timeout)
 	until := "after " + limit.String()
@@ -88,10 +88,10 @@ func (l Latch) Place(ctx context.Context, policy gate.Policy) error {
 	if !shellSafe().MatchString(path) {
 		return fmt.Errorf("the timer cannot take the path %q", path)
 	}
-	if err := l.Timer.startAgent(ctx); err != nil {
+	if err := l.Timer.prepare(ctx); err != nil {
 		return err
 	}
-	if l.Status().State != gate.NoLatch { // a running timer would notice neither an earlier limit nor another directory
+	if l.Status().State != gate.NoLatch {
 		_ = l.Remove(ctx)
 	}
 	expires, err := l.writeLimit(path, limit)
@@ -125,13 +125,13 @@ func (l Latch) Renew(ctx context.Context) error {
 		return nil
 	}
 	expires, err := l.writeLimit(s.Path, Limit)
-	if err != nil || l.Timer.unit(expires) == l.Timer.unit(s.Expires) { // the running unit reads the new limit
-		return err
+	if err == nil {
+		err = l.Timer.start(ctx, s.Path, expires)
 	}
-	if err := l.Timer.start(ctx, s.Path, expires); err != nil {
-		return err
+	if err == nil {
+		l.Timer.stop(ctx, s.Expires)
 	}
-	return l.Timer.Stop(ctx, l.Timer.unit(s.Expires))
+	return err
 }
 
 // Remove takes away the latch and its timer. The daemon may not write to the CNI directory, and has systemd do it.
@@ -139,12 +139,12 @@ func (l Latch) Remove(ctx context.Context) error {
 	s := l.Status()
 	_ = os.Remove(l.Root.Path(s.Path))
 	_ = os.Remove(l.Root.Path(s.Path + renamed))
-	_ = l.Timer.Stop(ctx, l.Timer.unit(s.Expires))
-	if path := l.Status().Path; l.Root.Exists(path) { // it is a stray, or the unit was not running
-		if err := l.Timer.Run(ctx, "nodegate-unlatch.service", "/bin/rm", "-f", path); err != nil {
+	if l.Root.Exists(s.Path) || l.Root.Exists(s.Path+renamed) {
+		if err := l.Timer.Run(ctx, "nodegate-unlatch.service", "/bin/rm", "-f", s.Path, s.Path+renamed); err != nil {
 			return err
 		}
 	}
+	l.Timer.stop(ctx, s.Expires)
 	_ = os.Remove(l.Root.Path(l.Timer.file()))
 	return nil
 }

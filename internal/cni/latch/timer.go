@@ -2,9 +2,10 @@ package latch
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
+
+	"nodegate/internal/unit"
 )
 
 // Units is unit.Jobs.
@@ -20,32 +21,27 @@ type Timer interface {
 	Units
 	// file says where the latch is, and when it expires. It lasts as long as the latch would.
 	file() string
-	// unit is the one that keeps that limit.
-	unit(expires time.Time) string
-	// startAgent makes sure that something is there to remove the latch when CNI works.
-	startAgent(ctx context.Context) error
+	// prepare makes sure that something is there to remove the latch when CNI works.
+	prepare(ctx context.Context) error
+	// start makes the limit apply, and stop ends a limit that start has set.
 	start(ctx context.Context, latch string, expires time.Time) error
+	stop(ctx context.Context, expires time.Time)
 }
 
-// Service is the package's nodegate-latch.service, which needs only a shell. It also removes the latch when it is stopped.
-type Service struct{ Units }
+// Guard is the package's nodegate-guard.service, which needs only a shell to remove the latch.
+type Guard struct{ Units }
 
-const serviceUnit = "nodegate-latch.service"
+func (Guard) file() string { return "/var/lib/nodegate/latch.env" }
 
-func (Service) file() string { return "/var/lib/nodegate/latch.env" }
+func (g Guard) prepare(ctx context.Context) error { return g.Start(ctx, unit.Daemon) }
 
-func (Service) unit(time.Time) string { return serviceUnit }
-
-func (s Service) startAgent(ctx context.Context) error {
-	if s.Start(ctx, "nodegate.service") != nil && s.Start(ctx, "nodegate-standby.service") != nil {
-		return errors.New("neither the daemon nor the standby starts")
-	}
-	return nil
+// start does nothing to a guard that is running, which reads the file each second.
+func (g Guard) start(ctx context.Context, _ string, _ time.Time) error {
+	return g.Start(ctx, unit.Guard)
 }
 
-func (s Service) start(ctx context.Context, _ string, _ time.Time) error {
-	return s.Start(ctx, serviceUnit)
-}
+// stop leaves the guard running, since it has the rest of the hold to see to.
+func (Guard) stop(context.Context, time.Time) {}
 
 // Transient is a timer that runs the host's rm. It is for Bottlerocket, which has no shell, takes no unit file,
 // and keeps its CNI configs on a tmpfs: a reboot takes the latch away with the timer.
@@ -57,8 +53,10 @@ func (Transient) unit(expires time.Time) string {
 	return fmt.Sprintf("nodegate-latch-%d.timer", expires.Unix())
 }
 
-// startAgent has nothing to do, since the process that places the latch keeps running.
-func (Transient) startAgent(context.Context) error { return nil }
+// prepare has nothing to do, since the process that places the latch keeps running.
+func (Transient) prepare(context.Context) error { return nil }
+
+func (t Transient) stop(ctx context.Context, expires time.Time) { _ = t.Stop(ctx, t.unit(expires)) }
 
 func (t Transient) start(ctx context.Context, latch string, expires time.Time) error {
 	return t.RunAfter(ctx, t.unit(expires), min(Limit, time.Until(expires)), "/usr/bin/rm", "-f", latch, latch+renamed, t.file())

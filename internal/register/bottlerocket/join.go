@@ -51,11 +51,9 @@ func (p *Platform) hasMarker(name string) bool {
 	return owner == p.instance() || (owner == "" && !p.settings.Kubernetes.standalone())
 }
 
-// writeMarker does its best. Without a marker, the settings and kubelet's certificate still tell most of the story.
-func (p *Platform) writeMarker(name string) {
-	if owner, err := hostfs.Root(p.Storage).Line(name); !p.ReadOnly && (err != nil || owner != p.instance()) {
-		_ = hostfs.Replace(filepath.Join(p.Storage, name), []byte(p.instance()), 0o644)
-	}
+// marker is written if it can be. Without it, the settings and kubelet's certificate still tell most of the story.
+func (p *Platform) marker(name string) hostfs.Marker {
+	return hostfs.Marker{Path: filepath.Join(p.Storage, name), Content: p.instance()}
 }
 
 // observeStandalone decides whether kubelet is still the agent's to release.
@@ -75,7 +73,7 @@ func (p *Platform) observeStandalone(h *register.Host, s settings, c config.Conf
 		h.Kubelet = check.Pass(check.Kubelet, "it starts when this instance leaves its warm pool")
 		return
 	case standalone:
-		p.writeMarker(sawStandalone)
+		h.Markers = append(h.Markers, p.marker(sawStandalone))
 		if unit, _ := p.Host.Read(kubeletUnit); p.Host != "" && strings.Contains(string(unit), "--kubeconfig") {
 			h.Kubelet = check.Warn(check.NotStandalone, "standalone-mode is true, but Bottlerocket has not applied it, so kubelet is free to register")
 		}
@@ -88,7 +86,7 @@ func (p *Platform) observeStandalone(h *register.Host, s settings, c config.Conf
 		return
 	}
 	leave(gate.Joined)
-	p.writeMarker(joined)
+	h.Markers = append(h.Markers, p.marker(joined))
 	if !ours && !c.Observes() && p.Mode == HostContainer {
 		h.Kubelet = check.Warn(check.NotStandalone, "kubelet was not standalone when the agent started, so nothing could be held")
 	}

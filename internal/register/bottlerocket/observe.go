@@ -3,6 +3,7 @@ package bottlerocket
 import (
 	"cmp"
 	"context"
+	"errors"
 	"os"
 	"strings"
 	"time"
@@ -24,36 +25,40 @@ const (
 	leftWarmPool    = "/var/lib/bottlerocket/warm-pool-wait.ran"
 )
 
-// Platform implements register.Platform.
+var errDeadSocket = errors.New("the settings API has restarted, and a plain host container cannot reach its new socket; " +
+	"Bottlerocket starts this container again in 45 s, and any hold then goes on")
+
+// Platform implements register.Reader and register.Starter.
 type Platform struct {
 	Container
 	// Env is the container's environment.
 	Env map[string]string
-	// ReadOnly leaves no marker.
-	ReadOnly bool
-	// Restart, if set, is called when only a new container could reach the settings API again.
-	Restart func()
 
 	// settings are the latest that could be read, so that a restart of the API ends neither a window nor a watch.
 	settings *settings
-	// plugin is the latest too, since kubelet's files are rewritten in place.
+	// plugin is the latest credential plugin that could be read, since kubelet's files are rewritten in place.
 	plugin       string
 	metadata     metadata
 	applied      time.Time
 	controlPlane bool
 }
 
-// Observe implements register.Platform.
+// Observe implements register.Reader.
 func (p *Platform) Observe(ctx context.Context, c config.Config) register.Host {
 	h := register.Host{Platform: check.Bottlerocket, Situation: gate.Joined, VolatileMachineID: true} // /etc is a tmpfs
 	if p.Mode == BootstrapContainer && p.settings == nil && p.joinedWhateverTheSettings() {
 		return h // a reboot waits for nothing, not even the settings API
 	}
-	err := p.readSettings(ctx)
+	s, err := p.api().read(ctx)
+	if err == nil {
+		p.settings = &s
+	} else if p.Host == "" && p.socketIsDead() {
+		h.Lost = errDeadSocket
+	}
 	if !p.hasJoined() {
 		h.Situation, h.Join, h.OwnsKubeletStart = gate.WorkerJoin, onlyJoin+p.instance(), true
 	}
-	h.CanPatchNode = p.Host != "" && p.Mode == HostContainer
+	h.CanPatchNode, h.CanRetryStart = p.Host != "" && p.Mode == HostContainer, p.Mode == HostContainer
 	p.observeRuntime(&h)
 	if p.settings != nil {
 		p.observeSettings(ctx, &h, *p.settings, c)
@@ -62,17 +67,6 @@ func (p *Platform) Observe(ctx context.Context, c config.Config) register.Host {
 		h.Kubelet = check.Fail(check.SettingsUnavailable, "%v", err)
 	}
 	return h
-}
-
-func (p *Platform) readSettings(ctx context.Context) error {
-	s, err := p.api().read(ctx)
-	switch {
-	case err == nil:
-		p.settings = &s
-	case p.Host == "" && p.Restart != nil && p.socketIsDead():
-		p.Restart()
-	}
-	return err
 }
 
 func (p *Platform) observeSettings(ctx context.Context, h *register.Host, s settings, c config.Config) {
@@ -104,7 +98,7 @@ func (p *Platform) observeRuntime(h *register.Host) {
 	}
 }
 
-// Describe implements register.Platform. Bottlerocket itself keeps the cgroup drivers alike.
+// Describe implements register.Reader. Bottlerocket itself keeps the cgroup drivers alike.
 func (p *Platform) Describe() register.Details {
 	d := register.Details{HealthURL: "http://127.0.0.1:10248/healthz", RootDir: "/var/lib/kubelet", ControlPlane: p.controlPlane}
 	if p.Host != "" {

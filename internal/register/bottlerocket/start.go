@@ -20,7 +20,7 @@ const (
 	restartWait = 7 * time.Second
 )
 
-// Prepare implements register.Platform. Each step looks before it acts, so it can be killed anywhere and run again.
+// Prepare implements register.Starter. Each step looks before it acts, so it can be killed anywhere and run again.
 //
 // A commit is not atomic across keys, so the ID is committed, and seen rendered, before Start commits standalone-mode.
 func (p *Platform) Prepare(ctx context.Context, h register.Host, args register.KubeletArgs) error {
@@ -50,7 +50,7 @@ func (p *Platform) Prepare(ctx context.Context, h register.Host, args register.K
 	return p.awaitApplied(ctx, keyProviderID, func() bool { return p.rendersID(id) })
 }
 
-// Start implements register.Platform.
+// Start implements register.Starter.
 func (p *Platform) Start(ctx context.Context, h register.Host, _ register.KubeletArgs) error {
 	if !h.Situation.Joining() {
 		return nil
@@ -60,7 +60,7 @@ func (p *Platform) Start(ctx context.Context, h register.Host, _ register.Kubele
 			return err
 		}
 	}
-	p.writeMarker(joined)
+	_ = p.marker(joined).Keep()
 	return nil
 }
 
@@ -75,6 +75,7 @@ func (p *Platform) leaveStandalone(ctx context.Context) error {
 	case live.Kubernetes.APIServer == "":
 		return errors.New("settings.kubernetes.api-server is not set, so kubelet has no cluster to register with")
 	case live.Kubernetes.standalone():
+		_ = p.marker(sawStandalone).Keep() // before the commit, in case the agent dies before Bottlerocket has applied it
 		p.applied = time.Now()
 		if err := a.set(ctx, "nodegate-standalone-mode", writable{Standalone: new(false)}); err != nil {
 			return err
@@ -117,8 +118,8 @@ func (p *Platform) rendersID(id string) bool {
 	return strings.Contains(string(content), "\nproviderID: "+id+"\n")
 }
 
-// Abort implements register.Platform. There is nothing to undo: kubelet stays standalone, or the process fails.
+// Abort implements register.Starter. There is nothing to undo: kubelet stays standalone, or the process fails.
 func (p *Platform) Abort(error) error { return nil }
 
-// ExtendStart implements register.Platform. A container has no start timeout.
+// ExtendStart implements register.Starter. A container has no start timeout.
 func (p *Platform) ExtendStart(context.Context) (done func()) { return func() {} }

@@ -23,7 +23,7 @@ const (
 	recentJoin                        = time.Hour
 )
 
-// Describe implements register.Platform.
+// Describe implements register.Reader.
 func (p *Platform) Describe() register.Details {
 	k := p.kubelet
 	s, _ := p.readSettings(k) // Observe reports that
@@ -48,7 +48,7 @@ func (p *Platform) Describe() register.Details {
 	}
 	if info, err := p.Root.Stat(clusterAPIJoin); err == nil && !d.KubeadmRuns && time.Since(info.ModTime()) < recentJoin {
 		if success, err := p.Root.Stat(clusterAPISuccess); err != nil || success.ModTime().Before(info.ModTime()) {
-			d.Discovery = p.discover(p.readJoinConfig(clusterAPIJoin), "/", k.runEnv, clusterAPIJoin)
+			d.Discovery = p.discover(p.readJoinConfig(clusterAPIJoin), "/", k.env, clusterAPIJoin)
 		}
 	}
 	return d

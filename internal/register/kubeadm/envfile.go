@@ -2,6 +2,8 @@ package kubeadm
 
 import (
 	"strings"
+
+	"nodegate/internal/lazy"
 )
 
 // This file reads and writes text by the rules of systemd.exec(5) and systemd.service(5).
@@ -92,4 +94,23 @@ func splitWords(text string) []string {
 		words = append(words, string(word))
 	}
 	return words
+}
+
+var bracedVariable = lazy.Regexp(`\$\$|\$\{\w+\}`)
+
+// expand gives the arguments that systemd makes of a command: $NAME is split into words, and ${NAME} is not.
+func expand(words []string, env map[string]string) (args []string) {
+	for _, word := range words {
+		if name, whole := strings.CutPrefix(word, "$"); whole && !strings.ContainsAny(name, "{$") {
+			args = append(args, splitWords(env[name])...)
+			continue
+		}
+		args = append(args, bracedVariable().ReplaceAllStringFunc(word, func(reference string) string {
+			if reference == "$$" {
+				return "$"
+			}
+			return env[strings.Trim(reference, "${}")]
+		}))
+	}
+	return args
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,6 +24,7 @@ const (
 
 	idVariable    = "NODEGATE_PROVIDER_ID"
 	kubeadmArgs   = "KUBELET_KUBEADM_ARGS"
+	ownArgs       = "NODEGATE_KUBELET_ARGS"
 	idSettingNote = " # added by nodegate\n"
 )
 
@@ -38,8 +38,8 @@ const (
 	inKubeadmFlags
 	// inSpareVariable sets, in idFile, a variable that the unit reads and nothing else sets.
 	inSpareVariable
-	// inKubeadmConfig is for a unit that has its flags written out. It comes first for one with shell code that the agent may
-	// have misread, because an ID that kubelet is given in any other way wins over it.
+	// inKubeadmConfig is for a unit that has its flags written out. It comes first for a unit that runs a script,
+	// because any ID that the script gives kubelet wins over the config's.
 	inKubeadmConfig
 	// inOneStartFile needs the agent at each start.
 	inOneStartFile
@@ -47,10 +47,10 @@ const (
 
 // spareVariables are the agent's own, which comes before any other place if an operator has added it to the unit,
 // and two that Kubespray's unit still reads from the days of flags that kubelet no longer has.
-var spareVariables = []string{"NODEGATE_KUBELET_ARGS", "KUBE_LOGTOSTDERR", "KUBELET_API_SERVER"}
+var spareVariables = []string{ownArgs, "KUBE_LOGTOSTDERR", "KUBELET_API_SERVER"}
 
 var (
-	errNoPlace = errors.New("kubelet's unit reads neither $" + kubeadmArgs + " nor a " + kubeadmConfig + " in plain YAML")
+	errNoPlace = errors.New("kubelet's unit neither passes on $" + kubeadmArgs + " nor reads a " + kubeadmConfig + " in plain YAML")
 
 	flagsStart = lazy.Regexp(`(?m)^` + kubeadmArgs + `="`)
 	anyIDFlag  = lazy.Regexp(`--provider-id=[^ "]+ ?`)
@@ -64,32 +64,39 @@ var (
 // placeFor also returns the variable, for the places that need one.
 func (p *Platform) placeFor(k kubelet, id string) (place, string) {
 	unsafe := " \t\"'\\$`"
-	if len(k.command.scripts) > 0 {
+	if k.script != "" {
 		unsafe += "()&;|<>*?[]#"
 	}
 	asFlag := !strings.ContainsAny(id, unsafe)
 	flags, _ := p.Root.Read(flagsFile) // setBy is empty if it cannot be read
+	inFlags := k.uses(kubeadmArgs) && k.setBy[kubeadmArgs] == flagsFile && len(flagsStart().FindAll(flags, 2)) == 1
 	spare := slices.IndexFunc(spareVariables, func(name string) bool { return k.env[name] == "" && k.canSet(name, idFile) })
-	extensible := blockYAML().MatchString(k.config) && !notExtensible().MatchString(k.config)
-	configRewritten := strings.Contains(k.laterSteps.text, filepath.Base(kubeadmConfig))
+	// Ahead of a join there is no config yet, and kubeadm is going to write one in block style.
+	extensible := k.config == "" || (blockYAML().MatchString(k.config) && !notExtensible().MatchString(k.config))
+	inConfig := extensible && k.flag("config", "") == kubeadmConfig
 	switch {
-	case spare != 0 && extensible && k.wrapper.text+k.laterSteps.text != "" && !configRewritten:
+	case spare != 0 && inConfig && k.script != "":
 		return inKubeadmConfig, ""
-	case asFlag && spare != 0 && k.command.uses(kubeadmArgs) && k.setBy[kubeadmArgs] == flagsFile && len(flagsStart().FindAll(flags, 2)) == 1:
+	case spare != 0 && asFlag && inFlags:
 		return inKubeadmFlags, ""
-	case asFlag && spare >= 0:
+	case spare >= 0 && asFlag:
 		return inSpareVariable, spareVariables[spare]
-	case extensible:
+	case inConfig:
 		return inKubeadmConfig, ""
-	case asFlag && k.oneStartVariable() != "" && k.laterSteps.text == "": // such a step may change the variable that is copied
+	case asFlag && k.oneStartVariable() != "":
 		return inOneStartFile, k.oneStartVariable()
 	}
 	return nowhere, ""
 }
 
+// uses reports whether a variable becomes a part of kubelet's arguments. A script counts only for the agent's own variable.
+func (k kubelet) uses(name string) bool {
+	return slices.Contains(k.words, "$"+name) || (name == ownArgs && strings.Contains(k.script, name))
+}
+
 // canSet reports whether a value that the agent's file gives a variable would reach kubelet's command line.
 func (k kubelet) canSet(name, file string) bool {
-	return k.command.uses(name) && slices.Index(k.envFiles, file) > slices.Index(k.envFiles, k.setBy[name])
+	return k.uses(name) && slices.Index(k.envFiles, file) > slices.Index(k.envFiles, k.setBy[name])
 }
 
 // oneStartVariable is empty if no flag can be added for one start.
@@ -131,7 +138,8 @@ func (k kubelet) withoutIDSetting(config string) string {
 	})
 }
 
-// handOver leaves the ID in its place and in no other; or in none, if it is empty. It writes only what has to change.
+// handOver puts the ID in its place, and takes it out of every other. An empty ID is put nowhere.
+// Only the files that have to change are written.
 func (p *Platform) handOver(k kubelet, id string) (place, error) {
 	where, variable := p.placeFor(k, id)
 	if id == "" {
@@ -149,7 +157,8 @@ func (p *Platform) handOver(k kubelet, id string) (place, error) {
 		return where, err
 	}
 	err := hostfs.Edit(p.Root.Path(kubeadmConfig), func(config string) string {
-		if config = k.withoutIDSetting(config); where == inKubeadmConfig {
+		config = k.withoutIDSetting(config)
+		if where == inKubeadmConfig {
 			config = strings.TrimSuffix(config, "\n") + "\nproviderID: " + strconv.Quote(id) + idSettingNote
 		}
 		return config
@@ -157,12 +166,12 @@ func (p *Platform) handOver(k kubelet, id string) (place, error) {
 	if where != inKubeadmFlags {
 		return where, err
 	}
-	return where, hostfs.Edit(p.Root.Path(flagsFile), func(flags string) string {
+	return where, errors.Join(err, hostfs.Edit(p.Root.Path(flagsFile), func(flags string) string {
 		if strings.Contains(flags, idFlag(id)+" ") || strings.Contains(flags, idFlag(id)+`"`) {
 			return flags
 		}
 		return flagsStart().ReplaceAllLiteralString(withoutIDFlag(flags, id), kubeadmArgs+`="`+idFlag(id)+" ")
-	})
+	}))
 }
 
 func (p *Platform) writeIDFile(id string, where place, variable string) error {

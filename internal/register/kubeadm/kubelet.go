@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -31,83 +31,87 @@ var stockUnit = Unit{
 	EnvFiles: []string{flagsFile, "/etc/default/kubelet", "/etc/sysconfig/kubelet", idFile, oneStartFile},
 }
 
-// kubelet is how kubelet would be started without the agent.
+// kubelet is how kubelet runs, or would be started, without the agent.
 type kubelet struct {
-	command command
-	// env is systemd's, and runEnv what a wrapper makes of it.
-	env, runEnv map[string]string
-	args        []string
+	// words are the unit's command, before systemd expands its variables.
+	words, args []string
+	env         map[string]string
 	// name is the Node name that kubelet would take.
 	name string
-	// envFiles are in the order in which they are read. setBy names the last of them that sets each variable.
+	// envFiles are in the order in which they are read. setBy names the last file that sets each variable.
 	envFiles []string
 	setBy    map[string]string
-	// config is the content of kubeadm's config file, if kubelet reads that one.
+	// config is the content of kubeadm's config file.
 	config string
 	// handedID is the ID that the agent has handed to kubelet.
 	handedID string
 
 	// guessed says that systemd could not be asked, and ungated that it would start kubelet without asking the agent.
 	guessed, ungated bool
-	// steps is the code of the operator's ExecStartPre lines, laterSteps that of those after the agent's, and wrapper that of ExecStart.
-	steps               string
-	laterSteps, wrapper code
-	// postSteps says that the unit has an ExecStartPost.
-	postSteps bool
+	// steps are the operator's ExecStartPre commands.
+	steps [][]string
+	// script is empty for a plain unit, in which systemd itself starts kubelet as soon as the hold ends. See readScript.
+	script string
+	// running says that args are those of the running kubelet.
+	running bool
 }
 
-func (p *Platform) readKubelet(ctx context.Context) kubelet {
+// readUnit finds out how systemd would start kubelet now.
+func (p *Platform) readUnit(ctx context.Context) kubelet {
 	if unit, err := p.Systemd.Kubelet(ctx); err == nil {
 		p.unit = unit
 	}
 	unit := p.unit
-	k := kubelet{guessed: len(unit.Command) == 0, handedID: p.handedID(), postSteps: len(unit.PostCommands) > 0}
+	k := kubelet{guessed: len(unit.Command) == 0, handedID: p.handedID()}
 	if k.guessed {
 		unit = stockUnit
 	}
-	k.command = readCommand(p.Root, unit.Command)
-	p.readEnv(&k, unit)
-
-	gate := slices.IndexFunc(unit.PreCommands, func(words []string) bool { return strings.Contains(strings.Join(words, " "), "nodegate wait") })
-	k.ungated = !k.guessed && gate < 0
-	var unset, later string
-	for i, step := range unit.PreCommands {
-		if i == gate {
-			continue
-		}
-		text := readCommand(p.Root, step).text() + "\n"
-		if k.steps += text; i > gate {
-			later, unset = later+text, computed // the step may write an environment file
-		}
+	isGate := func(words []string) bool { return strings.Contains(strings.Join(words, " "), "nodegate wait") }
+	gate := slices.IndexFunc(unit.PreCommands, isGate)
+	k.ungated, k.steps = !k.guessed && gate < 0, slices.DeleteFunc(slices.Clone(unit.PreCommands), isGate)
+	var laterSteps [][]string
+	if gate >= 0 { // the agent's drop-in sorts last, unless an operator has gone out of their way
+		laterSteps = slices.Clone(unit.PreCommands[gate+1:])
 	}
-	k.laterSteps, k.wrapper = p.readCode(later, k), p.readCode(strings.Join(k.command.scripts, "\n"), k)
-	k.args = k.command.expand(k.env, unset)
-	_, k.runEnv = k.command.assigned(k.env)
-	hostname, _ := p.Hostname()
-	k.name = strings.ToLower(strings.TrimSpace(k.flag("hostname-override", hostname)))
-	if k.flag("config", "") == kubeadmConfig {
-		content, _ := p.Root.Read(kubeadmConfig) // kubeadm may not have written it yet
-		k.config = k.withoutIDSetting(string(content))
+
+	p.readEnv(&k, unit)
+	k.words, k.args = unit.Command, expand(unit.Command, k.env)
+	if !p.isKubelet(unit.Command[0]) || len(laterSteps) > 0 {
+		p.readScript(&k, unit, laterSteps)
 	}
 	return k
 }
 
+// readRunning replaces the arguments with those of the running kubelet, if there is one.
+func (p *Platform) readRunning(k *kubelet) {
+	main := p.Root.Process(p.unit.MainPID)
+	processes := []hostfs.Process{main}
+	if main.PID != 0 && k.script != "" {
+		processes = append(processes, p.Root.Processes("kubelet")...)
+	}
+	for _, process := range processes {
+		args := process.Args()
+		if filepath.Base(args[0]) == "kubelet" && (process.PID == main.PID || process.Parent().PID == main.PID) {
+			k.args, k.running = slices.DeleteFunc(args, func(arg string) bool { return arg == idFlag(k.handedID) }), true
+		}
+	}
+}
+
 func (p *Platform) readEnv(k *kubelet, unit Unit) {
-	k.env, k.setBy = hostfs.Env(unit.Environment), map[string]string{}
-	for i, pattern := range slices.Concat(unit.EnvFiles, k.command.sourced()) {
-		k.envFiles = append(k.envFiles, pattern)
+	k.env, k.setBy, k.envFiles = hostfs.Env(unit.Environment), map[string]string{}, unit.EnvFiles
+	files := unit.EnvFiles
+	if !p.isKubelet(unit.Command[0]) {
+		files = append([]string{flagsFile}, files...) // a script may read kubeadm's flags by itself
+	}
+	for _, pattern := range files {
 		if pattern == idFile || pattern == oneStartFile {
 			continue
 		}
-		files, _ := fs.Glob(os.DirFS(string(p.Root)), strings.TrimPrefix(filepath.Clean(pattern), "/"))
-		for _, file := range files {
-			content, _ := p.Root.Read("/" + file) // systemd reports one that it needs and cannot read
+		for _, file := range p.glob(pattern) {
+			content, _ := p.Root.Read(file) // systemd reports a file that it needs and cannot read
 			text := string(content)
 			if pattern == flagsFile {
 				text = withoutIDFlag(text, k.handedID)
-			}
-			if i >= len(unit.EnvFiles) {
-				text = export().ReplaceAllString(text, "")
 			}
 			for name, value := range parseEnvFile(text) {
 				k.env[name], k.setBy[name] = value, pattern
@@ -119,12 +123,18 @@ func (p *Platform) readEnv(k *kubelet, unit Unit) {
 	})
 }
 
-// flag is fallback if kubelet is not given that flag, or if its value cannot be known yet.
+// flag is fallback if kubelet is not given that flag.
 func (k kubelet) flag(name, fallback string) string {
-	if k.computes(name) {
-		return fallback
-	}
 	return cmp.Or(register.FlagValue(k.args, name), fallback)
+}
+
+// mayChange reports whether the script mentions a setting that no running kubelet shows the value of.
+func (k kubelet) mayChange(setting func() *regexp.Regexp) bool {
+	return !k.running && k.mentions(setting)
+}
+
+func (k kubelet) mentions(setting func() *regexp.Regexp) bool {
+	return k.script != "" && setting().MatchString(k.script)
 }
 
 // settings are the fields of KubeletConfiguration that the agent reads.
@@ -167,8 +177,8 @@ func (p *Platform) readSettings(k kubelet) (settings, error) {
 		}
 	}
 	s.ProviderID = k.flag("provider-id", s.ProviderID)
-	if k.computesID() {
-		s.ProviderID = "" // it may be a placeholder that is yet to be filled in
+	if k.mayChange(mentionsID) || k.mayChange(mentionsName) {
+		s.ProviderID = "" // it may be a placeholder that is yet to be filled in, or be meant for another name
 	}
 	s.StaticPodPath = k.flag("pod-manifest-path", s.StaticPodPath)
 	s.Runtime = filepath.Clean(strings.TrimPrefix(cmp.Or(k.flag("container-runtime-endpoint", s.Runtime), defaultRuntime), "unix:"))

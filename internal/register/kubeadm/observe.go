@@ -36,7 +36,7 @@ const (
 	etcdPeerCertificate  = "/etc/kubernetes/pki/etcd/peer.crt"
 )
 
-// Platform implements register.Platform for any process but kubelet's ExecStartPre, which is PreStart.
+// Platform reads a host from outside kubelet's unit, and restarts kubelet. Inside the unit there is PreStart.
 type Platform struct {
 	Root     hostfs.Root
 	Systemd  Systemd
@@ -48,9 +48,18 @@ type Platform struct {
 	unit Unit
 }
 
-// Observe implements register.Platform.
+// Observe implements register.Reader. While kubelet runs, its real command line counts, and not its unit's.
 func (p *Platform) Observe(ctx context.Context, c config.Config) register.Host {
-	k := p.readKubelet(ctx)
+	k := p.readUnit(ctx)
+	p.readRunning(&k)
+	return p.observe(k, c)
+}
+
+func (p *Platform) observe(k kubelet, c config.Config) register.Host {
+	hostname, _ := p.Hostname()
+	k.name = strings.ToLower(strings.TrimSpace(k.flag("hostname-override", hostname)))
+	content, _ := p.Root.Read(kubeadmConfig) // kubeadm may not have written it yet
+	k.config = k.withoutIDSetting(string(content))
 	p.kubelet = k
 	s, settingsErr := p.readSettings(k)
 	kubeconfig, bootstrap := k.flag("kubeconfig", defaultKubeconfig), k.flag("bootstrap-kubeconfig", defaultBootstrap)
@@ -60,27 +69,29 @@ func (p *Platform) Observe(ctx context.Context, c config.Config) register.Host {
 
 	h := register.Host{
 		NodeName: k.name, HandedID: k.handedID,
-		GivenID: s.ProviderID, ExternalCloud: k.mayHaveCloudController(),
-		Runtime: s.Runtime, CanPatchNode: true,
+		GivenID: s.ProviderID,
+		// In doubt there is a cloud controller, because such a controller cannot replace an ID that the agent has set.
+		ExternalCloud: k.flag("cloud-provider", "") == "external" || k.mayChange(mentionsCloud),
+		Runtime:       s.Runtime, CanPatchNode: true,
 		Watch: []string{kubeconfig, bootstrap, certificate, manifest, flagsFile, oneStartFile},
 	}
-	if k.computesRuntime() {
-		h.Runtime, h.NoRuntime = "", check.Warn(check.RuntimeNotVisible, "kubelet's unit works out the runtime's socket when it starts")
+	if k.mayChange(mentionsRuntime) {
+		h.Runtime, h.NoRuntime = "", check.Warn(check.RuntimeNotVisible, "the script that starts kubelet chooses the runtime's socket")
 	}
-	own, err := kube.Load(p.Root, kubeconfig, k.runEnv)
+	own, err := kube.Load(p.Root, kubeconfig, k.env)
 	// Without rotation, kubeadm init's certificate stays in the kubeconfig. The host has then joined once kubelet has run.
 	h.HasRun = p.Root.Exists(filepath.Join(k.flag("root-dir", "/var/lib/kubelet"), "pods"))
 	// A reset that could not empty kubelet's directory leaves the certificate behind, but never the kubeconfig.
 	rejoining := p.Root.Exists(bootstrap) && !p.Root.Exists(kubeconfig)
 	switch {
-	case (p.hasCertificate(certificate) && !rejoining) || (err == nil && h.HasRun):
+	case (p.hasCertificate(certificate) && !rejoining) || (err == nil && (h.HasRun || p.usesRotatedCertificate(kubeconfig))):
 		p.observeJoined(&h, own, certificate, err == nil)
 	case p.Root.Exists(bootstrap):
 		h.Situation, h.Join = gate.WorkerJoin, p.joinOf(bootstrap)
 		if controlPlane {
 			h.Situation = gate.ControlPlaneJoin
 		}
-		h.Cluster, err = kube.Load(p.Root, bootstrap, k.runEnv)
+		h.Cluster, err = kube.Load(p.Root, bootstrap, k.env)
 	case err == nil:
 		h.Situation, h.Join, h.Cluster = gate.WorkerJoin, p.joinOf(kubeconfig), own
 		if controlPlane || p.Root.Exists(apiserverCertificate) { // the manifests come later; before 1.27, even after kubelet's start
@@ -97,16 +108,14 @@ func (p *Platform) Observe(ctx context.Context, c config.Config) register.Host {
 	if err != nil && h.Situation.Joining() {
 		h.Cluster = kube.Endpoint{}
 	}
-	if h.Situation.Joining() {
-		h.StartsEndpoint, h.StartsRuntime = p.startedLater(k, h, s.StaticPodPath)
-	}
+	h.HasNetworkPod = h.Situation.Joining() && register.HasNetworkPod(p.Root, s.StaticPodPath)
 	h.Kubelet = check.NewSet(p.checkCertificate(h, certificate, kubeconfig), k.check(h, errors.Join(err, settingsErr)))[0]
-	if why := p.whyNoID(k); why != "" && h.Situation != gate.Unconfigured && h.Resolver(p.Root, c.ProviderID).NeedsID() {
+	if why := p.whyNoID(k); why != "" && h.Resolver(p.Root, c.ProviderID).NeedsID() {
 		h.Kubelet = check.NewSet(h.Kubelet, check.Warn(check.KubeletUnitUnsupported, "the agent gives no providerID to a new Node here: %s", why))[0]
 		h.CannotSetID = true
 	}
 	if h.Situation == gate.Unconfigured {
-		h.Cluster = register.PreJoinEndpoint(c.APIServer, k.runEnv)
+		h.Cluster = register.PreJoinEndpoint(c.APIServer, k.env)
 	}
 	return h
 }
@@ -115,6 +124,12 @@ func (p *Platform) Observe(ctx context.Context, c config.Config) register.Host {
 func (p *Platform) hasCertificate(current string) bool {
 	updated := filepath.Join(filepath.Dir(current), "kubelet-client-updated.pem")
 	return slices.ContainsFunc([]string{current, updated, current}, p.Root.Exists)
+}
+
+// usesRotatedCertificate finds a joined kubelet wherever its directories are, which a script may hide.
+func (p *Platform) usesRotatedCertificate(kubeconfig string) bool {
+	content, _ := p.Root.Read(kubeconfig) // it has just been loaded
+	return strings.Contains(string(content), "/kubelet-client-current.pem")
 }
 
 // observeJoined takes the Node's name from kubelet's certificate, because the host's own name can change under kubelet.
@@ -142,12 +157,12 @@ func (p *Platform) observeJoined(h *register.Host, own kube.Endpoint, rotatedFil
 // whyNoID is empty if the agent can give a new Node its ID.
 func (p *Platform) whyNoID(k kubelet) string {
 	switch where, _ := p.placeFor(k, ""); {
-	case k.computesID():
-		return "kubelet's unit works out a providerID of its own when it starts"
+	case k.mentions(mentionsID):
+		return "the script that starts kubelet mentions a providerID"
 	case slices.Contains(k.args, idFlag("")):
 		return "kubelet is given an empty --provider-id, which would override it"
-	case k.computesName():
-		return "kubelet's unit works out the Node's name when it starts"
+	case k.mentions(mentionsName):
+		return "the script that starts kubelet may change the Node's name"
 	case where == nowhere && !k.ungated:
 		return errNoPlace.Error()
 	}
@@ -158,7 +173,7 @@ func (p *Platform) whyNoID(k kubelet) string {
 func (p *Platform) joinOf(kubeconfig string) string {
 	var stamps []string
 	for _, file := range []string{kubeconfig, flagsFile} {
-		editedAtEachStart := file == flagsFile && strings.Contains(p.kubelet.steps, filepath.Base(flagsFile))
+		editedAtEachStart := file == flagsFile && strings.Contains(p.textOf(p.kubelet.steps, flagsFile), filepath.Base(flagsFile))
 		if info, err := p.Root.Stat(file); err == nil && !editedAtEachStart {
 			stamps = append(stamps, fmt.Sprintf("%x", info.ModTime().UnixNano()))
 		}
@@ -172,7 +187,7 @@ func (k kubelet) check(h register.Host, err error) check.Check {
 		return check.Fail(check.KubeconfigUnreadable, "%v", err).Advise("Correct that file or restore it from a backup, and run `systemctl restart kubelet`.")
 	case err != nil:
 		return check.Fail(check.KubeconfigUnreadable, "%v", err)
-	case h.NodeName != k.name && !k.computesName():
+	case h.NodeName != k.name && !k.mayChange(mentionsName):
 		c := check.Fail(check.HostNameChanged, "the host name has changed from %s to %s, and kubelet's certificate is for Node %[1]s", h.NodeName, k.name)
 		if k.flag("hostname-override", "") != "" {
 			return c.Advise("Set kubelet's --hostname-override back to %s, and run `systemctl restart kubelet`.", h.NodeName)
@@ -180,6 +195,9 @@ func (k kubelet) check(h register.Host, err error) check.Check {
 		return c.Advise("Restore it: `hostnamectl set-hostname %s && systemctl restart kubelet`, and keep DHCP or cloud-init from changing it. A new name needs a new join.", h.NodeName)
 	case k.ungated:
 		return check.Warn(check.GateNotInstalled, "kubelet's unit does not run `nodegate wait`, so no join is held")
+	case k.mentions(mentionsProxy):
+		return check.Warn(check.KubeletUnitUnsupported, "the script that starts kubelet mentions a proxy, and the agent uses only the unit's").
+			Advise("Set kubelet's proxy with Environment= in a drop-in, so that the agent's probes take the same way as kubelet.")
 	case h.Situation == gate.Unconfigured:
 		return check.Pass(check.Kubelet, "kubeadm has written nothing yet")
 	}

@@ -1,55 +1,58 @@
 package kubeadm
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 
 	"nodegate/internal/config"
 	"nodegate/internal/gate"
 	"nodegate/internal/hostfs"
 	"nodegate/internal/register"
+	"nodegate/internal/unit"
 )
 
 const noRegistration = "--register-node=false"
 
-// Prepare implements register.Platform.
+// Prepare implements register.Starter.
 func (p *Platform) Prepare(context.Context, register.Host, register.KubeletArgs) error { return nil }
 
-// Start implements register.Platform. It ends an unregistered run: a joined host's kubelet never gets that flag.
+// Start implements register.Starter. It ends an unregistered run: a joined host's kubelet never gets that flag.
 func (p *Platform) Start(ctx context.Context, _ register.Host, _ register.KubeletArgs) error {
-	return p.Systemd.Restart(ctx, kubeletUnit)
+	return p.Systemd.Restart(ctx, unit.Kubelet)
 }
 
-// Abort implements register.Platform. Only PreStart can fail a join.
+// Abort implements register.Starter. Only PreStart can fail a join.
 func (p *Platform) Abort(error) error { return nil }
 
-// PreStart implements register.Platform for kubelet's ExecStartPre. kubelet starts when this process ends.
+// PreStart is the register.Reader and register.Starter of kubelet's ExecStartPre. kubelet starts when this process ends.
 type PreStart struct {
 	Platform
 	// noDaemon says that the daemon could not be started.
 	noDaemon bool
 }
 
-// Observe implements register.Platform.
+// Observe implements register.Reader.
 func (p *PreStart) Observe(ctx context.Context, c config.Config) register.Host {
-	h := p.Platform.Observe(ctx, c)
+	h := p.observe(p.readUnit(ctx), c)
 	h.OwnsKubeletStart, h.Unregistered = true, false
 	return h
 }
 
-// Prepare implements register.Platform. What follows a join is the daemon's job, or else the standby's.
+// Prepare implements register.Starter. What follows a join is the daemon's job, or else the guard's.
 // If neither can start, the join goes on without them.
 func (p *PreStart) Prepare(ctx context.Context, h register.Host, args register.KubeletArgs) error {
 	if h.Situation.Joining() && !args.Uninstalling && !p.noDaemon {
-		if p.noDaemon = p.Systemd.Start(ctx, daemonUnit) != nil; p.noDaemon {
-			_ = p.StartStandby(ctx)
+		if p.noDaemon = p.Systemd.Start(ctx, unit.Daemon) != nil; p.noDaemon {
+			_ = p.Systemd.Start(ctx, unit.Guard)
 		}
 	}
 	return nil
 }
 
-// Start implements register.Platform, by handing kubelet its flags.
+// Start implements register.Starter, by handing kubelet its flags.
 func (p *PreStart) Start(_ context.Context, h register.Host, args register.KubeletArgs) error {
 	k := p.kubelet
 	if err := errors.Join(p.remove(oneStartFile), p.remove(holdDropIn)); err != nil || (k.guessed && !h.Situation.Joining()) {
@@ -63,7 +66,9 @@ func (p *PreStart) Start(_ context.Context, h register.Host, args register.Kubel
 	if variable == "" || (err == nil && where != inOneStartFile && !unregistered) || errors.Is(err, errNoPlace) {
 		return err
 	}
-	// This also covers a disk that is full or read-only.
+	if err != nil { // the disk may be full or read-only
+		err = fmt.Errorf("%w: %w", register.ErrOneStartOnly, err)
+	}
 	flags := k.env[variable]
 	if id != "" {
 		flags = idFlag(id) + " " + flags
@@ -71,12 +76,12 @@ func (p *PreStart) Start(_ context.Context, h register.Host, args register.Kubel
 	if unregistered {
 		flags += " " + noRegistration
 	}
-	return hostfs.Replace(p.Root.Path(oneStartFile), []byte(envLine(variable, strings.TrimSpace(flags))), 0o600)
+	return cmp.Or(hostfs.Replace(p.Root.Path(oneStartFile), []byte(envLine(variable, strings.TrimSpace(flags))), 0o600), err)
 }
 
 func (k kubelet) idFor(args register.KubeletArgs) string {
 	switch {
-	case k.computesID():
+	case k.mentions(mentionsID):
 		return "" // the agent's flag could override the operator's
 	case args.KeepID:
 		return k.handedID
@@ -85,13 +90,10 @@ func (k kubelet) idFor(args register.KubeletArgs) string {
 }
 
 // HandOver makes an ID last, for a kubelet that is running already.
-func (p *Platform) HandOver(args register.KubeletArgs) error {
+func (p *PreStart) HandOver(args register.KubeletArgs) error {
 	_, err := p.handOver(p.kubelet, p.kubelet.idFor(args))
 	return err
 }
-
-// StartStandby starts the unit that ends a scheduling hold if the daemon cannot.
-func (p *Platform) StartStandby(ctx context.Context) error { return p.Systemd.Start(ctx, standbyUnit) }
 
 func (p *Platform) startedUnregistered() bool {
 	content, _ := p.Root.Read(oneStartFile)

@@ -8,16 +8,12 @@ import (
 	"nodegate/internal/unit"
 )
 
-const (
-	kubeletUnit = unit.Kubelet
-	daemonUnit  = "nodegate.service"
-	standbyUnit = "nodegate-standby.service"
-)
-
 // Unit is how systemd starts kubelet. Command is empty if kubelet is not installed.
 type Unit struct {
-	Command                   []string
-	PreCommands, PostCommands [][]string
+	Command     []string
+	PreCommands [][]string
+	// MainPID is 0 while kubelet, or its script, is not running.
+	MainPID int
 	// Environment is the manager's and then the unit's, as NAME=value.
 	Environment []string
 	EnvFiles    []string
@@ -49,11 +45,12 @@ func (DBus) Kubelet(ctx context.Context) (u Unit, err error) {
 	err = unit.Read(ctx, unit.Kubelet, func(q *unit.Query) {
 		commands := func(property string) (lines [][]string) {
 			for _, c := range unit.ServiceProperty[[]command](q, property) {
-				lines = append(lines, c.Args)
+				lines = append(lines, append([]string{c.Path}, c.Args[min(1, len(c.Args)):]...))
 			}
 			return lines
 		}
-		u.Command, u.PreCommands, u.PostCommands = slices.Concat(commands("ExecStart")...), commands("ExecStartPre"), commands("ExecStartPost")
+		u.Command, u.PreCommands = slices.Concat(commands("ExecStart")...), commands("ExecStartPre")
+		u.MainPID = int(unit.ServiceProperty[uint32](q, "MainPID"))
 		if inherited, err := q.Conn.GetManagerProperty("Environment"); err == nil {
 			_ = json.Unmarshal([]byte(inherited), &u.Environment) // a list of strings is printed as JSON would be
 		}

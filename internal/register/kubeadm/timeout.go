@@ -19,9 +19,11 @@ const extension = 30 * time.Second
 // and would at once fail a start that has outlasted kubelet's own timeout.
 const holdDropIn = "/run/systemd/system/kubelet.service.d/zz-nodegate-hold.conf"
 
-// ExtendStart implements register.Platform. The operator's TimeoutStartSec still applies to each of their own steps.
+// ExtendStart implements register.Starter. The operator's TimeoutStartSec still applies to each of their own steps.
 func (p *PreStart) ExtendStart(ctx context.Context) (done func()) {
-	_ = p.SurviveReload() // without it, systemd starts kubelet again, and the hold carries on
+	const content = "# Written by nodegate while it holds kubelet's start, and removed afterwards.\n[Service]\nTimeoutStartSec=infinity\n"
+	// Without the drop-in, a reload makes systemd start kubelet again, and the hold carries on.
+	_ = hostfs.Replace(p.Root.Path(holdDropIn), []byte(content), 0o644)
 	ctx, cancel := context.WithCancel(ctx)
 	var extending sync.WaitGroup
 	extending.Go(func() {
@@ -36,11 +38,5 @@ func (p *PreStart) ExtendStart(ctx context.Context) (done func()) {
 	}
 }
 
-// ExtendStart implements register.Platform. Only PreStart runs under a timeout.
+// ExtendStart implements register.Starter. Only PreStart runs under a timeout.
 func (p *Platform) ExtendStart(context.Context) (done func()) { return func() {} }
-
-// SurviveReload keeps a reload of systemd from failing the start that is being held.
-func (p *Platform) SurviveReload() error {
-	const content = "# Written by nodegate while it holds kubelet's start, and removed afterwards.\n[Service]\nTimeoutStartSec=infinity\n"
-	return hostfs.Replace(p.Root.Path(holdDropIn), []byte(content), 0o644)
-}

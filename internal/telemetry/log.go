@@ -1,57 +1,56 @@
-package output
+package telemetry
 
 import (
-	"context"
 	"time"
 
 	"go.uber.org/zap"
 
 	"nodegate/internal/check"
+	"nodegate/internal/clock"
 	"nodegate/internal/gate"
-	"nodegate/internal/telemetry"
 )
 
-// Log logs a check when its reason changes, not at each probe. During a hold, it repeats the summary after each reminder.
-func Log(log *zap.Logger, reminder time.Duration) Output {
-	return (&logger{log: log, reminder: reminder, reasons: map[check.Name]check.Reason{}}).apply
-}
-
-type logger struct {
+// Logger logs a check when its reason changes, not at each probe.
+type Logger struct {
 	log      *zap.Logger
 	reminder time.Duration
 
 	reasons map[check.Name]check.Reason
-	// phases are the real one and the observed one.
+	// phases are the real phase and the observed phase.
 	phases       [2]gate.Phase
 	summarizedAt time.Duration
 }
 
-func (l *logger) apply(_ context.Context, pass Pass) Result {
-	for _, note := range pass.Notes {
+// NewLogger returns a logger that repeats a hold's summary after each reminder.
+func NewLogger(log *zap.Logger, reminder time.Duration) *Logger {
+	return &Logger{log: log, reminder: reminder, reasons: map[check.Name]check.Reason{}}
+}
+
+// Write logs what is new.
+func (l *Logger) Write(s Status, changes Changes, now clock.Instant) {
+	for _, note := range changes.Notes {
 		l.log.Info(note.Message)
 	}
-	for _, ended := range pass.Ended {
+	for _, ended := range changes.Ended {
 		l.logEnd(ended)
 	}
-	for _, ended := range pass.Observed {
-		l.log.Info(telemetry.ObservedEntry(ended.Kind, ended.Hold).Line())
+	for _, ended := range changes.Observed {
+		l.log.Info(ObservedEntry(ended.Kind, ended.Hold).Line())
 	}
-	s := pass.Status
 	for _, c := range s.Checks {
 		l.logChange(c)
 	}
 	if phases := [2]gate.Phase{s.Phase, s.Would().Phase}; phases != l.phases {
-		l.phases, l.summarizedAt = phases, pass.Now.Up
+		l.phases, l.summarizedAt = phases, now.Up
 		l.log.Info(s.Summary, zap.String("phase", string(s.Phase)))
-	} else if len(s.Awaiting) > 0 && s.Phase.Holding() && pass.Now.Up-l.summarizedAt >= l.reminder {
-		l.summarizedAt = pass.Now.Up
+	} else if len(s.Awaiting) > 0 && s.Phase.Holding() && now.Up-l.summarizedAt >= l.reminder {
+		l.summarizedAt = now.Up
 		l.log.Info(s.Summary, zap.String("phase", string(s.Phase)), zap.String("remedy", s.Awaiting[0].Remedy))
 	}
-	return Result{}
 }
 
-func (l *logger) logEnd(ended gate.EndedHold) {
-	line := telemetry.HoldEntry(ended.Kind, ended.Hold).Line()
+func (l *Logger) logEnd(ended gate.EndedHold) {
+	line := HoldEntry(ended.Kind, ended.Hold).Line()
 	if ended.Outcome == gate.Passed || ended.Outcome == gate.Superseded {
 		l.log.Info(line)
 		return
@@ -62,7 +61,7 @@ func (l *logger) logEnd(ended gate.EndedHold) {
 	}
 }
 
-func (l *logger) logChange(c check.Check) {
+func (l *Logger) logChange(c check.Check) {
 	last := l.reasons[c.Name]
 	if c.Reason == check.NotChecked || c.Reason == last {
 		return

@@ -1,4 +1,4 @@
-package output
+package byoh
 
 import (
 	"context"
@@ -7,13 +7,11 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"nodegate/internal/byoh"
 	"nodegate/internal/check"
 	"nodegate/internal/clock"
 	"nodegate/internal/gate"
-	"nodegate/internal/kube"
-	"nodegate/internal/state"
 	"nodegate/internal/telemetry"
+	"nodegate/internal/worker"
 )
 
 const (
@@ -21,7 +19,7 @@ const (
 	reportDelay = time.Second
 	// reportGap is far longer than the host agent takes for a write of its own, which gives up after five conflicts in a row.
 	reportGap = 5 * time.Second
-	// recordingGap takes its place on a node whose join the host agent has yet to record, where giving up would cost a reset.
+	// recordingGap replaces reportGap on a node whose join the host agent has yet to record, where giving up would cost a reset.
 	recordingGap = 30 * time.Second
 	// retryDelay keeps a failed hold's cause on show until the host agent's next try.
 	retryDelay = 15 * time.Second
@@ -29,76 +27,62 @@ const (
 	messageGap = time.Minute
 )
 
-// ByoHost keeps the ByoHost's NodegateReady condition true to the host.
-func ByoHost(store *state.Store) Output { return (&reportWriter{waiter: store.WaiterFile()}).apply }
-
-type reportWriter struct {
-	waiter state.LiveFile
+// ReportWriter keeps the ByoHost's NodegateReady condition true to the host.
+type ReportWriter struct {
 	// client is the latest that has seen the ByoHost.
-	client                         *byoh.Client
-	backoff                        *kube.Backoff
-	differsSince, wrote, notBefore time.Time
-	fault                          check.Check
+	client              *Client
+	differsSince, wrote time.Time
+	fault               check.Check
 }
 
-func (w *reportWriter) apply(ctx context.Context, pass Pass) Result {
-	host := pass.Management.Host
-	if !pass.Config.ClusterAPI.Enabled && w.client != nil {
+// Write makes at most one change. It takes the condition off once Cluster API is no longer enabled, and in observe mode.
+func (w *ReportWriter) Write(ctx context.Context, m State, status telemetry.Status, enabled bool) worker.OutputResult {
+	if !enabled && w.client != nil {
 		_ = w.client.Withdraw(ctx) // it has been turned off, so there is no second try
 		w.client = nil
 	}
-	observing := pass.Config.Observes()
-	if observing && host != nil && host.Report() != (byoh.Report{}) && time.Now().After(w.notBefore) {
-		_ = pass.Management.Client.Withdraw(ctx) // a later pass tries again
-		w.notBefore = time.Now().Add(recordingGap)
-	}
-	if host == nil || observing {
-		w.fault, w.differsSince = check.Check{}, time.Time{}
-		return Result{}
-	}
-	if w.client != pass.Management.Client {
-		w.client, w.backoff = pass.Management.Client, pass.Management.Client.NewBackoff()
-	}
-	status := pass.Status
-	if waiter, holds := w.waiter.Read(pass.Now); holds && waiter.Status.Phase == gate.HoldingRegistration {
-		status = waiter.Status // only it knows why kubelet's start fails
-	}
 	want, known := reportOf(status)
-	shown := host.Report()
-	if !known || host.Released() || !w.differs(shown, want) {
-		w.fault, w.differsSince = check.Check{}, time.Time{}
-		return Result{}
+	if m.Host != nil && !status.Observes() {
+		w.client = m.Client
 	}
-	if w.differsSince.IsZero() {
+	switch {
+	case m.Host != nil && status.Observes() && m.Host.Report() != (Report{}):
+		_ = m.Client.Withdraw(ctx) // the next run tries again
+		return worker.OutputResult{Pause: recordingGap}
+	case m.Host == nil || status.Observes() || !known || m.Host.Released() || !w.differs(m.Host.Report(), want):
+		w.fault, w.differsSince = check.Check{}, time.Time{}
+		return worker.OutputResult{}
+	case w.differsSince.IsZero():
 		w.differsSince = time.Now()
 	}
-	if left := time.Until(w.due(host, status, want)); left > 0 {
-		return Result{Fault: w.fault, RetryIn: left}
+	if left := time.Until(w.due(m.Host, status, want)); left > 0 {
+		return worker.OutputResult{Fault: w.fault, RetryIn: left}
 	}
 
-	if want.Since = shown.Since; want.Phase != shown.Phase || want.Ready != shown.Ready {
+	shown := m.Host.Report()
+	want.Since = shown.Since
+	if want.Phase != shown.Phase || want.Ready != shown.Ready {
 		want.Since = w.differsSince
 	}
-	delay := clock.Jitter(reportGap)
-	switch err := w.client.SetReport(ctx, host, want); {
+	err := m.Client.SetReport(ctx, m.Host, want)
+	switch {
 	case err == nil:
-		w.fault, w.backoff, w.wrote, w.differsSince = check.Check{}, w.client.NewBackoff(), time.Now(), time.Time{}
-	case apierrors.IsConflict(err): // nothing was written
-		delay = w.backoff.Next(err)
+		w.fault, w.wrote, w.differsSince = check.Check{}, time.Now(), time.Time{}
+	case apierrors.IsConflict(err): // nothing was written, so the host agent needs no gap
+		return worker.OutputResult{Fault: w.fault, Err: err}
 	default:
-		w.fault, delay = w.client.Explain(err), max(delay, w.backoff.Next(err))
+		w.fault = m.Client.Explain(err)
 	}
-	w.notBefore = time.Now().Add(delay)
-	return Result{Fault: w.fault, RetryIn: delay}
+	return worker.OutputResult{Fault: w.fault, Err: err, Pause: clock.Jitter(reportGap)}
 }
 
-func (w *reportWriter) differs(shown, want byoh.Report) bool {
+func (w *ReportWriter) differs(shown, want Report) bool {
 	return shown.Phase != want.Phase || shown.Ready != want.Ready || shown.Reason != want.Reason || shown.ProviderID != want.ProviderID ||
 		(shown.Text() != want.Text() && time.Since(w.wrote) > messageGap)
 }
 
-func (w *reportWriter) due(host *byoh.Host, s telemetry.Status, want byoh.Report) time.Time {
-	times, shown := []time.Time{w.notBefore, w.differsSince.Add(reportDelay)}, host.Report().Phase
+func (w *ReportWriter) due(host *Host, s telemetry.Status, want Report) time.Time {
+	times, shown := []time.Time{w.differsSince.Add(reportDelay)}, host.Report().Phase
 	if host.Retrying() && s.Phase == gate.Idle && want.Ready && shown == gate.HoldingRegistration {
 		times = append(times, w.differsSince.Add(retryDelay))
 	}
@@ -109,8 +93,8 @@ func (w *reportWriter) due(host *byoh.Host, s telemetry.Status, want byoh.Report
 }
 
 // reportOf reports false while the cause is not known yet.
-func reportOf(s telemetry.Status) (r byoh.Report, known bool) {
-	r = byoh.Report{Phase: s.Phase, ProviderID: s.ProviderID}
+func reportOf(s telemetry.Status) (r Report, known bool) {
+	r = Report{Phase: s.Phase, ProviderID: s.ProviderID}
 	causes := slices.DeleteFunc(slices.Clone(s.Causes), func(c check.Check) bool { return !matters(s, c) })
 	switch {
 	case len(causes) > 0:
@@ -127,7 +111,7 @@ func reportOf(s telemetry.Status) (r byoh.Report, known bool) {
 
 // matters reports whether a cause holds the node, or would hold its next join.
 func matters(s telemetry.Status, c check.Check) bool {
-	required := c.Name.Definition().Required
+	required := c.Definition().Required
 	switch s.Phase {
 	case gate.Released:
 		return c.Name == check.Config // the Node's own conditions show the rest

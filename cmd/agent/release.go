@@ -1,0 +1,47 @@
+//go:build linux
+
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+
+	"nodegate/internal/agent"
+	"nodegate/internal/gate"
+)
+
+func (w *wiring) releaseCommand() *cobra.Command {
+	var uninstall bool
+	cmd := &cobra.Command{
+		Use: "release", Short: "End the present hold now", Args: cobra.NoArgs,
+		Long: "End the present hold now. A providerID that is missing, malformed or in conflict is not overridden.",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			o, err := w.rootOptions("release a hold")
+			if err != nil {
+				return err
+			}
+			o.Log = zap.NewNop()
+			outcome := gate.Manual
+			if uninstall {
+				outcome = gate.Removed
+			}
+			result, err := agent.Release(cmd.Context(), o, outcome)
+			if err != nil {
+				return err
+			}
+			fmt.Println(result)
+			if uninstall {
+				if err := errors.Join(agent.DeleteConditions(cmd.Context(), o), agent.WithdrawFromByoHost(cmd.Context(), o)); err != nil {
+					fmt.Fprintln(os.Stderr, "nodegate:", err)
+				}
+			}
+			return nil
+		},
+	}
+	cmd.Flags().BoolVar(&uninstall, "uninstall", false, "end every hold, whatever its cause, and take the agent's conditions off the Node and the ByoHost")
+	return cmd
+}

@@ -1,0 +1,116 @@
+package kubeadm
+
+import (
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"nodegate/internal/lazy"
+)
+
+// What a script gives kubelet cannot be known until kubelet runs. The agent never evaluates a script.
+// It only searches the text for reasons to leave the providerID alone, and any mention is a reason.
+
+var (
+	mentionsID      = lazy.Regexp(`(?i)provider[-_]?id`)
+	mentionsRuntime = lazy.Regexp(`container[-_]runtime[-_]endpoint`)
+	mentionsCloud   = lazy.Regexp(`-cloud[-_]provider`)
+	mentionsProxy   = lazy.Regexp(`(?i)(https|no)_proxy`)
+	mentionsName    = lazy.Regexp(`hostname[-_]override|hostnamectl|kernel[./]hostname|\bhostname +(-[Fb]|--file|[^-\s|)>;&\x60])`)
+
+	// pathFlag finds the flags that say where kubelet's files are, if they are written out.
+	pathFlag    = lazy.Regexp(`--(config|config-dir|kubeconfig|bootstrap-kubeconfig|cert-dir|root-dir)[= ]["']?(/[\w./-]+)`)
+	hostPath    = lazy.Regexp(`(/[\w.@+*-]+)+`)
+	commentLine = lazy.Regexp(`(?m)^\s*#.*$`)
+	systemdPath = []string{"/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin"}
+)
+
+// maxScript keeps programs, such as kubelet itself, from being read. maxFiles does so for directories of programs.
+const maxScript, maxFiles = 64 << 10, 64
+
+// textOf is the text of some commands, of the files that the commands name, and of the files that those files name.
+// It leaves out the files in skip.
+func (p *Platform) textOf(commands [][]string, skip ...string) (text string) {
+	var names []string
+	for _, words := range commands {
+		text += strings.Join(words, " ") + "\n"
+		names = append(names, programFiles(words[0])...)
+	}
+	for latest, depth := text, 0; depth < 2; depth++ {
+		names, latest = append(names, hostPath().FindAllString(latest, -1)...), ""
+		for _, name := range names {
+			for _, file := range slices.Concat(p.glob(name), p.glob(name+"/*")) {
+				if !slices.Contains(skip, file) {
+					skip, latest = append(skip, file), latest+commentLine().ReplaceAllString(p.smallFile(file), "")+"\n"
+				}
+			}
+		}
+		text, names = text+latest, nil
+	}
+	return text
+}
+
+// programFiles lists where systemd looks for a command's program.
+func programFiles(program string) (files []string) {
+	if filepath.IsAbs(program) {
+		return []string{program}
+	}
+	for _, dir := range systemdPath {
+		files = append(files, filepath.Join(dir, program))
+	}
+	return files
+}
+
+// glob finds nothing if the pattern matches more than maxFiles.
+func (p *Platform) glob(pattern string) []string {
+	files, _ := fs.Glob(os.DirFS(string(p.Root)), strings.TrimPrefix(filepath.Clean(pattern), "/"))
+	if len(files) > maxFiles {
+		return nil
+	}
+	for i := range files {
+		files[i] = "/" + files[i]
+	}
+	return files
+}
+
+// smallFile is empty for anything but a small, regular file. Files under /proc, some of which block, have no size.
+func (p *Platform) smallFile(name string) string {
+	if info, err := p.Root.Stat(name); err != nil || !info.Mode().IsRegular() || info.Size() == 0 || info.Size() > maxScript {
+		return ""
+	}
+	content, _ := p.Root.Read(name)
+	return string(content)
+}
+
+// isKubelet reports whether a command's program is kubelet itself, and not a script of that name.
+func (p *Platform) isKubelet(program string) bool {
+	isScript := func(file string) bool { return strings.HasPrefix(p.smallFile(file), "#!") }
+	return filepath.Base(program) == "kubelet" && !slices.ContainsFunc(programFiles(program), isScript)
+}
+
+// readScript is for a unit that does not simply run kubelet. It takes kubelet's arguments to be kubeadm's variables,
+// as far as the script names them, and the unit's own words. All else that the script could use goes into k.script.
+func (p *Platform) readScript(k *kubelet, unit Unit, laterSteps [][]string) {
+	isFlag := func(word string) bool { return strings.HasPrefix(word, "--") }
+	command := slices.DeleteFunc(slices.Clone(unit.Command), isFlag)
+	k.script = p.textOf(append(laterSteps, command), slices.Concat(k.envFiles, []string{flagsFile, kubeadmConfig, idFile})...)
+
+	for _, name := range slices.Sorted(maps.Keys(k.env)) {
+		if !slices.Contains(stockUnit.Command, "$"+name) {
+			k.script += "\n" + k.env[name]
+		}
+	}
+	var named []string
+	for _, variable := range stockUnit.Command[1:] {
+		if strings.Contains(k.script, variable[1:]) {
+			named = append(named, variable)
+		}
+	}
+	k.args = append(expand(named, k.env), k.args...)
+	for _, match := range pathFlag().FindAllStringSubmatch(k.script, -1) {
+		k.args = append(k.args, "--"+match[1]+"="+match[2])
+	}
+}

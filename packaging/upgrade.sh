@@ -1,0 +1,18 @@
+#!/bin/sh
+# Carries a running host over from an earlier version. Every way of installing runs it once the new files are in place.
+units=/usr/lib/systemd/system
+old="nodegate-latch.service nodegate-standby.service"
+
+# rpm removes an earlier version's files only later, and install.sh does not know them.
+rm -f $units/nodegate-latch.service $units/nodegate-standby.service $units/kubelet.service.d/90-nodegate.conf /var/lib/nodegate/nodegate
+systemctl daemon-reload
+for unit in $old; do
+  if [ "$(systemctl show -p ActiveState --value "$unit")" != inactive ]; then
+    # The guard takes the hold over. A plain stop would make the latch's old unit remove the latch.
+    systemctl start nodegate-guard.service
+    systemctl kill -s KILL "$unit"
+    systemctl stop "$unit"
+    systemctl reset-failed "$unit"
+  fi 2>/dev/null
+done
+/usr/bin/nodegate migrate

@@ -12,7 +12,7 @@ import (
 )
 
 // Edit changes another party's file, if it exists and change has anything to change. The file keeps its owner, mode
-// and time, a symlink stays one, and a loss of power leaves the old content or the new.
+// and time, a symlink stays a symlink, and a loss of power leaves the old content or the new.
 func Edit(path string, change func(string) string) error {
 	path, err := filepath.EvalSymlinks(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -38,5 +38,8 @@ func Edit(path string, change func(string) string) error {
 	if err := errors.Join(err, os.Chtimes(file.Name(), time.Time{}, info.ModTime())); err != nil {
 		return err
 	}
-	return file.CloseAtomicallyReplace()
+	if err := file.CloseAtomicallyReplace(); err != nil {
+		return err
+	}
+	return Sync(filepath.Dir(path))
 }

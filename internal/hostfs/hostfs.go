@@ -77,13 +77,33 @@ func ReadAll(r io.Reader) ([]byte, error) {
 	return content, err
 }
 
-// Save is Replace for a file that has to be whole after a loss of power.
+// Save is Replace for a file that has to outlast a loss of power.
 func Save(path string, content []byte, mode fs.FileMode) error {
-	dir := filepath.Dir(path)
-	if err := os.MkdirAll(dir, 0o755); err != nil {
+	dirs := []string{filepath.Dir(path)}
+	for dir := dirs[0]; dir != filepath.Dir(dir) && !Root("/").Exists(dir); dir = filepath.Dir(dir) {
+		dirs = append(dirs, filepath.Dir(dir)) // a new directory's name is stored in its parent
+	}
+	if err := os.MkdirAll(dirs[0], 0o755); err != nil {
 		return err
 	}
-	return renameio.WriteFile(path, content, mode, renameio.WithTempDir(dir))
+	if err := renameio.WriteFile(path, content, mode, renameio.WithTempDir(dirs[0])); err != nil {
+		return err
+	}
+	return Sync(dirs...)
+}
+
+// Sync waits until files or directories are on the disk. A rename is durable only once its directory has been synced.
+func Sync(paths ...string) error {
+	for _, path := range paths {
+		file, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(file.Sync(), file.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Replace writes a file so that readers see the old content or the new. It does not wait for the disk,

@@ -47,7 +47,8 @@ func (disk) ReadFile(path string) ([]byte, error) { return hostfs.Read(path) }
 func (disk) Link(from, to string) error           { return os.Link(from, to) }
 func (disk) Rename(from, to string) error         { return os.Rename(from, to) }
 func (disk) Remove(path string) error             { return os.Remove(path) }
-func (d disk) SyncDir(path string) error          { return d.SyncFile(path) }
+func (disk) SyncFile(path string) error           { return hostfs.Sync(path) }
+func (disk) SyncDir(path string) error            { return hostfs.Sync(path) }
 
 func (disk) Create(path string, content []byte) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
@@ -56,12 +57,4 @@ func (disk) Create(path string, content []byte) error {
 	}
 	_, err = file.Write(content)
 	return errors.Join(err, file.Close())
-}
-
-func (disk) SyncFile(path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(file.Sync(), file.Close())
 }

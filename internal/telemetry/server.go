@@ -2,6 +2,7 @@ package telemetry
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -33,6 +34,8 @@ type Server struct {
 
 	settings config.Metrics
 	http     *http.Server
+	// ended receives the error with which http has stopped serving, once its port is closed.
+	ended chan error
 }
 
 // NewServer returns a server that is not listening yet.
@@ -46,10 +49,16 @@ func (s *Server) Update(status Status) {
 	s.updated.Store(new(time.Now()))
 }
 
-// Listen opens the port, unless it is open with these settings already. It returns a warning if it cannot.
-func (s *Server) Listen(settings config.Metrics) check.Check {
+// Listen opens the port, unless it is open with these settings already. It returns a warning if the port
+// cannot be opened, or had stopped serving since the last call.
+func (s *Server) Listen(settings config.Metrics) (fault check.Check) {
 	if s.http != nil && settings == s.settings {
-		return check.Check{}
+		select {
+		case err := <-s.ended:
+			fault = check.Warn(check.MetricsUnavailable, "the port stopped serving, and was opened again: %v", err)
+		default:
+			return check.Check{}
+		}
 	}
 	s.Close()
 	if settings.Address == config.MetricsOff {
@@ -68,12 +77,18 @@ func (s *Server) Listen(settings config.Metrics) check.Check {
 		Handler: s.Handler(), ErrorLog: slog.NewLogLogger(quiet.Handler(), slog.LevelError), MaxHeaderBytes: 16 << 10,
 		ReadTimeout: 10 * time.Second, WriteTimeout: 20 * time.Second, IdleTimeout: 90 * time.Second,
 	}
-	s.settings, s.http = settings, server
+	ended := make(chan error, 1)
+	s.settings, s.http, s.ended = settings, server, ended
 	go func() {
-		defer listener.Close()
-		_ = web.Serve(netutil.LimitListener(listener, maxConnections), server, &web.FlagConfig{WebConfigFile: &settings.WebConfigFile}, quiet)
+		flags := &web.FlagConfig{WebConfigFile: &settings.WebConfigFile}
+		err := web.Serve(netutil.LimitListener(listener, maxConnections), server, flags, quiet)
+		_ = listener.Close()
+		if _, accepting := errors.AsType[*net.OpError](err); !accepting {
+			err = errors.New("its web config did not load") // the parser's error may quote a password's hash
+		}
+		ended <- err
 	}()
-	return check.Check{}
+	return fault
 }
 
 // Close closes the port.

@@ -64,15 +64,15 @@ func TestReleaseOutlastsADaemonWhoseDiskIsFull(t *testing.T) {
 		kill()
 		// A file cannot replace a directory, which has the effect of a full disk, even for root.
 		stored, _ := w.Root.Read("/state/state.json")
-		fixture.Write(t, w.Root, "/state/state.json", `{"version":2}`)
-		fixture.Write(t, w.Root, "/state/state.v1.json/obstacle", "")
+		_ = os.Remove(w.Root.Path("/state/state.json"))
+		fixture.Write(t, w.Root, "/state/state.json/obstacle", "")
 		fixture.Write(t, w.Root, "/run/state.json", string(stored))
 		w.release()
 		w.daemon()
 		sleep(time.Minute)
 		w.expectCondition(lifted)
 
-		_ = os.RemoveAll(w.Root.Path("/state/state.v1.json"))
+		_ = os.RemoveAll(w.Root.Path("/state/state.json"))
 		sleep(time.Minute)
 		if w.Root.Exists("/run/state.json") || w.Store().Load().Scheduling.Outcome != gate.Manual {
 			t.Fatalf("the state has not moved back to the disk: %+v", w.Store().Load())

@@ -2,6 +2,7 @@ package state
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io/fs"
@@ -49,27 +50,24 @@ func writeFile[T any](path string, value T) error {
 }
 
 // document is a versioned JSON file that several processes share. While it cannot be written, the value in memory stands.
-// A damaged file counts as empty, which holds nothing that would not be held anyway.
+// A damaged file counts as empty, so the damage cannot cause a hold.
 type document[T any] struct {
 	path string
-	// fallback is used while path has a file from a later version, and carries on if that file is deleted.
-	fallback string
-	// overflow is on another file system. It exists only while the others cannot be written, and then it counts.
+	// overflow is in the run directory. It exists only while path cannot be written, or holds a file of a later
+	// format. While it exists, it has the value.
 	overflow string
 
 	value  T
 	onDisk []byte
 	// unsaved says that the value is not where a reboot would keep it, and overflowed that it is in the overflow file.
 	unsaved, overflowed bool
-	// version is that of the file at path, which last had the content seen.
-	version int
+	// seen is the content that path last had, and version is the format of that content.
 	seen    []byte
+	version int
 }
 
 func newDocument[T any](name, dir, runDir string) document[T] {
-	return document[T]{
-		path: filepath.Join(dir, name+".json"), fallback: filepath.Join(dir, name+".v1.json"), overflow: filepath.Join(runDir, name+".json"),
-	}
+	return document[T]{path: filepath.Join(dir, name+".json"), overflow: filepath.Join(runDir, name+".json")}
 }
 
 // load reports whether another process has changed the value.
@@ -78,9 +76,6 @@ func (d *document[T]) load() (changed bool) {
 	if !bytes.Equal(content, d.seen) {
 		_, d.version = decode[T](content)
 		d.seen = content
-	}
-	if d.version > formatVersion || errors.Is(err, fs.ErrNotExist) {
-		content, err = hostfs.Read(d.fallback)
 	}
 	overflow, overflowErr := hostfs.Read(d.overflow)
 	if d.overflowed = overflowErr == nil; d.overflowed {
@@ -103,26 +98,22 @@ func (d *document[T]) save(value T) error {
 	if err != nil || (bytes.Equal(content, d.onDisk) && !d.unsaved) {
 		return err
 	}
-	path := d.path
-	if d.version > formatVersion {
-		path = d.fallback
+	if d.version <= formatVersion {
+		if err = hostfs.Replace(d.path, content, 0o644); err == nil {
+			_ = os.Remove(d.overflow) // it seldom exists
+			d.onDisk, d.unsaved, d.overflowed = content, false, false
+			return nil
+		}
 	}
-	err = hostfs.Replace(path, content, 0o644)
-	if d.unsaved = err != nil; d.unsaved {
-		if !d.overflowed || !bytes.Equal(content, d.onDisk) {
-			d.overflowed = hostfs.Replace(d.overflow, content, 0o644) == nil
-		}
-		if d.overflowed {
-			d.onDisk = content
-		}
+	d.unsaved = true
+	if d.overflowed && bytes.Equal(content, d.onDisk) {
 		return err
 	}
-	if path == d.path {
-		_ = os.Remove(d.fallback) // there is hardly ever one of either
+	overflowErr := hostfs.Replace(d.overflow, content, 0o644)
+	if d.overflowed = overflowErr == nil; d.overflowed {
+		d.onDisk = content
 	}
-	_ = os.Remove(d.overflow)
-	d.onDisk, d.overflowed = content, false
-	return nil
+	return cmp.Or(err, overflowErr)
 }
 
 // check says what is amiss with the file, after an update that ended with err.
@@ -132,7 +123,7 @@ func (d *document[T]) check(err error) check.Check {
 		return check.Warn(check.StateUnavailable, "%v", err)
 	case d.version > formatVersion:
 		return check.Warn(check.StateFormatNewer, "%s has format %d, from a later nodegate; it is kept, and %s is used in its place",
-			d.path, d.version, d.fallback)
+			d.path, d.version, d.overflow)
 	}
 	return check.Check{}
 }

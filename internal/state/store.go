@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"nodegate/internal/check"
-	"nodegate/internal/clock"
 	"nodegate/internal/gate"
 	"nodegate/internal/hostfs"
 	"nodegate/internal/telemetry"
@@ -18,16 +17,14 @@ import (
 // LockWait is below the gap between probes that would break a window.
 const LockWait = 500 * time.Millisecond
 
-// requestLockWait is above the longest that a start of kubelet keeps the lock.
-const requestLockWait = 12 * time.Second
-
 // historyLockWait is short, because kubelet starts only once `wait` has written its last entry.
 const historyLockWait = 50 * time.Millisecond
 
-// Store is one process's view of the files. The gate's state is for one goroutine; the rest is for any.
+// Store is one process's view of the files. Only one goroutine may use the gate's state or the observed
+// state. Any goroutine may use the history.
 type Store struct {
 	runDir   string
-	state    document[gate.State]
+	state    document[storedState]
 	observed document[gate.Observed]
 
 	mu      sync.Mutex
@@ -37,24 +34,24 @@ type Store struct {
 // Open reads nothing yet. dir outlives a reboot, and runDir need not.
 func Open(dir, runDir string) *Store {
 	return &Store{
-		runDir: runDir, state: newDocument[gate.State]("state", dir, runDir),
+		runDir: runDir, state: newDocument[storedState]("state", dir, runDir),
 		observed: newDocument[gate.Observed]("observed", dir, runDir), history: newDocument[telemetry.History]("history", dir, runDir),
 	}
 }
 
 // Files lists the files whose change calls for another Load.
 func (s *Store) Files() []string {
-	return []string{s.state.path, s.state.fallback, s.state.overflow, s.observedStartFile()}
+	return []string{s.state.path, s.state.overflow, s.requestFile(), s.observedStartFile()}
 }
 
 // Load reads the gate's state.
 func (s *Store) Load() gate.State {
-	s.state.load()
-	return s.state.value
+	s.load()
+	return s.State()
 }
 
 // State is the gate's state as last read or written.
-func (s *Store) State() gate.State { return s.state.value }
+func (s *Store) State() gate.State { return s.state.value.State }
 
 // Check warns of a file from a later version.
 func (s *Store) Check() check.Check {
@@ -64,20 +61,15 @@ func (s *Store) Check() check.Check {
 	return check.NewSet(s.state.check(nil), s.history.check(nil)).Get(check.Agent)
 }
 
-// lock guards the state.
-func (s *Store) lock(wait time.Duration) (unlock func(), err error) {
-	return hostfs.Lock(filepath.Join(s.runDir, "state.lock"), wait)
-}
-
 // Update changes the gate's state, unless another process has changed it since Load, or has the lock.
 // With force it goes on without the lock: a frozen daemon must not keep kubelet from starting.
 func (s *Store) Update(force bool, change func(gate.State) gate.State) (updated bool, fault check.Check) {
-	unlock, err := s.lock(LockWait)
+	unlock, err := hostfs.Lock(filepath.Join(s.runDir, "state.lock"), LockWait)
 	defer unlock()
-	if (errors.Is(err, hostfs.ErrLocked) && !force) || s.state.load() {
+	if (errors.Is(err, hostfs.ErrLocked) && !force) || s.load() {
 		return false, check.Check{}
 	}
-	return true, s.state.check(errors.Join(unlessLocked(err), s.state.save(change(s.state.value))))
+	return true, s.state.check(errors.Join(unlessLocked(err), s.save(change(s.State()))))
 }
 
 func unlessLocked(err error) error {
@@ -85,21 +77,6 @@ func unlessLocked(err error) error {
 		return nil
 	}
 	return err
-}
-
-// Request asks for the present hold to end, as gate.State.Request does. It does not wait long for a frozen process's lock.
-// After an error, the request stands for this Store alone.
-func (s *Store) Request(outcome gate.Outcome, now clock.Instant) (kind gate.Kind, held bool, err error) {
-	unlock, _ := s.lock(requestLockWait)
-	defer unlock()
-	state := s.Load()
-	if kind, held = state.Request(outcome, now); held {
-		err = s.state.save(state)
-	}
-	if s.state.overflowed {
-		err = nil
-	}
-	return kind, held, err
 }
 
 // History reads the history.

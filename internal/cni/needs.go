@@ -12,6 +12,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/prometheus/procfs"
+
 	"nodegate/internal/hostfs"
 )
 
@@ -122,8 +124,9 @@ func (v *Verifier) written(plugin, who, file, lastKey, hint string) need {
 func (v *Verifier) runsAsService(plugin, daemon string) bool {
 	units, _ := filepath.Glob(v.Root.Path("/run/systemd/units") + "/invocation:*" + plugin + "*.service")
 	return len(units) > 0 || slices.ContainsFunc(v.Root.Processes(daemon), func(process hostfs.Process) bool {
-		cgroup := process.Read("cgroup")
-		return cgroup != "" && !strings.Contains(cgroup, "kubepods")
+		cgroups, _ := process.Cgroups()
+		inPod := func(c procfs.Cgroup) bool { return strings.Contains(c.Path, "kubepods") }
+		return len(cgroups) > 0 && !slices.ContainsFunc(cgroups, inPod)
 	})
 }
 

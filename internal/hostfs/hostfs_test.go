@@ -2,8 +2,11 @@ package hostfs
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
+	"time"
 )
 
 func TestWatcherFollowsADirectoryThatComesAndGoes(t *testing.T) {
@@ -43,5 +46,29 @@ func TestSymlinksStayInsideTheRoot(t *testing.T) {
 		if got, err := root.Line(name); got != "inside" {
 			t.Error(name, got, err)
 		}
+	}
+}
+
+func TestProcesses(t *testing.T) {
+	child := exec.Command("sleep", "60")
+	if err := child.Start(); err != nil {
+		t.Fatal(err)
+	}
+	pid, root := child.Process.Pid, Root("/")
+	for len(root.Process(pid).Args()) == 0 { // Start can return before the kernel has finished the exec
+		time.Sleep(time.Millisecond)
+	}
+	found := slices.ContainsFunc(root.Processes("sleep"), func(p Process) bool { return p.PID == pid })
+	stat, _ := root.Process(pid).Stat()
+	if args := root.Process(os.Getpid()).Args(); !found || stat.PPID != os.Getpid() || !slices.Equal(args, os.Args) {
+		t.Error(found, stat.PPID, args)
+	}
+	_ = child.Process.Kill()
+	_ = child.Wait()
+	if ended := root.Process(pid); ended.PID != pid || len(ended.Args()) > 0 {
+		t.Error(ended.PID, ended.Args())
+	}
+	if found := Root(t.TempDir()).Processes("hostfs.test"); len(found) > 0 {
+		t.Error("a root with no /proc has processes: ", found)
 	}
 }

@@ -117,7 +117,7 @@ func (p *Platform) runsStandalone() bool {
 // kubelets has the command line of each that runs.
 func (p *Platform) kubelets() (commands []string) {
 	for _, kubelet := range p.Host.Processes("kubelet") {
-		if command := kubelet.Read("cmdline"); command != "" {
+		if command := strings.Join(kubelet.Args(), " "); command != "" {
 			commands = append(commands, command)
 		}
 	}

@@ -21,7 +21,7 @@ import (
 func (p *PreStart) Abort(why error) error {
 	waiting := waitingKubeadms(p.Root)
 	for _, kubeadm := range waiting {
-		tell(kubeadm, "nodegate: ending kubeadm: "+why.Error())
+		tell(p.Root, kubeadm.PID, "nodegate: ending kubeadm: "+why.Error())
 		if err := end(kubeadm); err != nil {
 			return err
 		}
@@ -39,7 +39,8 @@ func (p *PreStart) Abort(why error) error {
 // waitingKubeadms finds each `kubeadm join` or `kubeadm init` that is blocked in its `systemctl restart kubelet`.
 func waitingKubeadms(root hostfs.Root) (waiting []hostfs.Process) {
 	for _, systemctl := range root.Processes("systemctl") {
-		if parent := systemctl.Parent(); slices.Contains(systemctl.Args(), "kubelet") && joins(parent) {
+		stat, _ := systemctl.Stat() // a process that has ended has no parent
+		if parent := root.Process(stat.PPID); slices.Contains(systemctl.Args(), "kubelet") && joins(parent) {
 			waiting = append(waiting, parent)
 		}
 	}
@@ -68,12 +69,16 @@ func (b Bootstrap) End(pid int) error {
 }
 
 func joins(p hostfs.Process) bool {
-	return p.Read("comm") == "kubeadm" && slices.ContainsFunc(p.Args(), func(arg string) bool { return arg == "join" || arg == "init" })
+	name, _ := p.Comm()
+	args := p.Args()
+	return name == "kubeadm" && (slices.Contains(args, "join") || slices.Contains(args, "init"))
 }
 
-// tell writes to the process's standard error, for an operator who has run it. The journal's socket cannot be opened, and has the line anyway.
-func tell(p hostfs.Process, line string) {
-	if stderr, err := os.OpenFile(p.Path("fd/2"), os.O_WRONLY|os.O_APPEND|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0); err == nil {
+// tell writes to a process's standard error, for an operator who has run it by hand.
+// If standard error is the journal's socket, it cannot be opened, but the journal has the line anyway.
+func tell(root hostfs.Root, pid int, line string) {
+	path := fmt.Sprintf("%s/%d/fd/2", root.Path("/proc"), pid) // only the kernel can follow this link
+	if stderr, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0); err == nil {
 		_ = stderr.SetWriteDeadline(time.Now().Add(100 * time.Millisecond)) // only a pipe that is full can block
 		fmt.Fprintln(stderr, line)
 		_ = stderr.Close()

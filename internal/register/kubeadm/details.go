@@ -1,6 +1,7 @@
 package kubeadm
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"net"
@@ -10,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"sigs.k8s.io/yaml"
+	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"nodegate/internal/hostfs"
 	"nodegate/internal/kube"
@@ -26,7 +27,7 @@ const (
 // Describe implements register.Platform.
 func (p *Platform) Describe() register.Details {
 	k := p.kubelet
-	s, _ := p.readSettings(k) // Observe reports that
+	s, _ := p.readSettings(k) // Observe reports the error
 	d := register.Details{
 		RuntimeSocket: s.Runtime, ConfigFile: k.flag("config", ""), RootDir: k.flag("root-dir", "/var/lib/kubelet"),
 		CgroupDriver: k.flag("cgroup-driver", cmp.Or(s.CgroupDriver, "cgroupfs")),
@@ -62,16 +63,15 @@ type joinDiscovery struct {
 
 func (p *Platform) readJoinConfig(file string) joinDiscovery {
 	content, _ := p.Root.Read(file) // kubeadm has read it, and will have said what is wrong
-	for document := range strings.SplitSeq(string(content), "\n---") {
+	for documents := yaml.NewYAMLToJSONDecoder(bytes.NewReader(content)); ; {
 		var config struct {
 			Kind      string
 			Discovery joinDiscovery
 		}
-		if yaml.Unmarshal([]byte(document), &config) == nil && config.Kind == "JoinConfiguration" {
+		if documents.Decode(&config) != nil || config.Kind == "JoinConfiguration" {
 			return config.Discovery
 		}
 	}
-	return joinDiscovery{}
 }
 
 func (p *Platform) discoveryOf(kubeadm hostfs.Process) register.Discovery {
@@ -88,7 +88,8 @@ func (p *Platform) discoveryOf(kubeadm hostfs.Process) register.Discovery {
 	}
 	d.BootstrapToken.Token = cmp.Or(register.FlagValue(args, "discovery-token"), register.FlagValue(args, "token"), d.BootstrapToken.Token)
 	d.File.KubeConfigPath = cmp.Or(register.FlagValue(args, "discovery-file"), d.File.KubeConfigPath)
-	return p.discover(d, dir, hostfs.Env(strings.Split(kubeadm.Read("environ"), "\x00")), "the running kubeadm")
+	environ, _ := kubeadm.Environ()
+	return p.discover(d, dir, hostfs.Env(environ), "the running kubeadm")
 }
 
 func (p *Platform) discover(d joinDiscovery, dir string, env map[string]string, source string) register.Discovery {

@@ -9,24 +9,28 @@ import (
 	"strings"
 
 	"golang.org/x/net/http/httpproxy"
-	clientcmd "k8s.io/client-go/tools/clientcmd/api/v1"
-	"sigs.k8s.io/yaml"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/clientcmd/api"
 
 	"nodegate/internal/hostfs"
 )
 
 // Load reads a kubeconfig's current context, and the files that it names. env is kubelet's environment.
 // When only the credential is at fault, the rest is returned too.
+//
+// clientcmd only parses the file. Its ClientConfig would open the named files itself, outside root and with no bound.
 func Load(root hostfs.Root, path string, env map[string]string) (Endpoint, error) {
 	content, err := root.Read(path)
 	if err != nil {
 		return Endpoint{}, err
 	}
-	var config clientcmd.Config
-	if yaml.Unmarshal(content, &config) != nil {
+	config, err := clientcmd.Load(content)
+	if err != nil {
 		return Endpoint{}, fmt.Errorf("%s does not parse", path) // the parser's error may quote a secret
 	}
-	cluster, user := current(config)
+	current := cmp.Or(config.Contexts[config.CurrentContext], &api.Context{})
+	cluster := cmp.Or(config.Clusters[current.Cluster], &api.Cluster{})
+	user := cmp.Or(config.AuthInfos[current.AuthInfo], &api.AuthInfo{})
 	if !strings.Contains(cluster.Server, "://") {
 		cluster.Server = "https://" + cluster.Server
 	}
@@ -77,26 +81,6 @@ func beside(kubeconfig, name string) string {
 		return name
 	}
 	return filepath.Join(filepath.Dir(kubeconfig), name)
-}
-
-func current(config clientcmd.Config) (cluster clientcmd.Cluster, user clientcmd.AuthInfo) {
-	var context clientcmd.Context
-	for _, c := range config.Contexts {
-		if c.Name == config.CurrentContext {
-			context = c.Context
-		}
-	}
-	for _, c := range config.Clusters {
-		if c.Name == context.Cluster {
-			cluster = c.Cluster
-		}
-	}
-	for _, u := range config.AuthInfos {
-		if u.Name == context.AuthInfo {
-			user = u.AuthInfo
-		}
-	}
-	return cluster, user
 }
 
 // ProxyFor is the proxy that a Go program with that environment uses for a server, if any.

@@ -15,10 +15,11 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clientauth "k8s.io/client-go/pkg/apis/clientauthentication/v1"
-	clientcmd "k8s.io/client-go/tools/clientcmd/api/v1"
+	"k8s.io/client-go/tools/clientcmd/api"
 )
 
-// client-go's own runner of exec plugins has no timeout, and would use this process's environment in place of kubelet's.
+// client-go's exec provider cannot replace this file. It runs a plugin under a mutex with no timeout or context, in this
+// process's root and environment, and passes the plugin's standard error on to the journal.
 
 const (
 	pluginTimeout = 30 * time.Second
@@ -32,7 +33,7 @@ var ErrPlugin = errors.New("kubelet's credential plugin fails here")
 // pluginCommand is an Endpoint's Plugin, which holds it as JSON in order to stay comparable.
 type pluginCommand struct{ Args, Env []string }
 
-func describePlugin(config *clientcmd.ExecConfig, e Endpoint, dir string, env map[string]string) (string, error) {
+func describePlugin(config *api.ExecConfig, e Endpoint, dir string, env map[string]string) (string, error) {
 	program := config.Command
 	if strings.Contains(program, "/") && !filepath.IsAbs(program) {
 		program = filepath.Join(dir, program)

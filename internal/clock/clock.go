@@ -3,10 +3,10 @@ package clock
 
 import "time"
 
-// Instant is a moment that another process, or a later one, can still measure from.
+// Instant is a moment that another process, or a later process, can still measure from.
 type Instant struct {
 	Boot string `json:"boot"`
-	// Up is the time since boot, with suspends counted. Every duration comes from it.
+	// Up is the time since boot, with suspends counted. Durations are measured with Up.
 	Up time.Duration `json:"up"`
 	// Wall is for people, and for comparison with file times.
 	Wall time.Time `json:"wall"`
@@ -26,12 +26,12 @@ func (i Instant) Sub(earlier Instant) time.Duration {
 	return max(0, i.Wall.Sub(earlier.Wall))
 }
 
-// At is the instant of the same boot at which the uptime was up.
+// At returns the instant in the same boot that has the given uptime.
 func (i Instant) At(up time.Duration) Instant {
 	return Instant{Boot: i.Boot, Up: up, Wall: i.Wall.Add(up - i.Up)}
 }
 
-// Earliest is the earliest wall time that something which happened after i can bear,
+// Earliest is the earliest wall time that an event after i can be stamped with,
 // whichever way the wall clock has been stepped between i and now.
 func (i Instant) Earliest(now Instant) time.Time {
 	if stepped := now.At(i.Up).Wall; i.Boot == now.Boot && stepped.Before(i.Wall) {

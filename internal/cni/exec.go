@@ -87,14 +87,14 @@ func (r *runner) ExecPlugin(ctx context.Context, path string, stdin []byte, env 
 	return nil, fmt.Errorf("%w %s", err, stderr.excerpt())
 }
 
-// The last is what a filtered system call looks like.
+// "bad system call" is the error of a system call that seccomp has filtered.
 var permissionFailure = lazy.Regexp(`(?i)permission denied|operation not permitted|read-only file system|bad system call`)
 
 // notPermitted reports whether an error may be due to the agent's sandbox or user. The runtime has neither, so such
 // an error says nothing about a pod. It goes by the text, because a plugin's own errors have nothing else.
 func notPermitted(err error) bool { return err != nil && permissionFailure().MatchString(err.Error()) }
 
-// A library that is not found is not among these: the runtime may have a search path of its own.
+// loaderFailure does not match a library that is not found, since the runtime may have a search path of its own.
 var loaderFailure = lazy.Regexp(`GLIBC|Exec format error`)
 
 // chose reports whether a plugin ran and then chose not to give its version, which the runtime never asks for.

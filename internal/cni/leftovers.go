@@ -10,7 +10,7 @@ import (
 	"nodegate/internal/check"
 )
 
-// findLeftovers warns of what the cni check has proved to be a leftover, or else of what may be one.
+// findLeftovers warns of a leftover that the cni check has proved, or else of a config that may be a leftover.
 func (v *Verifier) findLeftovers(file string, fault check.Check) check.Check {
 	switch {
 	case fault.Reason.Check() == check.CNILeftovers:

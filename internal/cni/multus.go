@@ -12,7 +12,8 @@ import (
 // maxDelegation stops a Multus config that leads back to itself.
 const maxDelegation = 2
 
-// delegatesOf returns the networks that Multus gives every pod. One that is defined in the cluster cannot be seen from here.
+// delegatesOf returns the networks that Multus gives every pod. A network that is defined in the cluster cannot be seen
+// from here.
 func (v *Verifier) delegatesOf(s pluginSettings) (lists []*libcni.NetworkConfigList, err error) {
 	if s.Type != "multus" && s.Type != "multus-shim" {
 		return nil, nil

@@ -27,7 +27,7 @@ func (v *Verifier) needsOf(s pluginSettings, file string) (needs []need) {
 		needs = []need{v.answers("Cilium's agent", ciliumSocket), v.ciliumHasRestored}
 	case "antrea":
 		needs = []need{v.answers("Antrea's agent", "/var/run/antrea/cni.sock")}
-	case "aws-cni": // newer releases serve on the socket, and older ones on the port
+	case "aws-cni": // newer releases serve on the socket, and older releases on the port
 		needs = []need{v.answers("the AWS ipamd", "/var/run/aws-node/ipamd.sock", "127.0.0.1:50051")}
 	case "flannel":
 		needs = []need{v.written(s.Type, "flanneld", s.subnetFile(), "FLANNEL_IPMASQ=", "; it needs a pod CIDR on the Node")}

@@ -92,7 +92,7 @@ func (v *Verifier) checkPlugins(ctx context.Context, file string, list *libcni.N
 	return check.Check{}, nil
 }
 
-// blameStatus names the plugin that the runtime waits for. It is zero if the runtime has no cause to wait for one.
+// blameStatus names the plugin that the runtime waits for. It is zero if the runtime has no cause to wait for a plugin.
 func (v *Verifier) blameStatus(ctx context.Context, runtime Runtime, file string, list *libcni.NetworkConfigList, dirs []string) check.Check {
 	if hasStatus, _ := version.GreaterThanOrEqualTo(list.CNIVersion, "1.1.0"); !hasStatus {
 		return check.Check{}
@@ -105,7 +105,7 @@ func (v *Verifier) blameStatus(ctx context.Context, runtime Runtime, file string
 	return check.Check{}
 }
 
-// loaded checks that the runtime uses this very config. containerd misses one that is moved or linked into place.
+// loaded checks that the runtime uses this very config. containerd misses a config that is moved or linked into place.
 func loaded(runtime Runtime, file string, list *libcni.NetworkConfigList) check.Check {
 	if !runtime.NetworkReady {
 		return check.Fail(check.CNINotLoaded, "%s has not loaded %s: %s", runtime.Name, file, runtime.NetworkMessage)

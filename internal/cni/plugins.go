@@ -73,7 +73,7 @@ func (s pluginSettings) ipam() string {
 	return ""
 }
 
-// binaries lists the plugin and those that it calls.
+// binaries lists the plugin and the plugins that it calls.
 func (s pluginSettings) binaries() []string {
 	switch {
 	case s.Type == "flannel":
@@ -84,7 +84,8 @@ func (s pluginSettings) binaries() []string {
 	return []string{s.Type}
 }
 
-// rangeSets lists host-local's, in each of their forms. It gives a pod one address from each set.
+// rangeSets lists host-local's sets of ranges, in each form that a config can give them. A pod gets one address from each
+// set.
 func (s pluginSettings) rangeSets() [][]addressRange {
 	return slices.Concat(s.RuntimeConfig.IPRanges, [][]addressRange{{s.IPAM.addressRange}}, s.IPAM.Ranges)
 }

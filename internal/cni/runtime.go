@@ -32,7 +32,7 @@ type Runtime struct {
 	ConfDir string
 	BinDirs []string
 	Loaded  []Network
-	// HasTemplate says that containerd writes a config of its own if it cannot load one.
+	// HasTemplate says that containerd writes a config of its own if it cannot load any config.
 	HasTemplate bool
 	// CallsLoopback says that containerd runs the loopback plugin for each pod.
 	CallsLoopback bool

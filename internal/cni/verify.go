@@ -23,7 +23,8 @@ type Target struct {
 	Chroot bool
 	Socket string
 	Config config.CNI
-	// A CNI daemon's file from before StaleBefore is a leftover. A config from before JoinedAt may be one; that is zero if unknown.
+	// A CNI daemon's file from before StaleBefore is a leftover. A config from before JoinedAt may be a leftover. JoinedAt
+	// is zero if it is unknown.
 	StaleBefore, JoinedAt time.Time
 	// NoPodCIDR says that the Node has been read, and has none.
 	NoPodCIDR bool
@@ -90,7 +91,8 @@ func (v *Verifier) Verify(ctx context.Context) Report {
 	r.Runtime, r.RuntimeName = check.Pass(check.Runtime, "%s answers at %s", runtime.Name, v.Socket), runtime.Name
 	r.latched = v.Root.Exists(filepath.Join(r.ConfDir, latch.Name))
 	r.IgnoresLatch = runtime.Name != "containerd" || (r.latched && runtime.NetworkReady)
-	// containerd writes a config from its template if it cannot load one, and would put that beside the operator's.
+	// If containerd cannot load a config, it writes a config from its template, which would end up beside the operator's
+	// config.
 	r.TakesLatch = runtime.Name == "containerd" && (!runtime.HasTemplate || r.Snapshot == "")
 
 	v.unchecked, v.unknown = nil, nil

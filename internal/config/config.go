@@ -56,7 +56,7 @@ type CNI struct {
 // ClusterAPI says whether and how to reach the management cluster of a BYOH host.
 type ClusterAPI struct {
 	Enabled bool
-	// Kubeconfig and Namespace are found out if they are empty.
+	// Kubeconfig and Namespace are discovered if they are empty.
 	Kubeconfig, Namespace string
 }
 
@@ -113,7 +113,7 @@ func (c Config) Warning(name string) string {
 	return name + " names no providerID.provider, so no providerID will be set at a join"
 }
 
-// validate finds values that are possible one by one, but not together.
+// validate finds values that are each valid, but conflict with each other.
 func (c Config) validate() error {
 	api := c.APIServer
 	switch {

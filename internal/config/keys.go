@@ -126,7 +126,7 @@ func namespace(to *string) field {
 	})
 }
 
-// The next three do not quote a bad value: it may hold a password, or a key pasted by mistake.
+// httpURL, endpoint and certificates do not quote a bad value: it may hold a password, or a key pasted by mistake.
 
 func httpURL(to *string) field {
 	return fieldOf(to, func(value string) error {

@@ -41,7 +41,7 @@ func DropIns(path, ending string) (files []string, err error) {
 	return files, err
 }
 
-// ReadLayers reads those of the files that exist.
+// ReadLayers reads the files, and skips any file that does not exist.
 func ReadLayers(files ...string) (layers []Layer, err error) {
 	for _, file := range files {
 		switch content, readErr := hostfs.Read(file); {
@@ -62,8 +62,8 @@ var (
 	mentionsMode = lazy.Regexp(`(?mi)^[^#\n]*mode[^a-z#\n]?:[^a-z#\n]*(obs|enf|null)`)
 )
 
-// Merge lets each layer override the earlier ones, key by key. Its error names each faulty key, with its file and line.
-// With an error it returns the defaults, but for the clusterAPI keys that it could read: they say where to report that error.
+// Merge lets each layer override the earlier layers, key by key. Its error names each faulty key, with its file and line.
+// With an error it returns the defaults, plus the clusterAPI keys that it could read, which say where to report the error.
 func Merge(layers ...Layer) (Config, Sources, error) {
 	values, sources := map[string]string{}, Sources{}
 	var faults []error
@@ -72,7 +72,7 @@ func Merge(layers ...Layer) (Config, Sources, error) {
 		given, err := parse(layer)
 		faults, names = append(faults, err), append(names, layer.Name)
 		if err != nil && given[enabledKey] == "" && mentionsEnabled().Match(layer.Content) {
-			values[enabledKey] = "false" // a slip of the pen must not undo an opt-out
+			values[enabledKey] = "false" // a typo must not undo an opt-out
 		}
 		for key, value := range given {
 			if values[key], sources[key] = value, layer.Name; value == "" {
@@ -99,7 +99,7 @@ func Merge(layers ...Layer) (Config, Sources, error) {
 	return c, sources, nil
 }
 
-// IntendedMode is the last hold.mode in layers that do not load. It is empty if they name none.
+// IntendedMode is the last hold.mode in layers that do not load. It is empty if no layer names a mode.
 func IntendedMode(layers []Layer) (mode string) {
 	for _, layer := range layers {
 		for _, match := range mentionsMode().FindAllSubmatch(layer.Content, -1) {

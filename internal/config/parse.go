@@ -61,7 +61,7 @@ func syntaxHint(content []byte) string {
 
 func isEmpty(node *yaml.Node) bool { return node.Kind == 0 || node.Tag == "!!null" }
 
-// maxFaults keeps the report of a file that is no config at all to a screen.
+// maxFaults keeps the report to one screen, even for a file that is not a config at all.
 const maxFaults = 10
 
 type parser struct {
@@ -122,7 +122,7 @@ func (p *parser) set(path string, set func(string) error, value *yaml.Node) {
 		p.fault(value, "%s takes one value, not a list or a section%s", path, allowed)
 	case strings.ContainsAny(text, "“”‘’"):
 		p.fault(value, "%s has typographic quotes; use plain ones, or none", path)
-	case (isEmpty(value) || text == "") && path == "providerID.provider": // a Node that is created without its ID stays so
+	case (isEmpty(value) || text == "") && path == "providerID.provider": // an ID cannot be added later
 		p.fault(value, "%s is blank, as an unset template variable leaves it; name a provider, or write none", path)
 	case text == "": // left blank: the earlier value stands
 	case isEmpty(value): // written as null

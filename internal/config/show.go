@@ -26,7 +26,7 @@ func (c Config) YAML(sources Sources) (string, error) {
 	return text.String(), err
 }
 
-// nodeAt adds the sections that lead to a key. Keys come in order, so a section that exists already is the last one.
+// nodeAt adds the sections that lead to a key. Keys come in order, so only the last section can be the key's own.
 func nodeAt(node *yaml.Node, key string) *yaml.Node {
 	for name := range strings.SplitSeq(key, ".") {
 		if n := len(node.Content); n == 0 || node.Content[n-2].Value != name {

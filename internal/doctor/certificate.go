@@ -29,7 +29,8 @@ type certificateRequest struct {
 	}
 }
 
-// listRequests returns those for this Node's client certificate, oldest first. A bootstrap token may list them.
+// listRequests returns the signing requests for this Node's client certificate, oldest first. A bootstrap token may list
+// them.
 func listRequests(ctx context.Context, h Host) ([]certificateRequest, error) {
 	if h.Cluster.URL == "" || h.Situation == gate.FirstControlPlane {
 		return nil, nil

@@ -52,10 +52,10 @@ func (j *judge) blameMTU() check.Check {
 		j.mtu.link, j.mtu.size)
 }
 
-// commonMTUs are those of PPPoE, tunnels and VPNs, IPv6's least, and IPv4's.
+// commonMTUs are the MTUs of PPPoE, tunnels and VPNs, and the minimum MTUs of IPv6 and IPv4.
 var commonMTUs = []int{576, 1280, 1350, 1400, 1420, 1450, 1480, 1500}
 
-// workingMTU is the zero value unless a handshake stalls at the link's own size of packet, and ends at a smaller one.
+// workingMTU is the zero value unless a handshake stalls at the link's own MTU, and succeeds at a smaller MTU.
 func workingMTU(ctx context.Context, e kube.Endpoint, network health.Network) pathMTU {
 	const stalled, limit = 3 * time.Second, 9 * time.Second
 	if e.URL == "" || e.Proxy != "" || network.DialWithin == nil {
@@ -74,7 +74,7 @@ func workingMTU(ctx context.Context, e kube.Endpoint, network health.Network) pa
 	peers := make([]netip.Addr, len(commonMTUs))
 	if clock.Sleep(ctx, stalled) {
 		for i, size := range commonMTUs {
-			work.Go(func() { peers[i], _ = handshake(ctx, e, network.DialWithin(size)) }) // one that fails has no peer
+			work.Go(func() { peers[i], _ = handshake(ctx, e, network.DialWithin(size)) }) // a failed handshake has no peer
 		}
 	}
 	work.Wait()

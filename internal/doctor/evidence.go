@@ -45,7 +45,8 @@ type Evidence struct {
 	cri      found[criView]
 	mtu      pathMTU
 	requests found[[]certificateRequest]
-	// tokenKnown is whether the cluster has the token of a kubeadm that is running, and kubeadmError is that of one that has failed.
+	// tokenKnown says whether the cluster has the token of a running kubeadm. kubeadmError is the error of a kubeadm that
+	// has failed.
 	tokenKnown   found[bool]
 	kubeadmError found[line]
 }

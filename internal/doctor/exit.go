@@ -17,7 +17,8 @@ var (
 	killed       = lazy.Regexp(`code=killed|code=dumped|OOM killer|Watchdog timeout|operation timed out`)
 	neverStarted = lazy.Regexp(`Failed at step|Failed to (locate|load|run|spawn)|Refusing\.|bad unit file`)
 
-	// fatal is how kubelet, containerd and Go itself begin their last words. Other errors often follow those in the log.
+	// fatal matches the line with which kubelet, containerd or Go's runtime exits. Other errors often follow this line in
+	// the log.
 	fatal = lazy.Regexp(`^(panic: |fatal error: |Error: |containerd: |flag provided but not defined|F\d{4} )|level=fatal|"level":"(fatal|panic)"|"(command failed|Failed to (start|listen|initialize)[^"]*)"`)
 )
 
@@ -45,7 +46,7 @@ func (s service) lastFailure() log {
 	return nil
 }
 
-// keepsExiting is also true of a run that has yet to outlast the failed ones before it.
+// keepsExiting is also true while the present run is no longer than the failed runs before it.
 func (s service) keepsExiting() bool {
 	const margin = 2 * time.Second
 	state, run := s.state.value, s.lastFailure()

@@ -59,7 +59,8 @@ func (j *judge) listGaps() {
 	}
 }
 
-// Order puts first the faults that keep this host's own apiserver down, since the endpoint may lead to that one alone.
+// Order puts first the faults that keep this host's own apiserver down, since the endpoint may have no other apiserver
+// behind it.
 func (e *Evidence) Order(causes []check.Check) []check.Check {
 	rank := func(c check.Check) int {
 		switch {
@@ -74,7 +75,8 @@ func (e *Evidence) Order(causes []check.Check) []check.Check {
 }
 
 func keepsAPIServerDown(c check.Check) bool {
-	// The controller manager and the scheduler exit when they lose the apiserver, so their exits are no cause of that.
+	// The controller manager and the scheduler exit when they lose the apiserver, so their exits are an effect of its
+	// outage and not the cause.
 	servesAPI := controlPlanePod().MatchString(c.Message) || strings.HasPrefix(c.Message, "kubelet refuses")
 	if c.Reason == check.PodFailing && (strings.Contains(c.Message, "kube-controller-manager") || strings.Contains(c.Message, "kube-scheduler")) {
 		return false

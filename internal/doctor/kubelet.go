@@ -23,7 +23,7 @@ import (
 	"nodegate/internal/unit"
 )
 
-// errUnwell is an answer from kubelet, or a silence, that shows a fault. A port that is closed shows none.
+// errUnwell means that kubelet's /healthz reported a fault, or did not answer. A closed port is not errUnwell.
 var errUnwell = errors.New("its /healthz")
 
 func askHealthz(ctx context.Context, url string) error {
@@ -180,7 +180,7 @@ func (j *judge) kubeletUnresponsive() check.Check {
 	return check.Check{}
 }
 
-// kubeletRestarted warns of exits that seem to be over. Those from before kubeadm configured it are normal.
+// kubeletRestarted warns of exits that seem to be over. Exits from before kubeadm configured kubelet are normal.
 func (j *judge) kubeletRestarted() check.Check {
 	if state := j.kubelet.state.value; state.Restarts > 1 && state.Age < 10*time.Minute && j.kubelet.lastFailure().last().Time.After(j.Configured) {
 		return check.Warn(check.KubeletExiting, "kubelet has run for %s, after %d restarts. It last exited with: %s",

@@ -35,11 +35,11 @@ func (j *judge) underPressure() check.Check {
 
 var addressFailure = lazy.Regexp(`^Failed to set some node status fields`)
 
-// withoutAddress leaves a Node's addresses to its cloud controller, if it has one.
+// withoutAddress leaves a Node's addresses to the cloud controller, if there is a cloud controller.
 func (j *judge) withoutAddress() check.Check {
 	hasAddress := slices.ContainsFunc(j.node.Status.Addresses, func(a kube.NodeAddress) bool { return a.Type != "Hostname" })
 	failure := j.recent().find(addressFailure())
-	lasts := j.now.Sub(failure.Time) < 15*time.Second // kubelet sets them every 10 s, and keeps the old ones when that fails
+	lasts := j.now.Sub(failure.Time) < 15*time.Second // kubelet sets addresses every 10 s, and keeps the old addresses on failure
 	if !lasts && (hasAddress || j.ExternalCloud || j.node.Status.NodeInfo.BootID == "") {
 		return check.Check{}
 	}
@@ -66,7 +66,8 @@ func (j *judge) uninitialized() check.Check {
 	return check.Check{}
 }
 
-// startupTaint matches those that are meant to go once a node is fit for work. Any other is the operator's choice.
+// startupTaint matches the taints that are meant to go once a node is fit for work. Any other taint is the operator's
+// choice.
 var startupTaint = lazy.Regexp(`agent-not-ready$|^readiness\.k8s\.io/|^node\.kubernetes\.io/out-of-service$|^karpenter\.sh/unregistered$`)
 
 // notReady is for a cause that no other check has found.

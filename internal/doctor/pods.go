@@ -100,7 +100,7 @@ var (
 
 const crashLoop = "CrashLoopBackOff"
 
-// containerFailure is a container that has crashed, or else one that does not start, with why.
+// containerFailure names a container that has crashed or does not start, and says why.
 type containerFailure struct{ pod, podUID, container, why string }
 
 // containerFailures asks the runtime as well as the log, because a kubelet that waits for its apiserver logs a crash late.
@@ -171,7 +171,8 @@ func (j *judge) badManifest() check.Check {
 	return check.NewSet(found...).Get(check.Pods)
 }
 
-// hasRecovered is true once that container, or one that follows it, runs since the error. After a crash, it has to have run for a while.
+// hasRecovered reports whether the failed container, or a later container of its pod, has been running since the error.
+// After a crash, the container has to have run for a while.
 func (j *judge) hasRecovered(f podFailure, container string, crashed bool) bool {
 	return slices.ContainsFunc(j.cri.value.containers, func(c *cri.Container) bool {
 		created := time.Unix(0, c.GetCreatedAt())

@@ -17,7 +17,7 @@ var (
 	criLoadFailed = lazy.Regexp(`^failed to load plugin.*cri`)
 )
 
-// judgeRuntime says why a runtime does not answer. Ahead of a join, it asks one that kubeadm would need.
+// judgeRuntime says why a runtime does not answer. Ahead of a join, it asks the runtime that kubeadm would need.
 func (j *judge) judgeRuntime() {
 	c, state := j.checks.Get(check.Runtime), j.runtime.state.value
 	if j.Situation == gate.Unconfigured {
@@ -35,7 +35,7 @@ func (j *judge) judgeRuntime() {
 		return
 	}
 	name := strings.TrimSuffix(j.runtime.name, ".service")
-	config, _ := j.Root.Read(containerdConfig) // containerd runs without one
+	config, _ := j.Root.Read(containerdConfig) // containerd also runs without a config
 	down := func(format, detail string) check.Check {
 		return check.Fail(check.RuntimeUnavailable, "%s "+format, name, j.quote(detail))
 	}

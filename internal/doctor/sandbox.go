@@ -24,7 +24,7 @@ var (
 	rangeUsedUp    = lazy.Regexp(`no IP addresses available in range set: ([\da-f.:]+)-([\da-f.:]+)`)
 )
 
-// sandboxFailure prefers a fault that the node has to one that a single pod has.
+// sandboxFailure prefers a fault of the whole node to a fault of a single pod.
 func (j *judge) sandboxFailure(failures []podFailure) check.Check {
 	ready := j.cri.value.readySandboxes()
 	var found []check.Check
@@ -74,7 +74,7 @@ func (j *judge) adviseOnSandbox(c check.Check, why string) check.Check {
 // adviseOnAddresses names the reservations of host-local whose sandbox the runtime does not have.
 func (j *judge) adviseOnAddresses(c check.Check, first, last string) check.Check {
 	const networks, most = "/var/lib/cni/networks", 24
-	from, _ := netip.ParseAddr(first) // one that does not parse matches no file
+	from, _ := netip.ParseAddr(first) // an address that does not parse matches no file
 	to, _ := netip.ParseAddr(last)
 	dirs, _ := os.ReadDir(j.Root.Path(networks))
 	for _, network := range dirs {
@@ -85,7 +85,7 @@ func (j *judge) adviseOnAddresses(c check.Check, first, last string) check.Check
 			address, err := netip.ParseAddr(file.Name())
 			info, statErr := file.Info()
 			if err != nil || statErr != nil || address.Less(from) || to.Less(address) || j.now.Sub(info.ModTime()) < retryWithin {
-				continue // a new one may belong to a sandbox that is not listed yet
+				continue // a new lease may belong to a sandbox that is not listed yet
 			}
 			owner, _ := j.Root.Line(filepath.Join(dir, file.Name()))
 			if !slices.ContainsFunc(j.cri.value.sandboxes, func(s *cri.PodSandbox) bool { return strings.HasPrefix(owner, s.GetId()) }) {

@@ -30,7 +30,8 @@ func (t EtcdTarget) newProbe(_ context.Context, network Network, _ worker.Signal
 	}
 }
 
-// continues is false during a window, because a new prober would not notice a change of members since the old one's last probe.
+// continues is false during a window, because a new prober would not notice a change of members since the old prober's last
+// probe.
 func (t EtcdTarget) continues(old Server, rule Rule) bool { return old == t && !rule.Measures() }
 
 // EtcdProber asks each listed endpoint for its health and its member list.
@@ -90,7 +91,7 @@ func (p *EtcdProber) Probe(ctx context.Context) Sample {
 	return sample
 }
 
-// withoutMembers cannot tell a removed endpoint from a broken one, so it settles for a majority.
+// withoutMembers cannot tell a removed endpoint from a broken endpoint, so it settles for a majority.
 func (p *EtcdProber) withoutMembers(answers []etcdAnswer) Sample {
 	healthy := 0
 	for _, a := range answers {

@@ -61,7 +61,7 @@ func (s *spellings) of(url string) []string {
 	return s.known[url]
 }
 
-// merge keeps one answer for each endpoint, a healthy one if there is any, and spells the members' URLs as that answer does.
+// merge keeps one answer for each endpoint, prefers a healthy answer, and spells the members' URLs as the kept answer does.
 func (s *spellings) merge(answers []etcdAnswer) (merged []etcdAnswer) {
 	indexOf := func(url string) int {
 		return slices.IndexFunc(merged, func(a etcdAnswer) bool { return s.same(a.url, url) })

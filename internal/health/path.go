@@ -23,7 +23,7 @@ type Path struct {
 	Prefix string
 }
 
-// changeFrom describes the difference, if there is one.
+// changeFrom describes how the path has changed, if it has.
 func (p Path) changeFrom(old Path, peer netip.Addr) string {
 	switch {
 	case p.Local && !old.Local:
@@ -61,7 +61,7 @@ type paths struct {
 	pending string // a change that no sample has reported yet
 }
 
-// observe returns the route to the peer, if that is known, and what has changed since it was last called.
+// observe returns the route to the peer, if the peer is known, and what has changed since the last call.
 func (p *paths) observe(peer netip.Addr) (route Route, change check.Check) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

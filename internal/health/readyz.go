@@ -64,7 +64,7 @@ func (p *Prober) readyz(ctx context.Context, conn *http.ClientConn) (answer, err
 	return answer{}, bad
 }
 
-// proxyPassesOnlyTheAPI tells a proxy with no route for /readyz from one with no apiserver: either may answer 503.
+// proxyPassesOnlyTheAPI tells a proxy with no route for /readyz from a proxy with no apiserver: either may answer 503.
 // An apiserver puts an Audit-Id on every answer.
 func (p *Prober) proxyPassesOnlyTheAPI(ctx context.Context, readyz *http.Response) bool {
 	e := p.target.Endpoint

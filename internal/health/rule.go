@@ -19,9 +19,9 @@ const (
 	ReportOnly Mode = iota
 	// BeforeJoin fills the window on an idle host, perhaps for months.
 	BeforeJoin
-	// DuringJoin fills it while another process holds kubelet.
+	// DuringJoin fills the window while another process holds kubelet.
 	DuringJoin
-	// GatingJoin fills it in the process that holds kubelet.
+	// GatingJoin fills the window in the process that holds kubelet.
 	GatingJoin
 )
 
@@ -60,7 +60,8 @@ func (r Rule) probeTimeout() time.Duration {
 // pace says when to probe next.
 type pace struct {
 	interval time.Duration
-	// spread is for a whole fleet: each delay has jitter, and an outage is probed more often, so that it gets a length.
+	// spread adds jitter to each delay, so that a fleet does not probe in step. It also probes more often during an outage,
+	// so that the outage's length is known.
 	spread bool
 	// yields lets no probes overlap, which leaves more of a narrow link to the process that holds kubelet, and then to kubelet.
 	yields bool

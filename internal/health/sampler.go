@@ -8,7 +8,8 @@ import (
 	"nodegate/internal/clock"
 )
 
-// probeFunc takes one sample, all but its times. It must end by itself, and may be called concurrently.
+// probeFunc takes one sample, and leaves the sample's times to the caller. It must end by itself, and may be called
+// concurrently.
 type probeFunc func(context.Context) Sample
 
 // maxInFlight is enough for the longest probe timeout at the shortest interval.
@@ -23,7 +24,7 @@ func sample(ctx context.Context, now clock.Clock, probes *timeouts, pace pace, t
 	outage, denied := pace.outageBackoff(), pace.deniedBackoff()
 	timer := time.NewTimer(0)
 	defer timer.Stop()
-	// The next probe is due putOff after the usual interval from the last.
+	// putOff is extra delay: the next probe is due at the last probe's start, plus the usual interval, plus putOff.
 	var last time.Time
 	var putOff time.Duration
 	wanted := func() time.Duration {

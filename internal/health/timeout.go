@@ -13,7 +13,7 @@ import (
 	"nodegate/internal/clock"
 )
 
-// longestProbe is kubelet's own limit for a request. A link that is slower than this would not do for kubelet either.
+// longestProbe is kubelet's own limit for a request. A slower link would be too slow for kubelet too.
 const longestProbe = 10 * time.Second
 
 // recentProbes is how many probes the link's speed is taken from.
@@ -27,7 +27,7 @@ func (e timeoutError) Error() string {
 }
 
 // timeouts tells a slow or lossy link from a hang. A slow link delays every probe alike, so the time allowed grows with
-// that of the fastest recent probe. Loss delays one probe while later ones get through, so such a probe may take up to
+// the time of the fastest recent probe. Loss delays one probe while later probes get through, so a probe may take up to
 // longestProbe. A link whose delay varies still answers each step of a probe, so the time runs from the latest step.
 // In a hang nothing gets through.
 type timeouts struct {
@@ -36,9 +36,9 @@ type timeouts struct {
 
 	mu        sync.Mutex
 	durations []time.Duration
-	// lastPassBegan is when the latest probe to pass began, and lastFailure when one last failed.
+	// lastPassBegan is when the latest probe to pass began, and lastFailure is when a probe last failed.
 	lastPassBegan, lastFailure time.Time
-	// failing says that a probe has timed out, and that no later one has passed.
+	// failing says that a probe has timed out, and that no later probe has passed.
 	failing bool
 	// stopMeasuring is set while the link is being measured.
 	stopMeasuring context.CancelFunc
@@ -106,7 +106,8 @@ func (t *timeouts) spacing() time.Duration {
 	return took / 2
 }
 
-// overtaken is false for a probe from before the latest failure. Waiting for that one would only delay the next window.
+// overtaken reports whether a later probe has passed. It is false for a probe that began before the latest failure, since
+// waiting for such a probe would only delay the next window.
 func (t *timeouts) overtaken(began time.Time) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -28,7 +28,7 @@ func (r Root) Path(name string) string {
 	}
 	resolved, err := securejoin.SecureJoin(string(r), name)
 	if err != nil {
-		return filepath.Join(string(r), name) // opening it reports the same fault
+		return filepath.Join(string(r), name) // opening this path reports the same fault
 	}
 	return resolved
 }

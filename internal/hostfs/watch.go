@@ -18,7 +18,7 @@ type FileWatcher interface {
 	Close()
 }
 
-// Unwatched sees nothing, so its user has only its periodic reading to go by.
+// Unwatched reports no changes, so its user sees a change only at the next periodic read.
 type Unwatched struct{}
 
 // Watch implements FileWatcher.
@@ -62,7 +62,7 @@ func (w *Watcher) Watch(paths []string) {
 	before := w.notify.WatchList()
 	var wanted []string
 	for _, path := range paths {
-		// A file is watched through its directory, and what is missing through its nearest ancestor.
+		// A file is watched through its directory, and a missing path through its nearest ancestor.
 		for ; path != filepath.Dir(path); path = filepath.Dir(path) {
 			if info, err := Root("/").Stat(path); err == nil && info.IsDir() {
 				wanted = append(wanted, path)
@@ -76,7 +76,7 @@ func (w *Watcher) Watch(paths []string) {
 		}
 	}
 	for _, dir := range wanted {
-		_ = w.notify.Add(dir) // without it, the caller's periodic re-read still sees the change
+		_ = w.notify.Add(dir) // if this fails, the caller's periodic read still sees the change
 	}
 	if slices.ContainsFunc(w.notify.WatchList(), func(dir string) bool { return !slices.Contains(before, dir) }) {
 		w.changed.Send() // something may have happened there before the watch began

@@ -11,7 +11,7 @@ import (
 // Backoff gives the delays after failed requests.
 type Backoff struct{ failed, denied wait.Backoff }
 
-// NewBackoff spreads a fleet's return after an outage, unless a hold is waiting.
+// NewBackoff returns long delays, which spread a fleet's return after an outage, or short delays if a hold is waiting.
 // A denial starts as low as any failure, since an apiserver that has just started denies everything for a moment.
 func NewBackoff(urgent bool) *Backoff {
 	if urgent {
@@ -22,7 +22,7 @@ func NewBackoff(urgent bool) *Backoff {
 	return &Backoff{failed: clock.Backoff(first, 30*time.Second, 2), denied: clock.Backoff(first, 5*time.Minute, 2)}
 }
 
-// NewBackoff is as urgent as the client.
+// NewBackoff returns short delays if the client is urgent.
 func (c *Client) NewBackoff() *Backoff { return NewBackoff(c.urgent) }
 
 // Next is the delay after that error.

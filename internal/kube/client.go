@@ -17,14 +17,15 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// RequestTimeout is the same as kubelet's, so a link that does for kubelet does for the agent.
+// RequestTimeout is the same as kubelet's, so a link that is fast enough for kubelet is fast enough for the agent.
 const RequestTimeout = 10 * time.Second
 
 // WatchLag is how long a watch is given to bring the version of an object that a write has made.
 const WatchLag = time.Second
 
 const (
-	// Only a ping shows that a watch's connection has died. A hold needs to know soon; at rest, kubelet's own interval will do.
+	// Only a ping shows that a watch's connection has died. A hold needs to know soon. Outside a hold, the agent pings as
+	// often as kubelet does.
 	urgentPing, idlePing = 5 * time.Second, 30 * time.Second
 	// maxReply is above etcd's limit for one object. A watch that has carried this much is opened again.
 	maxReply = 8 << 20
@@ -37,8 +38,9 @@ type Client struct {
 	rest     *rest.RESTClient
 }
 
-// NewClient returns a client whose connection lasts no longer than ctx. An urgent one notices a dead connection, and retries, sooner.
-// With an error, it is good only for Describe.
+// NewClient returns a client whose connection lasts no longer than ctx. An urgent client notices a dead connection sooner,
+// and retries sooner.
+// After an error, only the client's Describe may be called.
 func NewClient(ctx context.Context, endpoint Endpoint, dial DialFunc, urgent bool) (*Client, error) {
 	c := &Client{endpoint: endpoint, urgent: urgent}
 	transport, err := endpoint.Transport(dial)
@@ -78,11 +80,11 @@ func Read[T any](ctx context.Context, request *rest.Request) (T, error) {
 	return Decode[T](request.Do(ctx))
 }
 
-// Decode is the second half of Read.
+// Decode decodes the reply to a request that the caller has made.
 func Decode[T any](result rest.Result) (reply T, err error) {
 	body, err := result.Raw()
 	if err != nil {
-		return reply, result.Error() // this one has the apiserver's own message
+		return reply, result.Error() // unlike err, this error has the apiserver's own message
 	}
 	err = json.Unmarshal(body, &reply)
 	return reply, err

@@ -1,4 +1,4 @@
-// Package kube describes how kubelet reaches a server, so that the agent can go the same way, and has the client that does.
+// Package kube describes how kubelet reaches a server, and has a client that reaches the server in the same way.
 package kube
 
 import (
@@ -102,7 +102,8 @@ func (e Endpoint) Transport(dial DialFunc) (*http.Transport, error) {
 		if err != nil {
 			return nil, errors.New("the client certificate and key do not load as a pair")
 		}
-		// As client-go does, offer it even to a server that names other CAs: the refusal then says why.
+		// As client-go does, offer the certificate even to a server that names other CAs, so that the server says why it
+		// refuses.
 		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil }
 	}
 	if e.Plugin != "" {

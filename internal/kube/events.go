@@ -47,13 +47,13 @@ type coreEvent struct {
 	Count   int         `json:"count"`
 }
 
-// Refused reports whether the apiserver has turned that very request down, as opposed to being unable to take any.
+// Refused reports whether the apiserver has rejected this request, as opposed to being unable to serve any request.
 func Refused(err error) bool {
 	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err) || apierrors.IsNotFound(err) ||
 		apierrors.IsMethodNotSupported(err) || apierrors.IsRequestEntityTooLargeError(err)
 }
 
-// Post creates an Event. Its name comes from its content, so a retry after a lost reply makes no second one.
+// Post creates an Event. Its name comes from its content, so a retry after a lost reply makes no second Event.
 func (c *Client) Post(ctx context.Context, about Reference, e Event) error {
 	event := coreEvent{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Event"}, About: about, Type: "Normal", Reason: e.Reason, Message: e.Message,

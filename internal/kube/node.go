@@ -5,7 +5,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Node is the part of one that the agent reads. The types of k8s.io/api would cost megabytes on every node.
+// Node is the part of a Node that the agent reads. The types of k8s.io/api would cost megabytes on every node.
 type Node struct {
 	Metadata struct {
 		UID               types.UID
@@ -25,10 +25,10 @@ type Node struct {
 	}
 }
 
-// NodeAddress is one of a Node's.
+// NodeAddress is an entry of a Node's status.addresses.
 type NodeAddress struct{ Type string }
 
-// NodeCondition is one of a Node's.
+// NodeCondition is an entry of a Node's status.conditions.
 type NodeCondition struct {
 	Type               string                 `json:"type"`
 	Status             metav1.ConditionStatus `json:"status"`
@@ -44,7 +44,7 @@ const (
 	NetworkUnavailable = "NetworkUnavailable"
 )
 
-// Condition is the zero value if there is no Node, or if it has none of that type.
+// Condition is the zero value if there is no Node, or if the Node has no condition of that type.
 func (n *Node) Condition(kind string) NodeCondition {
 	if n != nil {
 		for _, condition := range n.Status.Conditions {
@@ -56,5 +56,5 @@ func (n *Node) Condition(kind string) NodeCondition {
 	return NodeCondition{}
 }
 
-// IsTrue is false of the zero value too.
+// IsTrue reports whether the condition exists and is True.
 func (c NodeCondition) IsTrue() bool { return c.Status == metav1.ConditionTrue }

@@ -30,7 +30,7 @@ const (
 // ErrPlugin means that the agent could not get a credential from kubelet's exec plugin. kubelet itself may be able to.
 var ErrPlugin = errors.New("kubelet's credential plugin fails here")
 
-// pluginCommand is an Endpoint's Plugin, which holds it as JSON in order to stay comparable.
+// pluginCommand says how to run a plugin. Endpoint.Plugin holds it as JSON, so that Endpoint stays comparable.
 type pluginCommand struct{ Args, Env []string }
 
 func describePlugin(config *api.ExecConfig, e Endpoint, dir string, env map[string]string) (string, error) {
@@ -65,7 +65,7 @@ func describePlugin(config *api.ExecConfig, e Endpoint, dir string, env map[stri
 type pluginRun struct {
 	plugin string
 	began  time.Time
-	// patience is how long after that a caller waits for it, before it goes on without a credential.
+	// patience is how long callers wait for the run, counted from began. They then go on without a credential.
 	patience time.Duration
 	done     chan struct{}
 	status   clientauth.ExecCredentialStatus
@@ -95,7 +95,7 @@ func (e Endpoint) pluginCredential(ctx context.Context) (clientauth.ExecCredenti
 	run := plugins.latest
 	if run == nil || run.plugin != e.Plugin || (run.finished() && run.spent(plugins.refused)) {
 		patience := RequestTimeout
-		if run != nil && run.plugin == e.Plugin && run.hung { // or each new run would look like an outage of the endpoint
+		if run != nil && run.plugin == e.Plugin && run.hung { // waiting for every run of a hung plugin would look like an outage
 			patience = 0
 		}
 		run = &pluginRun{plugin: e.Plugin, began: time.Now(), patience: patience, done: make(chan struct{})}
@@ -143,7 +143,7 @@ func (r *pluginRun) run(root string) {
 	}
 }
 
-// Refused tells the plugin, if there is one, that its credential has met a 401.
+// Refused records a 401, so that a plugin is run again for a new credential.
 func (e Endpoint) Refused() {
 	plugins.Lock()
 	defer plugins.Unlock()

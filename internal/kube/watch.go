@@ -17,7 +17,7 @@ import (
 
 const (
 	watchLength = 20 * time.Minute
-	// A watch that ends sooner than this counts as a failure, so a server that drops each one is not hammered.
+	// A watch that ends sooner than this counts as a failure, so a server that drops every watch is not hammered.
 	shortWatch = 30 * time.Second
 )
 

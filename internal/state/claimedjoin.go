@@ -2,15 +2,16 @@ package state
 
 import "path/filepath"
 
-// ClaimedJoinFile names the latest join that was made for a Machine. After a reboot nothing else tells that join from one made by hand.
+// ClaimedJoinFile names the latest join that was made for a Machine. After a reboot, only this file tells such a join from
+// a join that was made by hand.
 type ClaimedJoinFile string
 
-// ClaimedJoinIn is that of a state directory.
+// ClaimedJoinIn returns the ClaimedJoinFile of a state directory.
 func ClaimedJoinIn(dir string) ClaimedJoinFile {
 	return ClaimedJoinFile(filepath.Join(dir, "claimed-join.json"))
 }
 
-// Read is empty if there is none.
+// Read is empty if no join is on record.
 func (f ClaimedJoinFile) Read() string { return readFile[string](string(f)) }
 
 // Write replaces the file.

@@ -8,7 +8,8 @@ import (
 	"nodegate/internal/hostfs"
 )
 
-// JoinConfig is what is remembered of a join's own config file, which a reboot deletes and a reset does not.
+// JoinConfig is the stored copy of a join's own config file. A reboot deletes the original file, and a reset leaves it
+// behind.
 type JoinConfig struct {
 	// Join is the join that Content belongs to. Both are empty once the host has been reset.
 	Join    string `json:"join,omitempty"`
@@ -22,12 +23,12 @@ type JoinConfig struct {
 // JoinConfigFile is where a JoinConfig is stored.
 type JoinConfigFile string
 
-// JoinConfigIn is that of a state directory.
+// JoinConfigIn returns the JoinConfigFile of a state directory.
 func JoinConfigIn(dir string) JoinConfigFile {
 	return JoinConfigFile(filepath.Join(dir, "join-config.json"))
 }
 
-// Read returns the zero value if there is none, or if it is damaged. Its error is for a user who may not read it.
+// Read returns the zero value if the file is absent or damaged. It returns an error only if the user may not read the file.
 func (f JoinConfigFile) Read() (JoinConfig, error) {
 	content, err := hostfs.Read(string(f))
 	if !errors.Is(err, fs.ErrPermission) {

@@ -20,7 +20,7 @@ type Live struct {
 	PID     int              `json:"pid"`
 	Updated clock.Instant    `json:"updated"`
 	Status  telemetry.Status `json:"status"`
-	// Window is evidence that `wait` may build on.
+	// Window has the daemon's probes so far, so that `wait` need not start a window afresh.
 	Window health.Window `json:"window"`
 	// ClaimedEndpoint is where the Machine that has claimed this host will have it join.
 	ClaimedEndpoint string `json:"claimedEndpoint,omitempty"`
@@ -29,10 +29,10 @@ type Live struct {
 // LiveFile is where one process shows its Live. Anyone may read it.
 type LiveFile string
 
-// DaemonFile is the daemon's.
+// DaemonFile is the LiveFile of the daemon.
 func (s *Store) DaemonFile() LiveFile { return LiveFile(filepath.Join(s.runDir, "daemon.json")) }
 
-// WaiterFile is that of `wait`.
+// WaiterFile is the LiveFile of `wait`.
 func (s *Store) WaiterFile() LiveFile { return LiveFile(filepath.Join(s.runDir, "waiter.json")) }
 
 // Read also reports whether the process that wrote the file is still at work. If it is not, Live is zero.

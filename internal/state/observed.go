@@ -10,19 +10,19 @@ import (
 	"nodegate/internal/hostfs"
 )
 
-// UpdateObserved changes the state of observe mode. Only the daemon has that, so there is no lock.
+// UpdateObserved changes the state of observe mode. Only the daemon writes this state, so there is no lock.
 func (s *Store) UpdateObserved(change func(gate.Observed) gate.Observed) check.Check {
 	s.observed.load()
 	return s.observed.check(s.observed.save(change(s.observed.value)))
 }
 
-// Observed is that state as last written.
+// Observed is the state of observe mode, as last written.
 func (s *Store) Observed() gate.Observed { return s.observed.value }
 
-// observedStartFile is where the process that lets a joining kubelet through tells the daemon of that.
+// observedStartFile tells the daemon that another process has let a joining kubelet through.
 func (s *Store) observedStartFile() string { return filepath.Join(s.runDir, "observed-start.json") }
 
-// ObservedStart is the zero value if there has been none since the boot.
+// ObservedStart is the zero value if no joining kubelet has been let through since the boot.
 func (s *Store) ObservedStart() gate.ObservedStart {
 	return readFile[gate.ObservedStart](s.observedStartFile())
 }
@@ -39,10 +39,10 @@ func (s *Store) NoteObservedStart(start gate.ObservedStart) error {
 // kubelet's drop-in looks for it too.
 type ObserveMarker string
 
-// ObserveMarkerIn is that of a state directory.
+// ObserveMarkerIn returns the ObserveMarker of a state directory.
 func ObserveMarkerIn(dir string) ObserveMarker { return ObserveMarker(filepath.Join(dir, "observe")) }
 
-// Mode is the one that the marker stands for.
+// Mode is observe if the marker exists, and otherwise enforce.
 func (m ObserveMarker) Mode() string {
 	if hostfs.Root("/").Exists(string(m)) {
 		return config.ModeObserve
@@ -50,7 +50,7 @@ func (m ObserveMarker) Mode() string {
 	return config.ModeEnforce
 }
 
-// Set does its best. The marker matters only while the config does not load.
+// Set creates or removes the marker. It ignores errors, since the marker matters only while the config does not load.
 func (m ObserveMarker) Set(observe bool) {
 	if exists := m.Mode() == config.ModeObserve; observe && !exists {
 		_ = hostfs.Replace(string(m), nil, 0o644)

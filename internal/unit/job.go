@@ -25,7 +25,7 @@ func (Jobs) Stop(ctx context.Context, unit string) error {
 	return runJob(ctx, unit, (*systemd.Conn).StopUnitContext)
 }
 
-// Restart restarts a unit. One that someone has stopped stays stopped.
+// Restart restarts a unit. A unit that someone has stopped stays stopped.
 func (Jobs) Restart(ctx context.Context, unit string) error {
 	return runJob(ctx, unit, (*systemd.Conn).TryRestartUnitContext)
 }

@@ -57,11 +57,13 @@ func Journal(root hostfs.Root) JournalFunc {
 // Entry is one line of a log.
 type Entry struct {
 	Time time.Time
-	// Program wrote the line, during the run Invocation. It is "systemd" for what is said about that run.
+	// Program wrote the line, and Invocation identifies the unit's run. systemd's own lines about a run have the Program
+	// "systemd".
 	Program, Invocation, Text string
 }
 
-// Entries returns this boot's entries that the arguments select, oldest first. A line that is indented continues the one before.
+// Entries returns this boot's entries that the arguments select, oldest first. An indented line continues the previous
+// entry.
 func (f JournalFunc) Entries(ctx context.Context, args ...string) (entries []Entry, err error) {
 	lines, err := f(ctx, append(args, "--boot", "--output=json", "--output-fields=MESSAGE,SYSLOG_IDENTIFIER,INVOCATION_ID,_SYSTEMD_INVOCATION_ID")...)
 	for _, line := range slices.Backward(lines) {

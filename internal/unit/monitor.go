@@ -13,7 +13,8 @@ const (
 	// firstLook keeps the monitor out of the way of kubelet's start.
 	firstLook = 3 * time.Second
 	interval  = 30 * time.Second
-	// A kubelet that was found down, or has been restarted this often, has to run for this long before it counts as well again.
+	// A kubelet that was found down, or has been restarted manyRestarts times, counts as healthy again once it has run for
+	// the time of recovery.
 	manyRestarts, recovery = 3, 5 * time.Minute
 )
 
@@ -28,7 +29,8 @@ func NewKubeletMonitor(ask AskFunc, wake worker.Signal) *KubeletMonitor {
 	return &KubeletMonitor{ask: ask, worker: worker.New[bool, check.Check](wake)}
 }
 
-// SetTarget says whether kubelet should be running. Until kubeadm has configured it, it exits at each start, and that is no fault.
+// SetTarget says whether kubelet should be running. Until kubeadm has configured kubelet, kubelet exits at each start,
+// which is no fault.
 func (m *KubeletMonitor) SetTarget(ctx context.Context, shouldRun bool) {
 	m.worker.SetTarget(ctx, shouldRun, func(_ bool, c *check.Check) { *c = check.Check{} }, func(ctx context.Context, _ worker.Signal) {
 		var baseline int
@@ -37,7 +39,7 @@ func (m *KubeletMonitor) SetTarget(ctx context.Context, shouldRun bool) {
 			if err != nil {
 				continue
 			}
-			// systemd's count includes the exits from before the join, and those of long ago.
+			// systemd's count includes exits from before the join, and exits from long ago.
 			if delay == firstLook || s.Restarts < baseline || s.Age >= recovery {
 				baseline = s.Restarts
 			}

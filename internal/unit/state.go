@@ -42,7 +42,7 @@ type State struct {
 	Phase Phase
 	// Age is how long it has been starting, or running.
 	Age time.Duration
-	// Restarts counts those that systemd has made by itself since the last start that was asked for.
+	// Restarts counts systemd's automatic restarts since the service was last started on request.
 	Restarts int
 	// Invocation identifies the present or latest run in the journal.
 	Invocation string

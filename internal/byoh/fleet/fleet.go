@@ -21,7 +21,7 @@ const (
 	// pageTimeout allows for a page of a few megabytes on a slow link, and for a login in a browser.
 	pageTimeout = 2 * time.Minute
 
-	// A host has these if nodegate does not report on it.
+	// A host has this phase and reason if nodegate does not report on it.
 	unknownPhase gate.Phase   = "Unknown"
 	notReported  check.Reason = "NotReported"
 )
@@ -58,7 +58,8 @@ type machine struct {
 	}
 }
 
-// List reads the hosts of one namespace, or of all if that is empty. Held hosts come first, the longest held on top.
+// List reads the hosts of one namespace, or of all namespaces if namespace is empty. Held hosts come first, the longest
+// held on top.
 func List(ctx context.Context, client *rest.RESTClient, namespace string) (Fleet, error) {
 	fleet := Fleet{Hosts: []Host{}}
 	type key struct{ namespace, name string }
@@ -72,7 +73,7 @@ func List(ctx context.Context, client *rest.RESTClient, namespace string) (Fleet
 	if err != nil {
 		return fleet, fmt.Errorf("listing ByoHosts: %w", err)
 	}
-	// A host may be claimed from another namespace. The ByoMachine's name then stands, as it does for a Machine that is gone.
+	// A host that is claimed from another namespace, or whose Machine is gone, keeps the name of its ByoMachine.
 	err = each(ctx, client, "/apis/cluster.x-k8s.io/v1beta1", namespace, "machines", func(m *machine) {
 		if i, found := claims[key{m.Metadata.Namespace, m.Spec.InfrastructureRef.Name}]; found && m.Spec.InfrastructureRef.Kind == "ByoMachine" {
 			host := &fleet.Hosts[i]

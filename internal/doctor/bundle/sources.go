@@ -33,7 +33,7 @@ type Host struct {
 	UnitFiles func(ctx context.Context, name string) ([]string, error)
 }
 
-// maxFiles bounds each directory of the archive, and maxSetting each file in one.
+// maxFiles bounds the number of files in each directory of the archive, and maxSetting the size of a config file.
 const maxFiles, maxSetting = 40, 64 << 10
 
 func (h Host) sources() []source {

@@ -11,7 +11,7 @@ import (
 // Anyone can invent a CNI setting or a variable, and name it as they like. So in these files a value stays only if it is known to be harmless.
 
 var (
-	// jsonString also finds the strings of a file that does not parse. A colon makes one a key.
+	// jsonString also finds the strings of a file that does not parse. A string that is followed by a colon is a key.
 	jsonString    = lazy.Regexp(`"((?:[^"\\\n]|\\.)*)(?:"(\s*:)?)?`)
 	harmlessKey   = lazy.Regexp(`(?i)^(cniVersions?|name|type|bridge|master|device|mode|backend|log_?level|datastore_type|nodename|clusterNetwork|vethPrefix)$`)
 	harmlessValue = lazy.Regexp(`^(|true|false|\d{1,5}|\d+(\.\d+)+(/\d+)?|[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:]*(/\d+)?|\w+://[\w.:\[\]-]*/?)$`)

@@ -91,7 +91,7 @@ func remove(text string, removed func(...string)) string {
 		})
 	}
 	return encoded().ReplaceAllStringFunc(text, func(run string) string {
-		// A container's ID has no capitals, and a path seldom has both those and digits.
+		// A container's ID has no capitals, and a path seldom has both capitals and digits.
 		if run == strings.ToLower(run) || !strings.ContainsAny(run, "0123456789") {
 			return run
 		}

@@ -61,8 +61,8 @@ func machineID(root hostfs.Root) (string, error) {
 	return id, err
 }
 
-// dmiUUID is empty on a machine without one. A file that exists but cannot be read is an error:
-// going on without it would give another ID than the next try does.
+// dmiUUID is empty on a machine that has no UUID. A file that exists but cannot be read is an error:
+// going on without the UUID would give an ID that differs from the ID of the next try.
 func dmiUUID(root hostfs.Root) (string, error) {
 	id, err := root.Line(dmiUUIDFile)
 	if errors.Is(err, fs.ErrNotExist) {

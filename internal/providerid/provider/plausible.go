@@ -34,7 +34,7 @@ func Plausible(id string) error {
 	case len(id) > maxLength:
 		return fmt.Errorf("%w: it is longer than %d characters", ErrMalformed, maxLength)
 	case strings.ContainsAny(id, "\r\n"):
-		// Not quoted: this is some other file, which may be a secret one.
+		// The text is not quoted, since it comes from some other file, which may be secret.
 		return fmt.Errorf("%w: it has more than one line", ErrMalformed)
 	case strings.HasPrefix(id, "-"):
 		fault = "is the next flag, so the value is missing"
@@ -52,7 +52,7 @@ func Plausible(id string) error {
 	return fmt.Errorf("%w: %q %s", ErrMalformed, id, fault)
 }
 
-// Acceptable says why a Node of that name must not have an ID that the agent did not make.
+// Acceptable checks an ID that the agent did not make. Its error says why the named Node must not have the ID.
 func Acceptable(id, nodeName string) error {
 	if err := Plausible(id); err != nil {
 		return err

@@ -170,7 +170,7 @@ func (s Settings) Intrinsic() bool {
 	return s.Value == "" && s.File == "" && definitions[s.Name].intrinsic
 }
 
-// Check says why id is not one of this provider's for that Node.
+// Check returns an error unless this provider could give id to the named Node.
 func (s Settings) Check(id, nodeName string) error {
 	if err := s.checkForm(id); err != nil {
 		return err
@@ -179,7 +179,7 @@ func (s Settings) Check(id, nodeName string) error {
 }
 
 // Adopts reports whether an existing Node's ID may stand in for this host's own.
-// Only BYOH's controller takes whatever suffix it finds; every other one compares the whole ID.
+// Only BYOH's controller takes whatever suffix it finds. Every other controller compares the whole ID.
 func (s Settings) Adopts(id, nodeName string) bool {
 	return s.Name == BYOH && s.Check(id, nodeName) == nil
 }

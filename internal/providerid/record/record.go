@@ -77,7 +77,7 @@ func (s Store) read(path string) (Record, error) {
 	return file.Record, nil
 }
 
-// Commit makes r durable, unless this host already has a record for this join. It returns the one that stands.
+// Commit makes r durable, unless this host already has a record for this join. It returns the record that is stored.
 // A record of another join, machine or name is retired.
 func (s Store) Commit(r Record) (Record, error) {
 	if err := provider.Plausible(r.ProviderID); err != nil {

@@ -29,7 +29,8 @@ func (p *PreStart) Abort(why error) error {
 	if len(waiting) == 0 && !errors.Is(why, register.ErrCancelled) {
 		return nil // systemd starts kubelet again, and that start is held afresh
 	}
-	// kubeadm removes this when a join fails. With it, kubelet's next start would register half a node.
+	// kubeadm removes the bootstrap kubeconfig when a join fails. If it stayed, kubelet's next start would register a node
+	// whose join is incomplete.
 	if err := os.Remove(p.Root.Path(p.kubelet.flag("bootstrap-kubeconfig", defaultBootstrap))); !errors.Is(err, os.ErrNotExist) {
 		return err
 	}

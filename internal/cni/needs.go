@@ -12,6 +12,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/prometheus/procfs"
+
 	"nodegate/internal/hostfs"
 )
 
@@ -25,7 +27,7 @@ func (v *Verifier) needsOf(s pluginSettings, file string) (needs []need) {
 		needs = []need{v.answers("Cilium's agent", ciliumSocket), v.ciliumHasRestored}
 	case "antrea":
 		needs = []need{v.answers("Antrea's agent", "/var/run/antrea/cni.sock")}
-	case "aws-cni": // newer releases serve on the socket, and older ones on the port
+	case "aws-cni": // newer releases serve on the socket, and older releases on the port
 		needs = []need{v.answers("the AWS ipamd", "/var/run/aws-node/ipamd.sock", "127.0.0.1:50051")}
 	case "flannel":
 		needs = []need{v.written(s.Type, "flanneld", s.subnetFile(), "FLANNEL_IPMASQ=", "; it needs a pod CIDR on the Node")}
@@ -122,8 +124,9 @@ func (v *Verifier) written(plugin, who, file, lastKey, hint string) need {
 func (v *Verifier) runsAsService(plugin, daemon string) bool {
 	units, _ := filepath.Glob(v.Root.Path("/run/systemd/units") + "/invocation:*" + plugin + "*.service")
 	return len(units) > 0 || slices.ContainsFunc(v.Root.Processes(daemon), func(process hostfs.Process) bool {
-		cgroup := process.Read("cgroup")
-		return cgroup != "" && !strings.Contains(cgroup, "kubepods")
+		cgroups, _ := process.Cgroups()
+		inPod := func(c procfs.Cgroup) bool { return strings.Contains(c.Path, "kubepods") }
+		return len(cgroups) > 0 && !slices.ContainsFunc(cgroups, inPod)
 	})
 }
 

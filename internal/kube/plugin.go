@@ -15,10 +15,11 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clientauth "k8s.io/client-go/pkg/apis/clientauthentication/v1"
-	clientcmd "k8s.io/client-go/tools/clientcmd/api/v1"
+	"k8s.io/client-go/tools/clientcmd/api"
 )
 
-// client-go's own runner of exec plugins has no timeout, and would use this process's environment in place of kubelet's.
+// client-go's exec provider cannot replace this file. It runs a plugin under a mutex with no timeout or context, in this
+// process's root and environment, and passes the plugin's standard error on to the journal.
 
 const (
 	pluginTimeout = 30 * time.Second
@@ -29,10 +30,10 @@ const (
 // ErrPlugin means that the agent could not get a credential from kubelet's exec plugin. kubelet itself may be able to.
 var ErrPlugin = errors.New("kubelet's credential plugin fails here")
 
-// pluginCommand is an Endpoint's Plugin, which holds it as JSON in order to stay comparable.
+// pluginCommand says how to run a plugin. Endpoint.Plugin holds it as JSON, so that Endpoint stays comparable.
 type pluginCommand struct{ Args, Env []string }
 
-func describePlugin(config *clientcmd.ExecConfig, e Endpoint, dir string, env map[string]string) (string, error) {
+func describePlugin(config *api.ExecConfig, e Endpoint, dir string, env map[string]string) (string, error) {
 	program := config.Command
 	if strings.Contains(program, "/") && !filepath.IsAbs(program) {
 		program = filepath.Join(dir, program)
@@ -64,7 +65,7 @@ func describePlugin(config *clientcmd.ExecConfig, e Endpoint, dir string, env ma
 type pluginRun struct {
 	plugin string
 	began  time.Time
-	// patience is how long after that a caller waits for it, before it goes on without a credential.
+	// patience is how long callers wait for the run, counted from began. They then go on without a credential.
 	patience time.Duration
 	done     chan struct{}
 	status   clientauth.ExecCredentialStatus
@@ -94,7 +95,7 @@ func (e Endpoint) pluginCredential(ctx context.Context) (clientauth.ExecCredenti
 	run := plugins.latest
 	if run == nil || run.plugin != e.Plugin || (run.finished() && run.spent(plugins.refused)) {
 		patience := RequestTimeout
-		if run != nil && run.plugin == e.Plugin && run.hung { // or each new run would look like an outage of the endpoint
+		if run != nil && run.plugin == e.Plugin && run.hung { // waiting for every run of a hung plugin would look like an outage
 			patience = 0
 		}
 		run = &pluginRun{plugin: e.Plugin, began: time.Now(), patience: patience, done: make(chan struct{})}
@@ -142,7 +143,7 @@ func (r *pluginRun) run(root string) {
 	}
 }
 
-// Refused tells the plugin, if there is one, that its credential has met a 401.
+// Refused records a 401, so that a plugin is run again for a new credential.
 func (e Endpoint) Refused() {
 	plugins.Lock()
 	defer plugins.Unlock()

@@ -84,14 +84,17 @@ func (p *Platform) readUnit(ctx context.Context) kubelet {
 
 // readRunning replaces the arguments with those of the running kubelet, if there is one.
 func (p *Platform) readRunning(k *kubelet) {
-	main := p.Root.Process(p.unit.MainPID)
-	processes := []hostfs.Process{main}
-	if main.PID != 0 && k.script != "" {
+	if p.unit.MainPID == 0 {
+		return
+	}
+	processes := []hostfs.Process{p.Root.Process(p.unit.MainPID)}
+	if k.script != "" { // a script may run kubelet as its child
 		processes = append(processes, p.Root.Processes("kubelet")...)
 	}
 	for _, process := range processes {
 		args := process.Args()
-		if filepath.Base(args[0]) == "kubelet" && (process.PID == main.PID || process.Parent().PID == main.PID) {
+		stat, _ := process.Stat() // it may have ended
+		if len(args) > 0 && filepath.Base(args[0]) == "kubelet" && (process.PID == p.unit.MainPID || stat.PPID == p.unit.MainPID) {
 			k.args, k.running = slices.DeleteFunc(args, func(arg string) bool { return arg == idFlag(k.handedID) }), true
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -39,9 +40,15 @@ var (
 	flagLine    = regexp.MustCompile(`(?m)^ +(?:(-\w), )?(--[\w-]+)( \w+)? {2,}`)
 )
 
+// unitCommands are run only by the units and the package scripts, so they may change with any release.
+var unitCommands = []string{"run", "wait", "standby", "migrate"}
+
 func (b binary) commands(t *testing.T) (lines []string) {
 	help, _ := b.run(t, "", "--help")
 	for _, command := range commandLine.FindAllStringSubmatch(help, -1) {
+		if slices.Contains(unitCommands, command[1]) {
+			continue
+		}
 		lines = append(lines, "command "+command[1])
 		help, _ := b.run(t, "", command[1]+" --help")
 		for _, flag := range flagLine.FindAllStringSubmatch(help, -1) {
@@ -62,6 +69,8 @@ func (b binary) exitCodes(t *testing.T) (lines []string) {
 		{"user-data --image nodegate -", "{}"},
 		{"status --config absent", ""}, {"status --config absent -o json", ""}, {"status --config absent -o text", ""},
 		{"doctor --config absent -o json", ""}, {"provider-id --config absent", ""},
+		{"user-data --image registry.example.com/nodegate:1 --karpenter --cluster-dns-ip 10.100.0.10 -", "providerID: {provider: aws}"},
+		{"fleet --kubeconfig absent", ""}, {"fleet -o no-such-format", ""}, {"bundle one two", ""},
 		{"status -o no-such-format", ""}, {"version extra", ""}, {"no-such-command", ""}, {"version --no-such-flag", ""},
 	} {
 		_, code := b.run(t, c.stdin, c.args)
@@ -84,6 +93,9 @@ var configs = []string{
 	"cni: {source: host, expect: a, healthURL: 'http://127.0.0.1:1/', confDir: /a, binDir: '/b:/c'}", "cni: {source: daemonset, moveLeftovers: yes}",
 	"hold: {timeout: 24h, onTimeout: fail, afterReboot: true, firstControlPlane: on}", "hold: {timeout: 16s, onTimeout: release}",
 	"metrics: {address: '127.0.0.1:9', webConfigFile: /absent.yaml}", "metrics: {address: off}",
+	"cni: {healthURL: 'https://127.0.0.1:1/', healthCAFile: /absent.pem}", "cni: {latch: false}", "cni: {latch: null}",
+	"clusterAPI: {enabled: false}", "clusterAPI: {enabled: true, kubeconfig: /absent, namespace: a}",
+	"hold: {mode: observe}", "hold: {mode: enforce}", "hold: {mode: Observe}",
 }
 
 // configKeys says what each of the configs comes out as.

@@ -29,7 +29,8 @@ func TestReleasedContractIsKept(t *testing.T) {
 	promised := strings.Split(strings.TrimSpace(string(content)), "\n")
 	binary := build(t)
 	offered := slices.Concat(binary.commands(t), binary.exitCodes(t), binary.configKeys(t),
-		statusFields(t), reasons(), historyReasons(), conditions(), metrics(t), routes())
+		statusFields(t), reasons(), historyReasons(), conditions(), metrics(t), routes(), alerts(t),
+		binary.fleet(t), byoHost(t), bundleFiles(t))
 	if *release {
 		all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(promised, offered))))
 		if err := os.WriteFile(contractFile, []byte(strings.TrimSpace(strings.Join(all, "\n"))+"\n"), 0o644); err != nil {

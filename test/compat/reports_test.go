@@ -83,6 +83,8 @@ func historyReasons() (lines []string) {
 		for _, outcome := range gate.Outcomes {
 			var h telemetry.History
 			h.NoteHold(kind, gate.Hold{Outcome: outcome})
+			h.NoteObserved(kind, gate.Hold{Outcome: outcome})
+			lines = append(lines, fmt.Sprintf("history %s %s", h[1].Kind, h[1].Reason))
 			lines = append(lines, fmt.Sprintf("event %s %s, warning: %v", h[0].Kind, h[0].Reason, h[0].Warning))
 		}
 	}
@@ -140,9 +142,17 @@ func routes() (lines []string) {
 	s := telemetry.NewServer("1")
 	for _, phase := range gate.Phases {
 		s.Update(telemetry.Status{Phase: phase})
-		for _, route := range []string{"/metrics", "/healthz", "/readyz"} {
+		for _, route := range []string{"/metrics", "/healthz", "/readyz", "/status"} {
 			lines = append(lines, fmt.Sprintf("route %s answers %d in phase %s", route, get(s, route).Code, phase))
 		}
+	}
+	return lines
+}
+
+func alerts(t *testing.T) (lines []string) {
+	rules := readFile(t, "../../packaging/prometheus/alerts.yaml")
+	for _, match := range regexp.MustCompile(`(?m)- alert: (\w+)$`).FindAllStringSubmatch(rules, -1) {
+		lines = append(lines, "alert "+match[1])
 	}
 	return lines
 }

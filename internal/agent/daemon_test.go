@@ -13,7 +13,6 @@ import (
 
 	"nodegate/internal/check"
 	"nodegate/internal/gate"
-	"nodegate/internal/output"
 	"nodegate/internal/telemetry"
 )
 
@@ -23,9 +22,9 @@ func TestHungRuntimeDoesNotStallTheLoop(t *testing.T) {
 		w.join()
 		var passes atomic.Int32
 		w.with(func() { w.runtimeHangs = true })
-		w.daemon(func(context.Context, output.Pass) output.Result {
+		w.daemon(func(context.Context, Pass) Result {
 			passes.Add(1)
-			return output.Result{}
+			return Result{}
 		})
 		sleep(time.Minute)
 		w.expectCondition(held)
@@ -156,12 +155,12 @@ func TestNoSecretReachesAnyOutput(t *testing.T) {
 				}
 			}
 		}
-		kill := w.daemon(output.Metrics(server))
+		kill := w.daemon(Metrics(server))
 		misbehave()
 		kill()
 		w.leaveConfig()
 		w.join()
-		kill = w.daemon(output.Metrics(server))
+		kill = w.daemon(Metrics(server))
 		misbehave()
 		kill()
 		node, _ := w.nodeJSON()

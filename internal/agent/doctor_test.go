@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"nodegate/internal/check"
-	"nodegate/internal/cni/latch"
 	"nodegate/internal/gate"
 	"nodegate/internal/telemetry"
 	"nodegate/internal/unit"
@@ -62,17 +61,4 @@ func TestExitingKubeletIsReportedAndHoldsNothing(t *testing.T) {
 		expect(gate.Unconfigured, state, "")
 		expect(gate.Joined, state, "")
 	})
-}
-
-func TestLatchHasExpiredOnlyIfItWentAtItsLimit(t *testing.T) {
-	limit := time.Now()
-	for gone, want := range map[time.Duration]bool{-time.Minute: false, 0: true, 10 * time.Second: true} {
-		var h latchHistory
-		if h.expired(latch.Status{}, limit) || h.expired(latch.Status{State: gate.Latched, Expires: limit}, limit.Add(-2*time.Minute)) {
-			t.Error("it has expired before it has gone")
-		}
-		if h.expired(latch.Status{}, limit.Add(gone)) != want || h.expired(latch.Status{}, limit.Add(time.Hour)) != want {
-			t.Errorf("gone %s after its limit: want %v", gone, want)
-		}
-	}
 }

@@ -80,7 +80,7 @@ func TestReleaseOutlastsADaemonWhoseDiskIsFull(t *testing.T) {
 	})
 }
 
-func TestStandbyEndsTheHoldOfADaemonThatIsGone(t *testing.T) {
+func TestGuardEndsTheHoldOfADaemonThatIsGone(t *testing.T) {
 	inBubble(t, byohID, func(t *testing.T, w *world) {
 		w.leaveConfig()
 		w.join()
@@ -88,8 +88,7 @@ func TestStandbyEndsTheHoldOfADaemonThatIsGone(t *testing.T) {
 		sleep(time.Second)
 		var ended atomic.Bool
 		w.spawn(func(ctx context.Context) {
-			Standby(ctx, w.Options)
-			ended.Store(true)
+			ended.Store(Guard(ctx, w.Options) == nil)
 		})
 		sleep(time.Minute)
 		kill()
@@ -98,7 +97,7 @@ func TestStandbyEndsTheHoldOfADaemonThatIsGone(t *testing.T) {
 		sleep(time.Minute + 10*time.Second)
 		w.expectCondition(lifted)
 		if !ended.Load() {
-			t.Fatal("the standby is still running")
+			t.Fatal("the guard is still running")
 		}
 	})
 }

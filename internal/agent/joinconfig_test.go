@@ -13,7 +13,7 @@ import (
 )
 
 type fixedHost struct {
-	register.Platform
+	register.Reader
 	host register.Host
 }
 
@@ -44,7 +44,7 @@ func TestJoinsOwnSettingsLastFromTheJoinToTheReset(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			root, platform := fixture.Tree(t, map[string]string{"/config.yaml": byohID + "cni: {expect: hosts}"}), &fixedHost{}
-			o := Options{Platform: platform, Root: root, StateDir: root.Path("/state"), ConfigPath: root.Path("/config.yaml"), JoinConfigPath: root.Path("/run/join.yaml")}
+			o := Options{Reader: platform, Root: root, StateDir: root.Path("/state"), ConfigPath: root.Path("/config.yaml"), JoinConfigPath: root.Path("/run/join.yaml")}
 			written := time.Now().Add(-time.Hour)
 			for i, s := range append(story[0][:len(story[0]):len(story[0])], story[1]...) {
 				var releasedAt time.Time

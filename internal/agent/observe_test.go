@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"errors"
 	"os"
 	"slices"
 	"strings"
@@ -107,10 +106,17 @@ func TestBrokenConfigStopsAJoinOnlyWhenEnforcing(t *testing.T) {
 	}
 }
 
-func TestOnlyAValidConfigOverrulesTheDropIn(t *testing.T) {
-	inBubble(t, byohID, func(t *testing.T, w *world) {
-		if err := LetThrough(t.Context(), w.Options); !errors.Is(err, ErrEnforcing) || !w.startedAt().IsZero() {
-			t.Errorf("%v", err)
+// kubelet's drop-in goes by the marker, so a join that enforces has to remove it without the daemon's help.
+func TestWaitKeepsTheModesMarkerTrue(t *testing.T) {
+	inBubble(t, observing, func(t *testing.T, w *world) {
+		if err := w.wait(t.Context()); err != nil || !w.Root.Exists("/state/observe") {
+			t.Fatal("there is no marker", err)
+		}
+		w.configure(byohID)
+		w.waiter()
+		sleep(time.Second)
+		if w.Root.Exists("/state/observe") {
+			t.Error("the marker has stayed")
 		}
 	})
 }

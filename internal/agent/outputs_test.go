@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"nodegate/internal/check"
-	"nodegate/internal/output"
 	"nodegate/test/fixture"
 )
 
@@ -72,8 +71,8 @@ func TestRefusedEventHidesNoOtherFault(t *testing.T) {
 		w.setFault(func(rw http.ResponseWriter, r *http.Request) bool {
 			return r.Method == http.MethodPost && refuse(rw, 403, "Forbidden")
 		})
-		w.daemon(func(context.Context, output.Pass) output.Result {
-			return output.Result{Fault: check.Warn(check.MetricsUnavailable, "the port is busy")}
+		w.daemon(func(context.Context, Pass) Result {
+			return Result{Fault: check.Warn(check.MetricsUnavailable, "the port is busy")}
 		})
 		sleep(time.Minute)
 		if c := w.status().Check(check.Agent); c.Reason != check.MetricsUnavailable {

@@ -18,6 +18,8 @@ const (
 	releaseLimit = 20 * time.Second
 	// daemonReaction is how long a daemon is given to notice a release, before it counts as frozen.
 	daemonReaction = 3 * time.Second
+	// slowStart is added during a registration hold, since the daemon may be in the middle of starting kubelet.
+	slowStart = 9 * time.Second
 )
 
 // Release ends the present hold, waits until it has ended, and says what happened.
@@ -46,7 +48,11 @@ func Release(ctx context.Context, o Options, outcome gate.Outcome) (string, erro
 	}
 	var s telemetry.Status
 	if daemonRuns && unstored == nil {
-		s = awaitDaemon(ctx, o, asked, over)
+		patience := daemonReaction
+		if kind == gate.Registration {
+			patience += slowStart
+		}
+		s = awaitDaemon(ctx, o, asked, patience, over)
 	}
 	if !over(s) && ctx.Err() == nil {
 		s = runWithoutDaemon(ctx, o, store, func(pass Pass) bool { return over(pass.Status) }).Status
@@ -71,13 +77,13 @@ func Release(ctx context.Context, o Options, outcome gate.Outcome) (string, erro
 }
 
 // awaitDaemon returns the daemon's status when it is over, or when ctx ends. It gives up on a daemon that does not react.
-func awaitDaemon(ctx context.Context, o Options, asked clock.Instant, over func(telemetry.Status) bool) (s telemetry.Status) {
+func awaitDaemon(ctx context.Context, o Options, asked clock.Instant, patience time.Duration, over func(telemetry.Status) bool) (s telemetry.Status) {
 	for !over(s) && clock.Sleep(ctx, 20*time.Millisecond) {
 		daemon, running := o.Store().DaemonFile().Read(o.Clock())
 		switch {
 		case running && daemon.Updated.Up >= asked.Up:
 			s = daemon.Status
-		case o.Clock().Sub(asked) > daemonReaction:
+		case o.Clock().Sub(asked) > patience:
 			return s
 		}
 	}

@@ -27,7 +27,6 @@ import (
 	"nodegate/internal/health"
 	"nodegate/internal/hostfs"
 	"nodegate/internal/kube"
-	"nodegate/internal/output"
 	"nodegate/internal/register"
 	"nodegate/test/fixture"
 )
@@ -67,7 +66,7 @@ func inBubble(t *testing.T, settings string, test func(t *testing.T, w *world)) 
 
 		boot := time.Now().Add(-time.Minute)
 		w.Options = Options{
-			Platform: w, Root: root, StateDir: root.Path("/state"), RunDir: root.Path("/run"), ConfigPath: root.Path("/config.yaml"),
+			Reader: w, Starter: w, Root: root, StateDir: root.Path("/state"), RunDir: root.Path("/run"), ConfigPath: root.Path("/config.yaml"),
 			Clock: func() (now clock.Instant) {
 				w.with(func() { now = clock.Instant{Boot: "boot", Up: time.Since(boot) + w.paused, Wall: time.Now()} })
 				return now
@@ -118,13 +117,13 @@ func (w waiting) Observe(ctx context.Context, c config.Config) register.Host {
 
 func (w *world) wait(ctx context.Context) error {
 	o := w.Options
-	o.Platform = waiting{w}
+	o.Reader = waiting{w}
 	return Wait(ctx, o)
 }
 
 func (w *world) waiter() (kill func()) { return w.spawn(func(ctx context.Context) { _ = w.wait(ctx) }) }
-func (w *world) daemon(more ...output.Output) (kill func()) {
-	return w.spawn(func(ctx context.Context) { RunDaemon(ctx, w.Options, more...) })
+func (w *world) daemon(more ...Output) (kill func()) {
+	return w.spawn(func(ctx context.Context) { _ = RunDaemon(ctx, w.Options, append(more, Log(w.Options, clock.Never))...) })
 }
 
 // join runs a whole join, up to when the Node is created.

@@ -43,6 +43,11 @@ var events = []event{
 	{"a failed probe", 2, func(w *world) { w.probe(0, sample{}) }},
 	{"the path changes", 3, func(w *world) { w.probe(0, sample{good: true, pathChanged: true}) }},
 	{"a probe is overdue", 2, func(w *world) { w.probeOverdue = true }},
+	{"the endpoint is a static pod's, and is down", 2, func(w *world) {
+		w.ownBalancer = true
+		w.restartAgent()
+		w.probe(0, sample{})
+	}},
 	{"a pause", 3, func(w *world) { w.now += longestGap }},
 	{"a long pause", 5, func(w *world) { w.now += timeout - time.Second }},
 

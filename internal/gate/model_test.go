@@ -86,6 +86,10 @@ type model struct {
 	startFailed bool
 	// conditionLeft says that the agent has set the condition, and has not yet seen the Node without it.
 	conditionLeft bool
+	// answered says whether the endpoint has answered during this join's hold.
+	answered certainty
+	// abandoned has the holds that a reset or a new join has cut short. The next decision gives each its outcome.
+	abandoned map[gate.Kind]certainty
 }
 
 type hold struct {
@@ -133,6 +137,15 @@ func (m *model) situation(w *world) situation {
 func (m *model) judge(w *world, got answer) error {
 	row := table[m.situation(w)]
 	m.newBoot = false
+	for kind, outcome := range map[gate.Kind]*gate.Outcome{gate.Registration: &got.registration, gate.Scheduling: &got.scheduling} {
+		switch due := m.abandoned[kind]; {
+		case due != no && *outcome == gate.Abandoned:
+			*outcome = noOutcome
+		case due == yes:
+			return fmt.Errorf("the %s hold has vanished with no outcome", kind)
+		}
+	}
+	m.abandoned = nil
 	if err := m.judgeRegistration(w, row, got); err != nil {
 		return err
 	}
@@ -257,7 +270,10 @@ func (m *model) startSchedulingDeadline(w *world, action gate.ConditionAction) {
 
 // What the model is told, apart from what it sees.
 
-func (m *model) newJoin() { *m = model{samples: m.samples, conditionLeft: m.conditionLeft} }
+func (m *model) newJoin() {
+	abandoned := map[gate.Kind]certainty{gate.Registration: certain(m.registration.armed), gate.Scheduling: certain(m.scheduling.armed)}
+	*m = model{samples: m.samples, conditionLeft: m.conditionLeft, abandoned: abandoned}
+}
 
 // release applies to the present hold, and never to a later one.
 func (m *model) release() {
@@ -277,8 +293,12 @@ func (m *model) release() {
 func (m *model) stateLost() { *m = model{samples: m.samples} }
 
 // rebooted leaves open whether a deadline or a pending release outlasts the boot, as the documents do.
-func (m *model) rebooted() {
-	m.newBoot = true
+// A join that has not got its certificate begins again.
+func (m *model) rebooted(joining bool) {
+	if joining {
+		m.abandoned, m.scheduling = map[gate.Kind]certainty{gate.Scheduling: certain(m.scheduling.armed)}, hold{}
+	}
+	m.newBoot, m.answered = true, min(m.answered, maybe)
 	for _, h := range []*hold{&m.registration, &m.scheduling} {
 		h.deadline.mayStartAgain()
 		h.released = min(h.released, maybe)
@@ -314,6 +334,7 @@ func (m *model) judgeRegistration(w *world, row holds, got answer) error {
 	case len(row.registration) > 0 && (w.kubelet == starting || w.awaitsRestart()):
 		h.armed = true
 		h.deadline.start(w.now)
+		m.answered = max(m.answered, certain(w.answered))
 		allowed = m.starts(w, row)
 	case h.armed && w.situation == gate.Joined:
 		// A joined node's kubelet starts at once, so there is nothing left to hold.
@@ -360,12 +381,20 @@ func (m *model) starts(w *world, row holds) []start {
 	if w.probeOverdue && slices.Contains(awaited, check.Endpoint) {
 		passed = no
 	}
+	// The endpoint is not waited for if it is down, has never answered, and only this kubelet can bring it up.
+	var waived certainty
+	down := len(m.samples) > 0 && !m.samples[len(m.samples)-1].good
+	rest := slices.DeleteFunc(slices.Clone(awaited), func(name check.Name) bool { return name == check.Endpoint })
+	if w.ownBalancer && down && w.kubelet == starting && len(rest) < len(awaited) && m.allPass(w, rest) {
+		waived = yes - m.answered
+	}
 	atDeadline := start{gate.StartKubelet, gate.Deadline}
 	if failOnTimeout {
 		atDeadline = fail
 	}
 	return endings(wait,
 		ending[start]{passed, start{gate.StartKubelet, gate.Passed}},
+		ending[start]{waived, start{gate.StartKubelet, gate.Waived}},
 		ending[start]{h.released, start{gate.StartKubelet, gate.Manual}},
 		ending[start]{timedOut, atDeadline})
 }

@@ -78,6 +78,12 @@ var plantedBugs = map[string]subject{
 			d.Latch = gate.LeaveLatch
 		}
 	}),
+	"a restart forgets that the endpoint has answered": afterDecide(func(d *gate.Decision) {
+		d.State.EndpointAnswered = false
+	}),
+	"the endpoint is waived without evidence": beforeDecide(func(_ *gate.State, in *gate.Input) {
+		in.HasNetworkPod, in.Endpoint.Loopback = true, true
+	}),
 	"cni.latch is ignored": beforeDecide(func(_ *gate.State, in *gate.Input) {
 		in.Policy.Latch = true
 	}),

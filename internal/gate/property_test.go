@@ -33,8 +33,8 @@ func TestHistoriesReachEveryOutcome(t *testing.T) {
 	}
 	t.Log(reached)
 	for kind, outcomes := range map[gate.Kind][]gate.Outcome{
-		gate.Registration: {gate.Passed, gate.Deadline, gate.Manual, gate.Failed},
-		gate.Scheduling:   {gate.Passed, gate.Deadline, gate.Manual},
+		gate.Registration: {gate.Passed, gate.Deadline, gate.Manual, gate.Failed, gate.Waived, gate.Abandoned},
+		gate.Scheduling:   {gate.Passed, gate.Deadline, gate.Manual, gate.Abandoned},
 	} {
 		for _, outcome := range outcomes {
 			if key := gate.TotalKey(kind, outcome); reached[key] == 0 {

@@ -90,6 +90,10 @@ type world struct {
 	cniConfig, runsPods    bool
 	latch                  gate.LatchState
 
+	// ownBalancer says that the endpoint is on loopback, and that there is a static pod to serve it.
+	// answered says that the waiter has seen the endpoint answer since it last started.
+	ownBalancer, answered bool
+
 	probeOverdue, nodeUnreadable, writesLost bool
 
 	subject subject
@@ -219,6 +223,7 @@ func (w *world) input() gate.Input {
 			w.cniCheck(),
 		),
 	}
+	in.HasNetworkPod, in.Endpoint.Loopback, in.Endpoint.Answered = w.ownBalancer, w.ownBalancer, w.answered
 	if w.situation.Joining() {
 		in.Join = "join" + strconv.Itoa(w.joins)
 	}
@@ -229,7 +234,7 @@ func (w *world) input() gate.Input {
 		in.Unconfirmed = check.NewSet(check.Unknown(check.Endpoint, "the answer is overdue"))
 	}
 	if w.firstResponse != 0 {
-		in.FirstResponse = now.At(w.firstResponse - w.booted)
+		in.Endpoint.FirstResponse = now.At(w.firstResponse - w.booted)
 	}
 	if w.nodeKnown() {
 		in.Node = gate.Node{
@@ -257,7 +262,7 @@ func (w *world) probe(after time.Duration, s sample) {
 		seen.Change = failing.check(check.PathChanged)
 	}
 	w.window, _ = w.subject.add(w.window, seen, windowRule)
-	w.probeOverdue = false
+	w.probeOverdue, w.answered = false, w.answered || s.good
 	if s.good && w.kubelet == unregistered && w.firstResponse == 0 {
 		w.firstResponse = w.now
 	}
@@ -328,7 +333,7 @@ func (w *world) release() {
 }
 
 func (w *world) restartAgent() {
-	w.window, w.model.samples = health.Window{}, nil
+	w.window, w.model.samples, w.answered = health.Window{}, nil, false
 }
 
 func (w *world) loseState() {
@@ -343,7 +348,7 @@ func (w *world) reboot() {
 	w.now += time.Second
 	w.kubelet, w.runsPods, w.firstResponse = starting, false, 0
 	w.restartAgent()
-	w.model.rebooted()
+	w.model.rebooted(w.situation.Joining())
 }
 
 // stepClock acts once in a boot, since no agent can notice two steps that cancel out.

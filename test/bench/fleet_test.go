@@ -27,7 +27,6 @@ import (
 	"nodegate/internal/health"
 	"nodegate/internal/hostfs"
 	"nodegate/internal/kube"
-	"nodegate/internal/output"
 	"nodegate/internal/register"
 	"nodegate/internal/register/kubeadm"
 	"nodegate/test/certs"
@@ -92,23 +91,24 @@ func startFleet(t *testing.T, c *lab.Management, size int) *fleet {
 			t.Fatal("setting up", name, err)
 		}
 		api := kube.Endpoint{URL: "https://" + c.Endpoint, CA: caPEM, Cert: string(pair.Cert), Key: string(pair.Key)}
-		o.Platform = joinedHost{Situation: gate.Joined, NodeName: name, Cluster: api, API: api, CanPatchNode: true}
+		host := joinedHost{Situation: gate.Joined, NodeName: name, Cluster: api, API: api, CanPatchNode: true}
+		o.Reader, o.Starter, o.AskUnit = host, host, nil
 		o.Root, o.ConfigPath = hostfs.Root(o.StateDir), filepath.Join(dir, "absent.yaml")
 		o.HostAgent = &byoh.HostAgent{Hostname: func() (string, error) { return name, nil }, Kubeadm: kubeadm.Bootstrap{Root: o.Root}}
 		if err := hostfs.Replace(o.Root.Path(lab.BYOHKubeconfig), []byte(c.Kubeconfig(c.Server, "byoh:host:"+name, "byoh:hosts")), 0o600); err != nil {
 			t.Fatal(err)
 		}
 		var counted int64
-		count := func(_ context.Context, pass output.Pass) output.Result { //nolint:unparam // an output has to return one
+		count := func(_ context.Context, pass agent.Pass) agent.Result { //nolint:unparam // an output has to return one
 			var now int64
-			if pass.Status.Check(check.Node).OK && pass.Status.Check(check.Endpoint).OK && pass.Management.Host != nil {
+			if pass.Status.Check(check.Node).OK && pass.Status.Check(check.Endpoint).OK && pass.Status.Check(check.ClusterAPI).Reason == check.OK {
 				now = 1
 			}
 			f.healthy.Add(now - counted)
 			counted = now
-			return output.Result{}
+			return agent.Result{}
 		}
-		running.Go(func() { agent.RunDaemon(t.Context(), o, count) })
+		running.Go(func() { _ = agent.RunDaemon(t.Context(), o, count) })
 	}
 	f.await(t, size)
 	return f

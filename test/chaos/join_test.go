@@ -4,7 +4,6 @@ package chaos
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -50,7 +49,7 @@ func (a *testbed) join(t *testing.T, seed int) {
 			a.count(fmt.Sprint(slowLink, r.link.Loss))
 		}
 		r.endpointKnown = parseNanos(w.Run("date +%s%N -r /etc/kubernetes/bootstrap-kubelet.conf"))
-	}, slices.Contains(startsLater, r.layout))
+	})
 	a.count(unitLayout + r.layout)
 	r.play(r.held)
 	c.FirstEvent(w.Name)
@@ -84,15 +83,11 @@ func (a *testbed) join(t *testing.T, seed int) {
 	c.DeleteNode(w.Name)
 }
 
-// startJoin returns once kubelet's unit has been let go, or with awaitAnswer once the waiter has had an answer from the endpoint.
-func (a *testbed) startJoin(w *lab.Host, atKubeletStart func(), awaitAnswer bool) *lab.Join {
+// startJoin returns once kubelet's unit has been let go.
+func (a *testbed) startJoin(w *lab.Host, atKubeletStart func()) *lab.Join {
 	a.clusterFault.RLock()
 	defer a.clusterFault.RUnlock()
-	join := a.StartJoin(w, lab.JoinOptions{AtKubeletStart: atKubeletStart})
-	if awaitAnswer && !lab.WithoutAgent {
-		lab.Eventually(w.T, "the endpoint has answered", func() bool { return w.OK(`grep -q '"subject":"[0-9]' /run/nodegate/waiter.json`) })
-	}
-	return join
+	return a.StartJoin(w, lab.JoinOptions{AtKubeletStart: atKubeletStart})
 }
 
 func (r *run) prepare() {

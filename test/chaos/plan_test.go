@@ -47,9 +47,6 @@ var (
 	disruptions = append(slices.Repeat([]string{
 		killWait, killDaemon, restartRuntime, restartKubelet, churn, powerOff, stopDaemon, upgrade, clearCondition, freezeDaemon, fillDisk, rename,
 	}, 4), moveVIP, moveVIP, hangDaemon, hangDaemon, restartAPIServer)
-	// startsLater are the layouts with code of the operator's that may bring up the endpoint or the runtime.
-	// A waiter that has never seen those answer does not hold for them, so nothing restarts it or the runtime in that hold.
-	startsLater = []string{"shell", "wrapper", "later-step"}
 )
 
 // step is an outage, a disruption, or a disruption in the middle of an outage.
@@ -108,11 +105,7 @@ func newPlan(seed int) plan {
 		return steps
 	}
 	// Some rests outlast the window, so that faults also fall between the release and the Node's creation.
-	notInHold := []string{clearCondition}
-	if slices.Contains(startsLater, p.layout) {
-		notInHold = append(notInHold, killWait, restartKubelet, restartRuntime, powerOff)
-	}
-	p.held = steps(1+random.IntN(3), window+time.Second, notInHold...)
+	p.held = steps(1+random.IntN(3), window+time.Second, clearCondition)
 	p.registered = steps(random.IntN(4), time.Second)
 	p.working = steps(random.IntN(2), 50*time.Millisecond)
 	return p

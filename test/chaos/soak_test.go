@@ -26,7 +26,7 @@ func (a *testbed) soak(t *testing.T) {
 	joined, held := c.Boot("soak-released"), c.Boot("soak-held")
 	joined.InstallAgent("apiserver: {stableFor: 1s}")
 	joined.InstallCNI()
-	a.startJoin(joined, func() {}, false).Succeeds()
+	a.startJoin(joined, func() {}).Succeeds()
 	held.InstallAgent("apiserver: {stableFor: 1h}", "hold: {timeout: 24h}")
 	a.startJoin(held, func() {}, false)
 	held.AwaitPhase("HoldingRegistration")

@@ -21,6 +21,8 @@ import (
 // fill gives every field a value, so that none is left out of the JSON.
 func fill(v reflect.Value) {
 	switch {
+	case !v.CanSet(): // it is not exported, and so not in the JSON
+		return
 	case v.Type() == reflect.TypeFor[time.Time]():
 		v.Set(reflect.ValueOf(time.Unix(1, 0)))
 	case v.Kind() == reflect.Struct:

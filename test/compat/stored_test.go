@@ -160,7 +160,7 @@ func TestReleasedFilesOfAJoinOpenWhole(t *testing.T) {
 
 func TestReleasedLatchesKeepTheirLimits(t *testing.T) {
 	for file, timer := range map[string]latch.Timer{
-		stateDir + "/latch.env":   latch.Service{},
+		stateDir + "/latch.env":   latch.Guard{},
 		"/run/nodegate-latch.env": latch.Transient{},
 	} {
 		eachHostWith(t, file, func(t *testing.T, host hostfs.Root, original string) {

@@ -138,7 +138,7 @@ func doctorOnAJoinedNode(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	c.Join(w)
 	registeredWithID(t, c, w.Name)
 	w.AwaitPhase("Released")
-	lab.Eventually(t, "the standby has ended", func() bool { return !w.OK("systemctl is-active nodegate-standby") }) // or it would take over
+	lab.Eventually(t, "the guard has ended", func() bool { return !w.OK("systemctl is-active nodegate-guard") }) // or it would take over
 	stopDaemon(w)
 	snapshot := func() string { return w.Run("find /var/lib/nodegate /run/nodegate -type f -printf '%p %T@\\n'") }
 	before := snapshot()

@@ -73,7 +73,8 @@ func neverHeld(network, script string, config ...string) scenario {
 		c.AwaitPodRunning(w.Name)
 		worksAlone(t)
 		neverUnavailable(t, c, w.Name)
-		equal(t, "when the latch's timer started", w.Run("systemctl show -P ExecMainStartTimestampMonotonic nodegate-latch"), "0")
+		equal(t, "whether a latch was removed", w.OK("journalctl -q -u nodegate-unlatch | grep ."), false)
+		equal(t, "the latch's files", w.LatchFiles(), "")
 		doctorExits(t, w, 0)
 	}
 }

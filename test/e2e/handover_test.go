@@ -65,6 +65,8 @@ func unitThatTakesNoIDStillJoins(t *testing.T, c *lab.Cluster, w *lab.Host) {
 		Script: "ln -s /var/lib/kubelet/config.yaml /etc/kubelet.yaml",
 	}, "")
 	contains(t, "the remedy", w.AwaitReason("KubeletUnitUnsupported").Remedy, "$NODEGATE_KUBELET_ARGS")
+	w.Reset()
+	contains(t, "doctor, ahead of a join", w.Run("nodegate doctor || true"), "KubeletUnitUnsupported", "$NODEGATE_KUBELET_ARGS")
 
 	w.Run("sed -i 's/kubelet.yaml$/& $NODEGATE_KUBELET_ARGS/' " + dropIns + "override.conf")
 	rejoin(c, w)
@@ -85,7 +87,7 @@ func laterStepAddsALabel(t *testing.T, c *lab.Cluster, w *lab.Host) {
 func ungatedHostNeverReusesAnID(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.InstallAgent(tinyWindow)
 	c.Join(w)
-	w.Write(dropIns+"override.conf", lab.Service("ExecStartPre="))
+	w.Write(dropIns+"zzzzz-ungated.conf", lab.Service("ExecStartPre="))
 	w.Reset()
 	w.Run("hostname ungated-again")
 	c.Join(w)

@@ -40,9 +40,17 @@ func laterStepRenamesTheHost(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	lab.Layout{Files: map[string]string{"/etc/site-name": "asset42\n", dropIns + "override.conf": lab.Service("ExecStartPre=/bin/hostname -F /etc/site-name")}}.Apply(w)
 	w.InstallAgent(tinyWindow)
 	c.Join(w)
-	equal(t, "the ID, which BYOH refuses if it has the old name", c.FirstEvent("asset42").Object.Spec.ProviderID, "")
-	worksAlone(t)
-	w.AwaitReason("KubeletUnitUnsupported")
+	c.FirstEvent("asset42")
+	registeredWithID(t, c, "asset42") // BYOH refuses an ID that has the old name
+}
+
+// idOnAHungMountFailsTheStart has a FIFO whose writer is silent in place of the mount.
+func idOnAHungMountFailsTheStart(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	w.Run("mkfifo /srv/id; systemd-run -q sh -c 'exec sleep 600 <>/srv/id'")
+	w.InstallAgent(tinyWindow, "providerID: {provider: static, file: /srv/id}", "hold: {timeout: 15s, onTimeout: fail}")
+	join := c.StartJoin(w, lab.JoinOptions{})
+	join.Fails()
+	contains(t, "kubeadm's output", join.Output(), "reached its deadline", "/srv/id does not answer")
 }
 
 func laterStepAddsACloudController(t *testing.T, c *lab.Cluster, w *lab.Host) {

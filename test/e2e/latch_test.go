@@ -10,27 +10,24 @@ import (
 )
 
 func TestLatch(t *testing.T) {
-	const noBinary = "rm /usr/bin/nodegate; pkill -KILL -x nodegate"
 	runScenarios(t, sharedCluster(t), map[string]scenario{
-		"cut-off":     latchNeedsNoAPIWrite,
-		"timer-alone": latchGoesWithNothingOfTheAgentLeft,
-		"all-frozen":  freedByTheDeadline("pkill -STOP -x nodegate", false),
-		"no-binary":   freedByTheDeadline(noBinary, false),
-		"own-var": func(t *testing.T, c *lab.Cluster, w *lab.Host) { // where the spare has to be a copy
-			w.Run("mkdir /var/lib/nodegate; mount -t tmpfs -o size=1g tmpfs /var/lib/nodegate")
-			freedByTheDeadline(noBinary, false)(t, c, w)
-		},
-		"power-cut":    freedByTheDeadline(noBinary, true),
-		"reset":        latchIsTakenAwayBy("systemctl mask --now nodegate; kubeadm reset --force"),
-		"moved-aside":  latchIsTakenAwayBy("mv " + lab.LatchPath + " " + lab.LatchPath + ".cilium_bak"),
-		"turned-off":   latchIsTakenAwayBy("echo 'cni: {latch: false}' >>" + lab.ConfigPath),
-		"timer-masked": latchIsTakenAwayBy("systemctl mask --now nodegate nodegate-latch"),
-		"stray":        strayLatchIsRemoved,
-		"dhcp":         dhcpDaemonSetIsNotKeptOff,
-		"no-latch":     conditionIsTheOnlyHold("", "OK", "cni: {latch: false}"),
-		"outsorted":    conditionIsTheOnlyHold("mv /etc/cni/net.d/10-old.conflist /etc/cni/net.d/0-old.conflist", "LatchIgnored"),
-		"no-timer":     conditionIsTheOnlyHold("systemctl mask nodegate-latch", "LatchAbsent"),
-		"template":     runtimesTemplateIsRendered,
+		"cut-off":       latchNeedsNoAPIWrite,
+		"timer-alone":   latchGoesWithNothingOfTheAgentLeft,
+		"all-frozen":    freedByTheDeadline("pkill -STOP -x nodegate", false),
+		"no-binary":     latchGoesWithoutTheBinary(false),
+		"power-cut":     freedByTheDeadline("systemctl mask --now nodegate", true),
+		"no-binary-cut": latchGoesWithoutTheBinary(true),
+		"reset":         latchIsTakenAwayBy("systemctl mask --now nodegate; kubeadm reset --force"),
+		"moved-aside":   latchIsTakenAwayBy("mv " + lab.LatchPath + " " + lab.LatchPath + ".cilium_bak"),
+		"turned-off":    latchIsTakenAwayBy("echo 'cni: {latch: false}' >>" + lab.ConfigPath),
+		"guard-masked":  freedByTheDeadline("systemctl mask --now nodegate nodegate-guard", false),
+		"no-daemon-on":  noLatchWithoutTheDaemon,
+		"stray":         strayLatchIsRemoved,
+		"dhcp":          dhcpDaemonSetIsNotKeptOff,
+		"no-latch":      conditionIsTheOnlyHold("", "OK", "cni: {latch: false}"),
+		"outsorted":     conditionIsTheOnlyHold("mv /etc/cni/net.d/10-old.conflist /etc/cni/net.d/0-old.conflist", "LatchIgnored"),
+		"no-timer":      conditionIsTheOnlyHold("systemctl mask nodegate-guard", "LatchAbsent"),
+		"template":      runtimesTemplateIsRendered,
 	})
 }
 
@@ -72,7 +69,7 @@ func latchGoesWithNothingOfTheAgentLeft(t *testing.T, c *lab.Cluster, w *lab.Hos
 	w.Write("/srv/net.d/10-old.conflist", lab.LeftoverCNI)
 	w.Run("sed -i s,/etc/cni/net.d,/srv/net.d, /etc/containerd/config.toml; systemctl restart containerd")
 	joinCutOff(t, c, w, "hold: {timeout: 25s}")
-	w.Run(`systemctl mask --now nodegate nodegate-standby; rm /usr/bin/nodegate
+	w.Run(`systemctl mask --now nodegate; rm /usr/bin/nodegate
 		sed -i "s/^EXPIRES=.*/EXPIRES=$(date +%s -d 'next year')/" /var/lib/nodegate/latch.env`)
 	w.Reboot()
 	equal(t, "the directory after the reboot", w.Run("echo /srv/net.d/*"), "/srv/net.d/00-00-nodegate.json /srv/net.d/10-old.conflist")
@@ -84,7 +81,7 @@ func latchGoesWithNothingOfTheAgentLeft(t *testing.T, c *lab.Cluster, w *lab.Hos
 func freedByTheDeadline(loss string, reboot bool) scenario {
 	return func(t *testing.T, c *lab.Cluster, w *lab.Host) {
 		joinHeld(t, c, w, shortDeadline)
-		lab.Eventually(t, "the standby runs", func() bool { return w.OK("systemctl is-active nodegate-standby") })
+		lab.Eventually(t, "the guard runs", func() bool { return w.OK("systemctl is-active nodegate-guard") })
 		w.Run(loss)
 		if reboot {
 			w.Reboot()
@@ -95,13 +92,38 @@ func freedByTheDeadline(loss string, reboot bool) scenario {
 	}
 }
 
+// latchGoesWithoutTheBinary leaves nothing that could clear the condition. Installing the package again does that.
+func latchGoesWithoutTheBinary(reboot bool) scenario {
+	return func(t *testing.T, c *lab.Cluster, w *lab.Host) {
+		joinHeld(t, c, w, shortDeadline)
+		w.Run("rm /usr/bin/nodegate; pkill -KILL -x nodegate")
+		if reboot {
+			w.Reboot()
+		}
+		lab.Eventually(t, "the latch is gone", func() bool { return w.LatchFiles() == "" })
+		c.AwaitCondition(w.Name, "Ready", yes)
+		w.Run("dpkg --force-confold -i " + c.Deb())
+		c.AwaitPodBound(w.Name)
+	}
+}
+
+func noLatchWithoutTheDaemon(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	w.InstallAgent(tinyWindow)
+	stopDaemon(w)
+	w.LeaveCNIConfig()
+	c.Join(w)
+	c.AwaitSchedulingHold(w.Name)
+	equal(t, "the latch's files", w.LatchFiles(), "")
+	contains(t, "kubelet's journal", w.Journal("kubelet"), "the latch could not be placed")
+}
+
 func latchIsTakenAwayBy(script string) scenario {
 	return func(t *testing.T, c *lab.Cluster, w *lab.Host) {
 		joinHeld(t, c, w)
 		equal(t, "whether there is a latch", w.Has(lab.LatchPath), true)
 		w.Run(script)
 		gone := func() bool {
-			return w.Run("ls /etc/cni/net.d") == "10-old.conflist" && !w.OK("systemctl is-active nodegate-latch")
+			return w.Run("ls /etc/cni/net.d") == "10-old.conflist" && !w.Has("/var/lib/nodegate/latch.env")
 		}
 		lab.Eventually(t, "the latch and its timer are gone", gone)
 		w.Run("systemctl restart --no-block kubelet")

@@ -82,20 +82,20 @@ func brokenAgentCannotStopAnObservedJoin(t *testing.T, c *lab.Cluster, w *lab.Ho
 	for _, script := range []string{
 		garbage, // only the marker says observe
 		`rm /usr/bin/nodegate; printf '#!/bin/sh\nexec sleep 999\n' >/usr/bin/nodegate; chmod +x /usr/bin/nodegate`,
-		`: >/usr/bin/nodegate; chmod -x /usr/bin/nodegate; rm /var/lib/nodegate/observe; printf 'hold:\n  mode: Observe # for now\n' >/etc/nodegate/config.d/a.yaml`,
+		`: >/usr/bin/nodegate; chmod -x /usr/bin/nodegate; mkdir -p /run/kubeadm; echo 'cni: {latch: false}' >/run/kubeadm/nodegate.yaml`,
 	} {
 		w.Run(script)
 		rejoin(c, w)
 	}
-	// The same broken binary stops a join once the last word is enforce.
-	w.Run(`echo '{"hold": {"mode": "enforce"}}' >/etc/nodegate/config.d/b.yaml`)
+	// The same broken binary stops a join without the marker.
+	w.Run("rm /var/lib/nodegate/observe")
 	w.Reset()
 	c.StartJoin(w, lab.JoinOptions{})
 	lab.Eventually(t, "kubelet's start fails", func() bool { return w.Has(bootstrapConf) && w.Has(flagsFile) && kubeletIsDown.shows(c, w) })
 	lab.Throughout(t, 3*time.Second, "kubelet has no certificate", func() bool { return !w.Has(clientCert) })
 }
 
-// poolsModeEndsWithItsJoin has a slow agent at the next join, which kubelet's drop-in would not wait for in observe mode.
+// poolsModeEndsWithItsJoin has a slow agent at the next join.
 func poolsModeEndsWithItsJoin(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.InstallAgent(tinyWindow)
 	w.Write("/run/kubeadm/nodegate.yaml", observe)
@@ -111,6 +111,22 @@ func poolsModeEndsWithItsJoin(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	if c.Node(w.Name).Spec.ProviderID == "" {
 		lab.Symptom(t, "the next join has no ID")
 	}
+}
+
+// joinsOwnModeEnforcesOnASlowHost has no daemon, so only `wait` can find out that the host's mode does not apply.
+func joinsOwnModeEnforcesOnASlowHost(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	w.InstallAgent(tinyWindow, observe)
+	withAgent(func() {
+		lab.Eventually(t, "the mode has its marker", func() bool { return w.Has("/var/lib/nodegate/observe") })
+	})
+	stopDaemon(w)
+	// An earlier join's settings are on record, and this join's file bears an older time, as after a step of the clock.
+	w.Write("/run/kubeadm/nodegate.yaml", "hold: {mode: enforce}")
+	w.Run("touch -d yesterday /run/kubeadm/nodegate.yaml")
+	w.Write("/var/lib/nodegate/join-config.json", `{"version":1,"data":{"stamp":"1"}}`)
+	slowBinary(w)
+	c.Join(w)
+	registeredWithID(t, c, w.Name)
 }
 
 func switchEndsTheHoldsAndKeepsTheID(t *testing.T, c *lab.Cluster, w *lab.Host) {

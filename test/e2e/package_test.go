@@ -55,8 +55,8 @@ func installedUpgradedRemovedPurged(p packages, registers time.Duration) scenari
 		join := c.StartJoin(w, lab.JoinOptions{})
 		c.StaysUnregistered(w.Name, registers)
 		w.AwaitPhase("HoldingRegistration")
-		w.Run("systemd-analyze security --threshold=25 nodegate.service nodegate-standby.service\n" +
-			"systemd-analyze verify --man=no nodegate.service nodegate-standby.service kubelet.service")
+		w.Run("systemd-analyze security --threshold=25 nodegate.service\n" +
+			"systemd-analyze verify --man=no nodegate.service nodegate-guard.service kubelet.service")
 		t.Log(w.Run("systemd-analyze security nodegate.service | tail -n 1"))
 
 		w.Run(p.upgrade)

@@ -201,7 +201,7 @@ func (l *life) checkLatch() {
 	l.t.Helper()
 	lab.Eventually(l.t, "there is no latch without its limit", func() bool {
 		return l.w.OK("test -e " + lab.LatchPath + ` || exit 0; . /var/lib/nodegate/latch.env; left=$((EXPIRES - $(date +%s)))
-			systemctl is-active nodegate-latch; test $left -ge 0; test $left -le $((LIMIT + 1))`)
+			systemctl is-active nodegate-guard; test $left -ge 0; test $left -le $((LIMIT + 1))`)
 	})
 }
 

@@ -32,7 +32,7 @@ func holdEndsWithTheDaemonDisabled(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.Run("systemctl disable --now nodegate")
 	c.AwaitPodBound(w.Name)
 	lab.Eventually(t, "nothing of the agent runs", func() bool { return !w.OK("pgrep -x nodegate") })
-	contains(t, "the standby's journal", w.Journal("nodegate-standby"), "released by its deadline")
+	contains(t, "the guard's journal", w.Journal("nodegate-guard"), "released by its deadline")
 }
 
 func holdEndsWithTheDaemonMaskedOverAReboot(t *testing.T, c *lab.Cluster, w *lab.Host) {
@@ -48,7 +48,7 @@ func holdEndsWithTheDaemonMaskedOverAReboot(t *testing.T, c *lab.Cluster, w *lab
 func holdEndsDespite(script string, reboot bool) scenario {
 	return func(t *testing.T, c *lab.Cluster, w *lab.Host) {
 		joinHeld(t, c, w, shortDeadline)
-		lab.Eventually(t, "the standby runs", func() bool { return w.OK("systemctl is-active nodegate-standby") })
+		lab.Eventually(t, "the guard runs", func() bool { return w.OK("systemctl is-active nodegate-guard") })
 		w.Run("systemctl disable --now nodegate; " + script)
 		if reboot {
 			w.Reboot()
@@ -66,6 +66,18 @@ func holdOfAnEarlierJoinEndsWithTheDaemonMasked(t *testing.T, c *lab.Cluster, w 
 	w.InstallCNI()
 	c.Join(w)
 	c.AwaitPodRunning(w.Name)
+}
+
+func holdOutlastsALateMount(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	joinHeld(t, c, w)
+	w.Write(dropIns+"05-mount.conf", lab.Service("ExecStartPre=/bin/sleep 5", "ExecStartPre=/bin/mount --bind /srv/kubelet /var/lib/kubelet"))
+	w.Run("systemctl stop nodegate kubelet; pkill -STOP -x nodegate; mv /var/lib/kubelet /srv; mkdir /var/lib/kubelet")
+	w.Reboot()
+	w.AwaitReason("CNIPluginMissing")
+	c.PodStaysUnbound(w.Name)
+	w.InstallCNI()
+	c.AwaitPodRunning(w.Name)
+	lab.Eventually(t, "the hold has its outcome", func() bool { return w.Status().Latest("SchedulingHoldPassed").Reason != "" })
 }
 
 func holdEndsOnARenamedHost(t *testing.T, c *lab.Cluster, w *lab.Host) {
@@ -112,10 +124,9 @@ func purgeStopsTheDaemonDespitePolicy(t *testing.T, c *lab.Cluster, w *lab.Host)
 	equal(t, "what still runs of the agent", strings.TrimSpace(w.Run("pgrep -ax nodegate || true")), "")
 }
 
-func removalStopsAStandbyThatIsStarting(t *testing.T, c *lab.Cluster, w *lab.Host) {
-	w.Write("/etc/systemd/system/nodegate-standby.service.d/slow.conf", "[Service]\nExecCondition=\nExecStartPre=/bin/sleep 80\n")
+// removalStopsEveryUnit runs the other packages' scripts on the deb's files, so that one host does for all three.
+func removalStopsEveryUnit(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	joinHeld(t, c, w)
-	// The other packages' scripts run on the deb's files, so that one hold does for all three.
 	for _, script := range []string{"rpm/preun", "install.sh"} {
 		text, err := os.ReadFile("../../packaging/" + script)
 		if err != nil {
@@ -124,7 +135,7 @@ func removalStopsAStandbyThatIsStarting(t *testing.T, c *lab.Cluster, w *lab.Hos
 		w.Write("/opt/"+script, string(text))
 	}
 	for _, remove := range []string{"sh /opt/rpm/preun 0", "mkdir /opt/root; sh /opt/install.sh --uninstall", "dpkg --purge nodegate"} {
-		w.Run("systemctl start nodegate; systemctl start --no-block nodegate-standby; " + remove)
+		w.Run("systemctl start nodegate; systemctl start --no-block nodegate-guard; " + remove)
 		equal(t, "the units that outlive `"+remove+"`", w.Run("systemctl list-units --no-legend --state=active,activating 'nodegate*'"), "")
 	}
 	c.AwaitPodBound(w.Name)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"nodegate/internal/gate"
+	"nodegate/internal/unit"
 	"nodegate/test/fixture"
 )
 
@@ -32,7 +33,7 @@ func (m masked) Start(_ context.Context, unit string) error {
 }
 
 func host(t *testing.T, units masked) Latch {
-	return Latch{Root: fixture.Tree(t, map[string]string{"/var/lib/nodegate/state.json": "", "/net.d/a": "", "/net d/a": ""}), Dir: "/net.d", Timer: Service{units}}
+	return Latch{Root: fixture.Tree(t, map[string]string{"/var/lib/nodegate/state.json": "", "/net.d/a": "", "/net d/a": ""}), Dir: "/net.d", Timer: Guard{units}}
 }
 
 func TestLatchIsValidJSONThatIsNoConfig(t *testing.T) {
@@ -52,10 +53,10 @@ func TestNoLatchWithoutSomethingToRemoveIt(t *testing.T) {
 		units masked
 		dir   string
 	}{
-		"no timer":                   {masked{serviceUnit}, "/net.d"},
-		"neither daemon nor standby": {masked{"nodegate.service", "nodegate-standby.service"}, "/net.d"},
-		"a path for no shell":        {nil, "/net d"},
-		"a file in the way":          {nil, "/net.d/a"},
+		"no timer":            {masked{unit.Guard}, "/net.d"},
+		"no daemon":           {masked{unit.Daemon}, "/net.d"},
+		"a path for no shell": {nil, "/net d"},
+		"a file in the way":   {nil, "/net.d/a"},
 	} {
 		l := host(t, c.units)
 		l.Dir = c.dir
@@ -109,7 +110,7 @@ func TestRenewalReplacesATransientTimer(t *testing.T) {
 	units := timers{running: map[string]time.Duration{}}
 	l := Latch{Root: fixture.Tree(t, map[string]string{"/run/a": ""}), Dir: "/net.d", Timer: Transient{units}}
 	err := errors.Join(l.Place(t.Context(), gate.Policy{Timeout: time.Second}), l.Renew(t.Context()))
-	if delay := units.running[l.Timer.unit(l.Status().Expires)]; err != nil || len(units.running) != 1 || delay < Limit/2 || delay > Limit {
+	if delay := units.running[Transient{}.unit(l.Status().Expires)]; err != nil || len(units.running) != 1 || delay < Limit/2 || delay > Limit {
 		t.Fatal(units.running, err)
 	}
 	if err := l.Remove(t.Context()); err != nil || len(units.running) != 0 || l.Status().State != gate.NoLatch {

@@ -103,6 +103,9 @@ func (m *machine) setIntercept(f func(int, http.ResponseWriter, *http.Request, f
 func (m *machine) run(t *testing.T) (register.Host, error) {
 	p := &Platform{Container: m.container}
 	h := p.Observe(t.Context(), config.Default())
+	for _, marker := range h.Markers {
+		_ = marker.Keep()
+	}
 	if h.Kubelet.Blocks() {
 		return h, fmt.Errorf("%s", h.Kubelet)
 	}

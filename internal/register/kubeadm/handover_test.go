@@ -3,6 +3,7 @@ package kubeadm
 import (
 	"errors"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -33,6 +34,12 @@ func joining(t *testing.T, more files, change func(*Unit)) *PreStart {
 
 func execStart(words ...string) func(*Unit) { return func(u *Unit) { u.Command = words } }
 
+// step is an ExecStartPre of the operator's, which has run by the time of the hold.
+func step(words ...string) func(*Unit) {
+	return func(u *Unit) { u.PreCommands = append([][]string{words}, u.PreCommands...) }
+}
+
+// laterStep is from a drop-in that sorts even after the agent's.
 func laterStep(words ...string) func(*Unit) {
 	return func(u *Unit) { u.PreCommands = append(u.PreCommands, words) }
 }
@@ -57,21 +64,21 @@ func TestIDGoesWhereItReachesKubelet(t *testing.T) {
 		change     func(*Unit)
 		file, want string
 	}{
-		"stock":             {nil, nil, flagsFile, `KUBELET_KUBEADM_ARGS="` + flag + ` --a=`},
-		"no flags":          {files{flagsFile: `KUBELET_KUBEADM_ARGS=""`}, nil, flagsFile, flag},
-		"shell":             {nil, execStart("sh", "-ec", "exec kubelet $$KUBELET_KUBEADM_ARGS"), flagsFile, flag},
-		"script":            {files{"/run.sh": "#!/bin/sh\n. " + flagsFile + "\nkubelet ${KUBELET_KUBEADM_ARGS}"}, func(u *Unit) { u.Command, u.EnvFiles = []string{"/run.sh"}, nil }, flagsFile, flag},
-		"shell and config":  {nil, execStart("sh", "-c", "kubelet $KUBELET_CONFIG_ARGS $KUBELET_KUBEADM_ARGS"), kubeadmConfig, "providerID"},
-		"a later step":      {nil, laterStep("sed", "-i", "s/a/b/", flagsFile), kubeadmConfig, "providerID"},
-		"config rewritten":  {nil, laterStep("cp", "/template", kubeadmConfig), flagsFile, flag},
-		"rewritten by name": {nil, laterStep("sh", "-c", "cd /var/lib/kubelet; cp /template config.yaml"), flagsFile, flag},
-		"Kubespray":         {nil, execStart("kubelet", "$KUBE_LOGTOSTDERR", "$KUBELET_ARGS"), idFile, `KUBE_LOGTOSTDERR="` + flag},
-		"written out":       {nil, execStart("kubelet", "--config", kubeadmConfig), kubeadmConfig, stockConfig + `providerID: "a://b"`},
-		"one argument":      {nil, execStart("kubelet", "--config", kubeadmConfig, "${KUBELET_KUBEADM_ARGS}"), kubeadmConfig, "providerID"},
-		"quoted":            {nil, execStart("sh", "-c", `kubelet $KUBELET_CONFIG_ARGS "$KUBELET_KUBEADM_ARGS"`), kubeadmConfig, "providerID"},
-		"its own variable":  {nil, execStart("kubelet", "$KUBELET_KUBEADM_ARGS", "$NODEGATE_KUBELET_ARGS"), idFile, `NODEGATE_KUBELET_ARGS="` + flag},
-		"flags overridden":  {files{"/etc/default/kubelet": "KUBELET_KUBEADM_ARGS=--v=2"}, nil, kubeadmConfig, "providerID"},
-		"extra flags alone": {files{"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--v=2"}, execStart("kubelet", "$KUBELET_EXTRA_ARGS"), oneStartFile, flag + " --v=2"},
+		"stock":               {nil, nil, flagsFile, `KUBELET_KUBEADM_ARGS="` + flag + ` --a=`},
+		"no flags":            {files{flagsFile: `KUBELET_KUBEADM_ARGS=""`}, nil, flagsFile, flag},
+		"a step":              {nil, step("sed", "-i", "s/a/b/", flagsFile), flagsFile, flag},
+		"passed to a wrapper": {nil, execStart("nice", "kubelet", "$KUBELET_KUBEADM_ARGS"), flagsFile, flag},
+		"a script":            {files{"/run.sh": "#!/bin/sh\nkubelet --config " + kubeadmConfig}, execStart("/run.sh"), kubeadmConfig, "providerID"},
+		"a script that asks":  {files{"/run.sh": "#!/bin/sh\nkubelet $NODEGATE_KUBELET_ARGS"}, execStart("/run.sh"), idFile, `NODEGATE_KUBELET_ARGS="` + flag},
+		"shell and config":    {nil, execStart("sh", "-c", "kubelet $KUBELET_CONFIG_ARGS $KUBELET_KUBEADM_ARGS"), kubeadmConfig, "providerID"},
+		"a later step":        {nil, laterStep("sed", "-i", "s/a/b/", flagsFile), kubeadmConfig, "providerID"},
+		"Kubespray":           {nil, execStart("kubelet", "$KUBE_LOGTOSTDERR", "$KUBELET_ARGS"), idFile, `KUBE_LOGTOSTDERR="` + flag},
+		"written out":         {nil, execStart("kubelet", "--config", kubeadmConfig), kubeadmConfig, stockConfig + `providerID: "a://b"`},
+		"one argument":        {nil, execStart("kubelet", "--config", kubeadmConfig, "${KUBELET_KUBEADM_ARGS}"), kubeadmConfig, "providerID"},
+		"quoted":              {nil, execStart("sh", "-c", `kubelet $KUBELET_CONFIG_ARGS "$KUBELET_KUBEADM_ARGS"`), kubeadmConfig, "providerID"},
+		"its own variable":    {nil, execStart("kubelet", "$KUBELET_KUBEADM_ARGS", "$NODEGATE_KUBELET_ARGS"), idFile, `NODEGATE_KUBELET_ARGS="` + flag},
+		"flags overridden":    {files{"/etc/default/kubelet": "KUBELET_KUBEADM_ARGS=--v=2"}, nil, kubeadmConfig, "providerID"},
+		"extra flags alone":   {files{"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--v=2"}, execStart("kubelet", "$KUBELET_EXTRA_ARGS"), oneStartFile, flag + " --v=2"},
 	} {
 		p := joining(t, c.files, c.change)
 		flags, before := read(p, flagsFile), observe(t, p)
@@ -110,58 +117,70 @@ func TestNeighboursFlagIsReplaced(t *testing.T) {
 	}
 }
 
-func TestWrapperSetsTheRuntimeAndTheProxy(t *testing.T) {
-	for script, want := range map[string]string{
-		"CRI=unix:/run/other.sock": "/run/other.sock",
-		"CRI=$(find-it)":           "",
-	} {
-		h := observe(t, joining(t, files{"/w": "#!/bin/sh\nexport HTTPS_PROXY=http://proxy:3128\n" + script + "\nkubelet --container-runtime-endpoint=$CRI"}, execStart("/w")))
-		if h.Runtime != want || h.NoRuntime.Warning != (want == "") || h.Cluster.Proxy != "http://proxy:3128" {
-			t.Errorf("%s: %+v, %q", script, h, h.Cluster.Proxy)
-		}
+func TestWhatAScriptMentionsIsUnknownUntilKubeletRuns(t *testing.T) {
+	const script = "#!/bin/sh\nkubelet --container-runtime-endpoint=$(find-it) --cloud-provider=$C --hostname-override=$N $KUBELET_CONFIG_ARGS"
+	p := joining(t, files{"/w": script}, func(u *Unit) { u.Command, u.MainPID = []string{"/w"}, 7 })
+	if h := p.Platform.Observe(t.Context(), config.Default()); h.Runtime != "" || !h.NoRuntime.Warning || !h.ExternalCloud {
+		t.Errorf("%+v", h)
 	}
-}
-
-func TestWrapperUnsetsTheProxy(t *testing.T) {
-	tree := files{"/w": "#!/bin/sh\nunset HTTP_PROXY HTTPS_PROXY\nkubelet", "/etc/default/kubelet": "HTTPS_PROXY=http://proxy:3128"}
-	if h := observe(t, joining(t, tree, execStart("/w"))); h.Cluster.URL == "" || h.Cluster.Proxy != "" {
-		t.Fatal(h.Cluster.URL, h.Cluster.Proxy)
-	}
-}
-
-func TestWhatALaterStepMayStart(t *testing.T) {
-	for want, change := range map[string]func(*Unit){
-		"a later ExecStartPre of kubelet's unit": laterStep("/opt/site/prepare"),
-		"an ExecStartPost of kubelet's unit":     func(u *Unit) { u.PostCommands = [][]string{{"/opt/site/route"}} },
-		"the program that starts kubelet":        execStart("sh", "-c", "vpn up; exec kubelet $KUBELET_KUBEADM_ARGS"),
-		"":                                       func(u *Unit) { u.PreCommands = append([][]string{{"/sbin/swapoff", "-a"}}, u.PreCommands...) },
-	} {
-		if h := observe(t, joining(t, nil, change)); h.StartsEndpoint != want || h.StartsRuntime != want {
-			t.Errorf("got %q and %q, want %q", h.StartsEndpoint, h.StartsRuntime, want)
-		}
-	}
-}
-
-func TestWorkersStaticPodMayBeItsBalancer(t *testing.T) {
-	for file, want := range map[string]string{"haproxy.yaml": "a static pod", ".kubelet-keep": ""} {
-		if h := observe(t, joining(t, files{"/etc/kubernetes/manifests/" + file: "x"}, nil)); h.StartsEndpoint != want {
-			t.Errorf("%s: %q", file, h.StartsEndpoint)
-		}
-	}
-}
-
-func TestProxySetByEnv(t *testing.T) {
-	h := observe(t, joining(t, nil, execStart("/usr/bin/env", "HTTPS_PROXY=http://p:1", "kubelet", "$KUBELET_KUBEADM_ARGS")))
-	if h.Cluster.Proxy != "http://p:1" || h.StartsEndpoint == "" {
+	fixture.Write(t, p.Root, "/proc/8/comm", "kubelet\n")
+	fixture.Write(t, p.Root, "/proc/8/stat", "8 (kubelet) S 7"+strings.Repeat(" 0", 48))
+	fixture.Write(t, p.Root, "/proc/8/cmdline", "kubelet\x00--container-runtime-endpoint=unix:/run/other.sock\x00--hostname-override=n\x00--provider-id=a://x\x00")
+	if h := p.Platform.Observe(t.Context(), config.Default()); h.Runtime != "/run/other.sock" || h.ExternalCloud || h.NodeName != "n" || h.GivenID != "a://x" {
 		t.Errorf("%+v", h)
 	}
 }
 
-func TestCloudControllerThatALaterStepAdds(t *testing.T) {
-	for flag, want := range map[string]bool{"--cloud-provider=external": true, "--max-pods=7": false} {
-		if h := observe(t, joining(t, nil, laterStep("sed", "-i", "s/--v/"+flag+" &/", flagsFile))); h.ExternalCloud != want {
-			t.Error(flag, h.ExternalCloud)
+func TestRunningKubeletsFlagIsStillTheAgents(t *testing.T) {
+	p := joining(t, files{"/proc/7/cmdline": "/usr/bin/kubelet\x00--provider-id=a://b\x00--hostname-override=n\x00"}, func(u *Unit) { u.MainPID = 7 })
+	start(t, p, register.KubeletArgs{ProviderID: "a://b"})
+	if h := p.Platform.Observe(t.Context(), config.Default()); h.GivenID != "" || h.NodeName != "n" {
+		t.Errorf("%+v", h)
+	}
+}
+
+func TestWhatAScriptHidesIsReportedAheadOfTheJoin(t *testing.T) {
+	byoh := config.Default()
+	byoh.ProviderID.Name = "byoh"
+	for script, want := range map[string]string{
+		"kubelet $KUBELET_CONFIG_ARGS":                               "",
+		"kubelet --config=/etc/own.yaml $KUBELET_KUBEADM_ARGS":       "$NODEGATE_KUBELET_ARGS",
+		"kubelet --config=/etc/own.yaml $NODEGATE_KUBELET_ARGS":      "",
+		"HTTPS_PROXY=http://proxy:3128 kubelet $KUBELET_CONFIG_ARGS": "Environment=",
+	} {
+		p := platform(t, files{"/w": "#!/bin/sh\n" + script})
+		unit := p.Systemd.(fakeSystemd).unit
+		unit.Command = []string{"/w"}
+		p.Systemd = fakeSystemd{unit: unit}
+		if h := p.Observe(t.Context(), byoh); h.Kubelet.Warning != (want != "") || !strings.Contains(h.Kubelet.Remedy, want) {
+			t.Errorf("%s: %+v", script, h.Kubelet)
 		}
+	}
+}
+
+func TestOnlyAStaticPodThatCanListenMayBeTheEndpoint(t *testing.T) {
+	for _, c := range []struct {
+		file, spec string
+		want       bool
+	}{
+		{"lb.yaml", "hostNetwork: true, containers: [{}]", true}, {"lb.yaml", "containers: [{ports: [{hostPort: 6443}]}]", true},
+		{"app.yaml", "containers: [{}]", false}, {".lb.yaml", "hostNetwork: true, containers: [{}]", false},
+	} {
+		if h := observe(t, joining(t, files{"/etc/kubernetes/manifests/" + c.file: "spec: {" + c.spec + "}"}, nil)); h.HasNetworkPod != c.want {
+			t.Errorf("%+v", c)
+		}
+	}
+}
+
+func TestEditThatFailsIsReported(t *testing.T) {
+	p := joining(t, nil, nil)
+	h := observe(t, p)
+	if err := errors.Join(os.Remove(p.Root.Path(kubeadmConfig)), os.Mkdir(p.Root.Path(kubeadmConfig), 0o755)); err != nil {
+		t.Fatal(err)
+	}
+	err := p.Start(t.Context(), h, register.KubeletArgs{ProviderID: "a://b"})
+	if err == nil || !strings.Contains(err.Error(), "config.yaml") || !strings.Contains(read(p, oneStartFile), "a://b") {
+		t.Fatal(err, read(p, oneStartFile))
 	}
 }
 
@@ -182,29 +201,28 @@ func TestOperatorsIDIsSeenOrLeftAlone(t *testing.T) {
 		change func(*Unit)
 		want   string
 	}{
-		"in sh -c":                 {nil, execStart("/bin/bash", "-c", "exec kubelet --provider-id=a://x $KUBELET_KUBEADM_ARGS"), "a://x"},
-		"in a variable of it":      {files{"/etc/default/kubelet": "E=--provider-id=a://x"}, execStart("sh", "-c", "kubelet $KUBELET_KUBEADM_ARGS $E; exit"), "a://x"},
-		"in a script":              {files{"/w": "#!/bin/sh\n# --provider-id=a://no\nkubelet \\\n --provider-id \"a://x\" \"$@\""}, execStart("/w", "$KUBELET_KUBEADM_ARGS"), "a://x"},
+		"in sh -c":                 {nil, execStart("/bin/bash", "-c", "exec kubelet --provider-id=a://x $KUBELET_KUBEADM_ARGS"), unknown},
+		"in a variable of it":      {files{"/etc/default/kubelet": "E=--provider-id=a://x"}, execStart("sh", "-c", "kubelet $KUBELET_KUBEADM_ARGS $E; exit"), unknown},
+		"in a script":              {files{"/w": "#!/bin/sh\n# --provider-id=a://no\nkubelet \\\n --provider-id \"a://x\" \"$@\""}, execStart("/w", "$KUBELET_KUBEADM_ARGS"), unknown},
 		"in a globbed file":        {files{"/etc/k.d/a.env": "KUBELET_EXTRA_ARGS=--provider-id=a://x"}, func(u *Unit) { u.EnvFiles = []string{flagsFile, "/etc/k.d/*.env"} }, "a://x"},
 		"a placeholder":            {files{"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--provider-id=a://$ID"}, nil, "a://$ID"},
 		"from a command":           {nil, execStart("sh", "-c", "kubelet --provider-id=a://$$(cat /id) $KUBELET_KUBEADM_ARGS"), unknown},
-		"from a script's own":      {files{"/w": "#!/bin/sh\nA=--provider-id=a://x\nkubelet $A $KUBELET_KUBEADM_ARGS"}, execStart("/w"), "a://x"},
+		"from a script's own":      {files{"/w": "#!/bin/sh\nA=--provider-id=a://x\nkubelet $A $KUBELET_KUBEADM_ARGS"}, execStart("/w"), unknown},
 		"assigned in a branch":     {files{"/w": "#!/bin/sh\n[ -e /x ] && I=a://x\nkubelet --provider-id=$I $KUBELET_KUBEADM_ARGS"}, execStart("/w"), unknown},
 		"assigned twice":           {files{"/w": "#!/bin/sh\nif x; then\nI=a://x\nelse\nI=a://y\nfi\nkubelet --provider-id=$I $KUBELET_KUBEADM_ARGS"}, execStart("/w"), unknown},
 		"one for each host":        {files{"/w": "#!/bin/sh\ncase $h in\na) set -- --provider-id=a://x ;;\nb) set -- --provider-id=a://y ;;\nesac\nkubelet $KUBELET_KUBEADM_ARGS $@"}, execStart("/w"), unknown},
-		"with a default":           {files{"/etc/default/kubelet": "E=--provider-id=a://x"}, execStart("sh", "-c", "kubelet $KUBELET_KUBEADM_ARGS $${E:-}"), "a://x"},
+		"with a default":           {files{"/etc/default/kubelet": "E=--provider-id=a://x"}, execStart("sh", "-c", "kubelet $KUBELET_KUBEADM_ARGS $${E:-}"), unknown},
 		"by eval":                  {files{"/etc/default/kubelet": "E=--provider-id=a://x"}, execStart("sh", "-c", "kubelet $KUBELET_KUBEADM_ARGS $$(printenv E)"), unknown},
-		"sourced in a branch":      {files{"/o": "O=--provider-id=a://x"}, execStart("sh", "-c", "if [ -f /o ]; then . /o; fi; kubelet $O $KUBELET_KUBEADM_ARGS"), "a://x"},
+		"sourced in a branch":      {files{"/o": "O=--provider-id=a://x"}, execStart("sh", "-c", "if [ -f /o ]; then . /o; fi; kubelet $O $KUBELET_KUBEADM_ARGS"), unknown},
 		"in a second script":       {files{"/w": "#!/bin/sh\nexec /x $KUBELET_KUBEADM_ARGS", "/x": "#!/bin/sh\nkubelet --provider-id=a://x $@"}, execStart("/w"), unknown},
 		"for a computed name":      {nil, execStart("sh", "-c", "kubelet --hostname-override=`hostname -f` --provider-id=a://x $KUBELET_KUBEADM_ARGS"), unknown},
 		"filled in later":          {files{"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--provider-id=a://__H__"}, laterStep("sed", "-i", "s/__H__/a/", "/etc/default/kubelet"), unknown},
 		"copied in later":          {files{"/site.conf": "providerID: a://x"}, laterStep("cp", "/site.conf", "/run/kubelet.d"), unknown},
 		"from a later step":        {files{"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--provider-id=PROVIDER_ID"}, laterStep("sed", "-i", "s/PROVIDER_ID/a/"), unknown},
-		"from a later file":        {nil, func(u *Unit) { laterStep("gen")(u); u.Command = []string{"kubelet", "--provider-id=a:///${ZONE}/1"} }, unknown},
 		"a computed name":          {nil, execStart("sh", "-c", "kubelet --hostname-override=`hostname -f` $KUBELET_KUBEADM_ARGS"), unknown},
 		"sourced by wildcard":      {files{"/d/a.env": "O=--hostname-override=n"}, execStart("sh", "-c", "for f in /d/*.env; do . $$f; done; kubelet $$O $KUBELET_KUBEADM_ARGS"), unknown},
 		"sourced by variable":      {files{"/d/a": "O=--provider-id=a://x", "/w": "#!/bin/sh\nD=/d\n. $D/a\nkubelet $O $KUBELET_KUBEADM_ARGS"}, execStart("/w"), unknown},
-		"exported":                 {files{"/o": "export O='--provider-id=a://x'"}, execStart("sh", "-c", ". /o; kubelet $O $KUBELET_KUBEADM_ARGS"), "a://x"},
+		"exported":                 {files{"/o": "export O='--provider-id=a://x'"}, execStart("sh", "-c", ". /o; kubelet $O $KUBELET_KUBEADM_ARGS"), unknown},
 		"sourced, computed":        {files{"/o": `O="--provider-id=a://$(hostname)"`}, execStart("sh", "-c", ". /o; kubelet $O $KUBELET_KUBEADM_ARGS"), unknown},
 		"a name in an array":       {files{"/w": "#!/bin/bash\nA=(--v=2 --hostname-override=n)\nkubelet $KUBELET_KUBEADM_ARGS ${A[@]}"}, execStart("/w"), unknown},
 		"a name in a script":       {files{"/w": "#!/bin/sh\n A=--hostname-override=n\nkubelet $A $KUBELET_KUBEADM_ARGS"}, execStart("/w"), unknown},
@@ -213,18 +231,27 @@ func TestOperatorsIDIsSeenOrLeftAlone(t *testing.T) {
 		"set by hostnamectl":       {nil, laterStep("sh", "-c", "hostnamectl hostname $$(cat /n)"), unknown},
 		"a name that is read":      {nil, laterStep("sh", "-c", "logger $$(hostname -s) $$(hostname) `hostname`\necho"), ""},
 		"from run-parts":           {files{"/pre.d/10": "#!/bin/sh\necho providerID: a://x"}, laterStep("/bin/run-parts", "/pre.d"), unknown},
-		"a script on PATH":         {files{"/usr/local/bin/w": "#!/bin/sh\nkubelet --provider-id=a://x $@"}, execStart("w", "$KUBELET_KUBEADM_ARGS"), "a://x"},
+		"a script on PATH":         {files{"/usr/local/bin/w": "#!/bin/sh\nkubelet --provider-id=a://x $@"}, execStart("w", "$KUBELET_KUBEADM_ARGS"), unknown},
 		"an empty flag":            {files{"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--provider-id="}, nil, unknown},
 		"a neighbour's, rewritten": {files{kubeadmConfig: stockConfig + "providerID: byoh://other/5dad68bce288c0ac\n"}, nil, ""},
 		"in the agent's form":      {files{kubeadmConfig: stockConfig + "providerID: byoh://node-1/9f86d081884c7d65\n"}, nil, "byoh://node-1/9f86d081884c7d65"},
 		"by printf":                {files{"/w": "#!/bin/sh\nS=$(printf -- '--provider-id=a://%s' \"$(cat /tag)\")\nkubelet $S $KUBELET_KUBEADM_ARGS"}, execStart("/w"), unknown},
 		"a misspelt key":           {files{kubeadmConfig: stockConfig + "providerId: a://x"}, nil, ""},
-		"a copy would age":         {nil, func(u *Unit) { laterStep("gen")(u); u.Command = []string{"kubelet", "$KUBELET_EXTRA_ARGS"} }, unknown},
 		"no place for any":         {nil, execStart("kubelet", "--config=/etc/own.yaml"), unknown},
+		"a step that has run":      {files{"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--provider-id=a://x"}, step("sed", "-i", "s/PROVIDER_ID/x/"), "a://x"},
+		"passed to a wrapper":      {nil, execStart("nice", "kubelet", "--provider-id=a://x", "$KUBELET_KUBEADM_ARGS"), unknown},
+		"in a comment":             {files{"/w": "#!/bin/sh\n# no --provider-id here\nkubelet $KUBELET_CONFIG_ARGS"}, execStart("/w"), ""},
 		"an unrelated step":        {nil, laterStep("/bin/swapoff", "-a"), ""},
 		"a config in JSON":         {files{kubeadmConfig: `{"kind": "KubeletConfiguration"}`}, execStart("kubelet", "--config="+kubeadmConfig), unknown},
 	} {
-		h := joining(t, c.files, c.change).Observe(t.Context(), byoh)
+		h := joining(t, c.files, func(u *Unit) {
+			if c.change != nil {
+				c.change(u)
+			}
+			if name != "no place for any" { // so that only the search can be a reason to give no ID
+				u.Command = append(slices.Clip(u.Command), "$KUBELET_CONFIG_ARGS")
+			}
+		}).Observe(t.Context(), byoh)
 		got := h.GivenID
 		if h.CannotSetID && h.Kubelet.Reason == check.KubeletUnitUnsupported {
 			got += unknown
@@ -243,7 +270,7 @@ func TestRecordedIDGivesWayToOneThatTheUnitWorksOut(t *testing.T) {
 }
 
 func TestStepThatEditsTheFlagsBeginsNoNewJoin(t *testing.T) {
-	p := joining(t, nil, laterStep("sed", "-i", "s/--old//", flagsFile))
+	p := joining(t, nil, step("sed", "-i", "s/--old//", flagsFile))
 	before := observe(t, p).Join
 	if err := os.Chtimes(p.Root.Path(flagsFile), time.Time{}, time.Now().Add(time.Hour)); err != nil || observe(t, p).Join != before {
 		t.Fatal("the deadline would start again", err)

@@ -143,8 +143,8 @@ func TestEnvFileSyntax(t *testing.T) {
 	if !maps.Equal(got, want) {
 		t.Fatalf("%q", got)
 	}
-	args := command{words: []string{"k", "$A", "--x=${A}", "$UNSET"}}.expand(files{"A": `--a "b c"`}, "")
-	if !slices.Equal(args, []string{"k", "--a", "b c", `--x=--a "b c"`}) {
+	args := expand([]string{"k", "$A", "--x=${A}", "$UNSET", "$$A"}, files{"A": `--a "b c"`})
+	if !slices.Equal(args, []string{"k", "--a", "b c", `--x=--a "b c"`, "$A"}) {
 		t.Fatalf("%q", args)
 	}
 }
@@ -153,7 +153,7 @@ func FuzzEnvFile(f *testing.F) {
 	f.Add("A=\"x\\\n")
 	f.Add("--a='$x `y`' \\")
 	f.Fuzz(func(t *testing.T, text string) {
-		register.FlagValue(command{[]string{"$A", "${A}"}, []string{text}}.expand(parseEnvFile(text), ""), "a")
+		register.FlagValue(expand([]string{"$A", "${A}", text}, parseEnvFile(text)), "a")
 		if got := parseEnvFile(envLine("A", text)); len(got) != 1 || got["A"] != text {
 			t.Fatalf("%q reads back as %q", text, got)
 		}

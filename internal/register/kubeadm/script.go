@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"nodegate/internal/lazy"
+	"nodegate/internal/register"
 )
 
 // What a script gives kubelet cannot be known until kubelet runs. The agent never evaluates a script.
@@ -110,6 +111,9 @@ func (p *Platform) readScript(k *kubelet, unit Unit, laterSteps [][]string) {
 		}
 	}
 	k.args = append(expand(named, k.env), k.args...)
+	if id := register.FlagValue(k.args, "provider-id"); id != "" {
+		k.script += "\n" + idFlag(id) // the script may yet change it
+	}
 	for _, match := range pathFlag().FindAllStringSubmatch(k.script, -1) {
 		k.args = append(k.args, "--"+match[1]+"="+match[2])
 	}

@@ -3,11 +3,12 @@ package e2e
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"nodegate/test/lab"
 )
 
-// These scenarios have something that comes up only with kubelet's own start, so that waiting for it would never end.
+// These scenarios have something that comes up only with kubelet's own start: a static pod, or a step of its unit.
 
 func endpointIsAStaticPod(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.InstallAgent()
@@ -28,8 +29,22 @@ spec:
 		w.BootstrapThrough(`https://127.0.0.1:7443\n    tls-server-name: kubernetes`)
 	}}).Succeeds()
 	worksAlone(t)
-	passedItsChecks(t, w)
+	lab.Eventually(t, "the hold was waived", func() bool { return w.Status().Latest("RegistrationHoldWaived").Reason != "" })
 	registeredWithID(t, c, w.Name)
+}
+
+// deadEndpointIsHeld has code of the operator's, and a static pod, which have nothing to do with the endpoint.
+func deadEndpointIsHeld(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	lab.Layout{Files: map[string]string{
+		dropIns + "override.conf":            lab.Service("ExecStartPre=/bin/true", "ExecStartPost=/bin/true"),
+		"/etc/kubernetes/manifests/app.yaml": "spec: {hostNetwork: true, containers: [{name: app}]}",
+	}}.Apply(w)
+	w.InstallAgent(tinyWindow)
+	join := c.StartJoin(w, broken(w, lab.Refuse))
+	lab.Prevents(t, 8*time.Second, "kubelet runs while its endpoint is dead", func() bool { return w.KubeletPID() != "0" })
+	w.Heal()
+	join.Succeeds()
+	contains(t, "the hold's record", passedItsChecks(t, w).Message, "ConnectionRefused")
 }
 
 func laterStepStartsTheRuntime(t *testing.T, c *lab.Cluster, w *lab.Host) {

@@ -1,10 +1,11 @@
-package agent
+package cni
 
 import (
 	"testing"
 	"time"
 
 	"nodegate/internal/clock"
+	"nodegate/internal/cni/latch"
 	"nodegate/internal/config"
 	"nodegate/internal/gate"
 )
@@ -25,8 +26,21 @@ func TestFilesAreComparedWithTheBootOnlyWhileThatMatters(t *testing.T) {
 		if c.joined {
 			s.Began = now.At(time.Minute)
 		}
-		if staleBefore, _ := cniTimes(config.CNI{}, s, now); staleBefore.IsZero() == c.compared {
+		if staleBefore, _ := Times(config.CNI{}, s, now); staleBefore.IsZero() == c.compared {
 			t.Errorf("%s: files are stale before %v", name, staleBefore)
+		}
+	}
+}
+
+func TestLatchHasExpiredOnlyIfItWentAtItsLimit(t *testing.T) {
+	limit := time.Now()
+	for gone, want := range map[time.Duration]bool{-time.Minute: false, 0: true, 10 * time.Second: true} {
+		var h LatchHistory
+		if h.Expired(latch.Status{}, limit) || h.Expired(latch.Status{State: gate.Latched, Expires: limit}, limit.Add(-2*time.Minute)) {
+			t.Error("it has expired before it has gone")
+		}
+		if h.Expired(latch.Status{}, limit.Add(gone)) != want || h.Expired(latch.Status{}, limit.Add(time.Hour)) != want {
+			t.Errorf("gone %s after its limit: want %v", gone, want)
 		}
 	}
 }

@@ -75,7 +75,7 @@ func (d *Decision) arm(in Input) {
 func (s State) bringsEndpointUp(in Input) bool {
 	// On a control plane, any address but loopback is the cluster's VIP, which another machine has to hold for now.
 	leadsHere := in.Endpoint.Loopback || (in.Endpoint.Local && in.Situation == WorkerJoin)
-	return leadsHere && in.HasNetworkPod && !s.EndpointAnswered && in.Checks.Get(check.Endpoint).Faulty()
+	return leadsHere && in.HasNetworkPod && !s.EndpointAnswered && required(in).Get(check.Endpoint).Faulty()
 }
 
 func (d *Decision) holdRegistration(in Input) {

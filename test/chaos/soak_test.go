@@ -28,7 +28,7 @@ func (a *testbed) soak(t *testing.T) {
 	joined.InstallCNI()
 	a.startJoin(joined, func() {}).Succeeds()
 	held.InstallAgent("apiserver: {stableFor: 1h}", "hold: {timeout: 24h}")
-	a.startJoin(held, func() {}, false)
+	a.startJoin(held, func() {})
 	held.AwaitPhase("HoldingRegistration")
 
 	hosts, samples := []*lab.Host{joined, held}, map[string][]float64{}

@@ -105,7 +105,7 @@ func TestNamedTestsExist(t *testing.T) {
 
 func TestLinksLeadSomewhere(t *testing.T) {
 	pages, _ := fs.Glob(os.DirFS(repo), "docs/*.md")
-	for _, page := range append(pages, "README.md") {
+	for _, page := range append(pages, "README.md", "CHANGELOG.md") {
 		for _, link := range find(`\]\(([^):]+)\)`, read(t, page)) {
 			file, anchor, _ := strings.Cut(link, "#")
 			target := page

@@ -30,7 +30,8 @@ hold:
   # observe: hold nothing, set no providerID, and only say what would have been held.
   # mode: enforce
   # timeout: 5m
-  # release: go on as if there were no agent. fail: fail the join, so that BYOH retries it.
+  # release: go on as if there were no agent, unless the providerID is at fault.
+  # fail: fail the join, so that BYOH retries it, or keep pods off until CNI works.
   # onTimeout: release
   # Hold scheduling again after each reboot. This also withdraws MetalLB addresses meanwhile.
   # afterReboot: false

@@ -86,5 +86,5 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: nodegate cannot be scraped.
-          description: "{{ $labels.instance }} has not answered for 5 minutes. A scheduling hold cannot end without the daemon."
+          description: "{{ $labels.instance }} has not answered for 5 minutes. Joins are still gated, and nodegate-guard.service ends any scheduling hold."
           runbook: docs/runbook.md#nodegatedown

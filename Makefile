@@ -19,10 +19,12 @@ SOURCES := go.mod go.sum $(shell find cmd internal -name '*.go' ! -name '*_test.
 GO_BUILD := go build -trimpath -buildvcs=false -tags grpcnotrace -ldflags '-s -w -X main.version=$(VERSION)'
 LAB_TEST := go test -count=1 -v -parallel 4
 # The race detector needs a C compiler.
-UNIT_TEST = $(if $(shell command -v gcc),CGO_ENABLED=1 go test -race,go test) $$(go list ./... | grep -v '/test/e2e$$')
+RACE_TEST = $(if $(shell command -v gcc),CGO_ENABLED=1 go test -race,go test)
+UNIT_TEST = $(RACE_TEST) $$(go list ./... | grep -v '/test/e2e$$')
 
-.PHONY: help build macos packages image eksa-image push install uninstall setup demo test test-unit compile-unit test-e2e test-without-agent \
-	test-versions test-vm test-arm64 test-cnis test-capi test-doctor test-bottlerocket test-race test-model fuzz chaos bench fleet soak lint clean go
+.PHONY: help build macos packages image eksa-image push install uninstall setup demo test test-all test-unit compile-unit test-slowest compile-long \
+	test-core test-e2e test-without-agent test-versions test-vm test-arm64 test-cnis test-capi test-doctor test-bottlerocket \
+	test-race test-model fuzz chaos bench fleet soak lint clean go
 
 build: go ## Build bin/nodegate
 	$(GO_BUILD) -o bin/nodegate ./cmd/agent
@@ -73,8 +75,15 @@ demo: setup ## Show one join without the agent and one with it (root)
 	@go run ./test/demo
 
 # The scenarios wait for much of their time, and the unit tests are compiled in what is left over.
-test: setup ## Run the tests; the end-to-end ones need root
-	nice -n 19 $(MAKE) -s compile-unit >/dev/null 2>&1 & $(MAKE) test-e2e; scenarios=$$?; wait; $(MAKE) test-unit && exit $$scenarios
+# The two slowest packages only compute, so they run then too, and test-unit finds a pass in Go's cache.
+with_unit_tests = nice -n 19 $(MAKE) -s compile-unit test-slowest >/dev/null 2>&1 & $(MAKE) $(1); scenarios=$$?; wait; \
+	$(MAKE) test-unit && exit $$scenarios
+
+test: setup ## Run the unit tests and the core scenarios, which need root
+	+$(call with_unit_tests,test-core)
+
+test-all: setup compile-long ## Also run the other scenarios, and compile the long suites
+	+$(call with_unit_tests,test-e2e)
 
 test-unit: setup
 	$(UNIT_TEST)
@@ -83,8 +92,17 @@ compile-unit: go
 	$(UNIT_TEST) -exec true
 	for arch in $(ARCHES); do GOOS=linux GOARCH=$$arch $(GO_BUILD) -o /dev/null ./cmd/agent || exit; done
 
+test-slowest: go
+	$(RACE_TEST) ./internal/agent ./internal/gate
+
+compile-long: go
+	go test -tags long -exec true ./test/...
+
+test-core: setup
+	scripts/repeat-failures.sh scripts/listed-scenarios.sh test/e2e/core.txt $(LAB_TEST) -timeout 30m ./test/e2e
+
 test-e2e: setup
-	scripts/repeat-failures.sh $(LAB_TEST) -timeout 60m $(if $(RUN),-run '$(RUN)') ./test/e2e
+	scripts/repeat-failures.sh $(LAB_TEST) -timeout 90m $(if $(RUN),-run '$(RUN)') ./test/e2e
 
 test-without-agent: setup ## Check that every scenario fails without the agent
 	scripts/without-agent.sh $(if $(RUN),-run '$(RUN)')

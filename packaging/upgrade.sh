@@ -5,11 +5,14 @@ old="nodegate-latch.service nodegate-standby.service"
 
 # rpm removes an earlier version's files only later, and install.sh does not know them.
 rm -f $units/nodegate-latch.service $units/nodegate-standby.service $units/kubelet.service.d/90-nodegate.conf /var/lib/nodegate/nodegate
+# An operator's mask or copy of the drop-in has to bear its name.
+theirs=/etc/systemd/system/kubelet.service.d
+[ ! -e $theirs/90-nodegate.conf ] || mv -n $theirs/90-nodegate.conf $theirs/zzzz-nodegate.conf
 systemctl daemon-reload
 for unit in $old; do
   if [ "$(systemctl show -p ActiveState --value "$unit")" != inactive ]; then
     # The guard takes the hold over. A plain stop would make the latch's old unit remove the latch.
-    systemctl start nodegate-guard.service
+    systemctl start nodegate-guard.service || continue
     systemctl kill -s KILL "$unit"
     systemctl stop "$unit"
     systemctl reset-failed "$unit"

@@ -18,7 +18,7 @@ func RunDaemon(ctx context.Context, o Options, more ...Output) error {
 	defer l.store.DaemonFile().Remove()
 	outputs := []Output{
 		conditions(telemetry.Status.ForConditions), // first, for its head start
-		l.writeLatch, l.events().unlessObserving(), Output(l.recordNodeID).unlessObserving(),
+		l.writeLatch, l.events(), unlessObserving(l.recordNodeID),
 		l.history(""), showLive(l.store.DaemonFile()), keepMarkers,
 	}
 	if o.AskUnit != nil {
@@ -67,6 +67,6 @@ func runWithoutDaemon(ctx context.Context, o Options, store *state.Store, done f
 	l.store = store
 	noChecks := func(telemetry.Status) check.Set { return nil }
 	last, _ := l.run(ctx, (&enforcer{loop: l, ignoresLock: true}).decide, done,
-		conditions(noChecks), l.writeLatch, l.events().unlessObserving(), l.history(""), Log(o, clock.Never))
+		conditions(noChecks), l.writeLatch, l.events(), l.history(""), Log(o, clock.Never))
 	return last
 }

@@ -95,7 +95,8 @@ func examine(ctx context.Context, o Options) doctor.Host {
 	if h.Situation == gate.Unconfigured && h.Discovery.Endpoint.URL != "" && (h.KubeadmRuns || (h.Cluster.URL == "" && !h.Pooled)) {
 		h.Cluster = h.Discovery.Endpoint
 	}
-	in := gate.Input{Now: o.Clock(), Policy: r.policy(), Situation: h.Situation, Join: h.Join, Checks: check.NewSet(r.configCheck)}
+	in := gate.Input{Now: o.Clock(), Policy: r.policy(), Checks: check.NewSet(r.configCheck)}
+	in.Situation, in.Join = h.Situation, h.Join
 	h.Held = gate.Decide(store.Load(), in).Phase == gate.HoldingRegistration
 	return h
 }

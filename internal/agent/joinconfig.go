@@ -18,7 +18,7 @@ import (
 // whereas its file is gone after a reboot, and may still be there at the next join.
 type joinConfig struct {
 	path  string
-	store state.JoinConfigFile
+	store *state.Store
 	kept  state.JoinConfig
 	// denied is set for any user but root.
 	denied error
@@ -34,8 +34,8 @@ func readJoinConfig(o Options) joinConfig {
 	if o.JoinConfigPath == "" {
 		return joinConfig{}
 	}
-	j := joinConfig{path: o.JoinConfigPath, store: state.JoinConfigIn(o.StateDir)}
-	j.kept, j.denied = j.store.Read()
+	j := joinConfig{path: o.JoinConfigPath, store: o.Store()}
+	j.kept, j.denied = j.store.JoinConfig()
 	if info, err := hostfs.Root("/").Stat(j.path); err == nil {
 		j.stamp, j.written = fmt.Sprintf("%x", info.ModTime().UnixNano()), info.ModTime()
 		j.content, j.err = hostfs.Read(j.path)
@@ -55,7 +55,7 @@ func (j joinConfig) keptApplies(h register.Host) bool {
 	return len(j.kept.Content) > 0 && h.Situation != gate.Unconfigured && (!h.Situation.Joining() || h.Join == j.kept.Join)
 }
 
-// fileApplies is false of a file that an earlier join has used, unless that join failed and this is another try at it.
+// fileApplies is false if an earlier join has used the file. If that join failed, the file applies to a retry too.
 func (j joinConfig) fileApplies(h register.Host) bool {
 	retry := h.Situation.Joining() && j.kept.RetryCluster == clusterOf(h)
 	return j.stamp != "" && (j.stamp != j.kept.Stamp || j.keptApplies(h) || retry)
@@ -66,7 +66,7 @@ func (j joinConfig) layers(h register.Host) ([]config.Layer, error) {
 	case j.fileApplies(h):
 		return []config.Layer{{Name: j.path, Content: j.content}}, j.err
 	case j.keptApplies(h):
-		return []config.Layer{{Name: fmt.Sprintf("%s (as kept in %s)", j.path, j.store), Content: j.kept.Content}}, nil
+		return []config.Layer{{Name: fmt.Sprintf("%s (as kept in %s)", j.path, j.store.JoinConfigFile()), Content: j.kept.Content}}, nil
 	}
 	return nil, nil
 }
@@ -84,7 +84,8 @@ func (r *reading) keepJoinConfig(releasedAt time.Time) check.Check {
 		next.Join, next.Content = "", nil
 	case h.Situation == gate.Joined:
 		// A file that is written now keeps its own stamp: it may be for a join that begins by resetting this node.
-		if next.RetryCluster = ""; j.fileApplies(h) && r.configCheck.OK {
+		next.RetryCluster = ""
+		if j.fileApplies(h) && r.configCheck.OK {
 			next.Content = j.content
 		}
 	}
@@ -94,7 +95,7 @@ func (r *reading) keepJoinConfig(releasedAt time.Time) check.Check {
 	if j.path == "" || reflect.DeepEqual(next, j.kept) {
 		return check.Check{}
 	}
-	if err := j.store.Write(next); err != nil {
+	if err := j.store.SaveJoinConfig(next); err != nil {
 		return check.Warn(check.StateUnavailable, "the settings in %s may not outlast a reboot: %v", j.path, err)
 	}
 	return check.Check{}

@@ -57,7 +57,7 @@ func TestJoinsOwnSettingsLastFromTheJoinToTheReset(t *testing.T) {
 				case release:
 					releasedAt = written
 				}
-				platform.host = register.Host{Situation: s.situation, Join: s.join, OwnsKubeletStart: s.situation.Joining()}
+				platform.host = register.Host{Host: gate.Host{Situation: s.situation, Join: s.join, OwnsKubeletStart: s.situation.Joining()}}
 				platform.host.Cluster.CA = s.ca
 				before, _ := LoadSettings(t.Context(), o)
 				r := reading{host: platform.host, join: before.join}

@@ -30,7 +30,7 @@ type loop struct {
 	probeMode func(register.Host) health.Mode
 	// management is what is known of the ByoHost.
 	management func() byoh.State
-	// endpoint and id are behind two of the monitors.
+	// The entry points and the outputs use the endpoint's monitor and the ID's owner too.
 	endpoint *health.Monitor
 	id       *providerid.Owner
 
@@ -98,11 +98,7 @@ func (l *loop) run(ctx context.Context, decide decideFunc, done func(Pass) bool,
 func (l *loop) observe(r reading) observation {
 	h := r.host
 	seen := observation{management: l.management(), markers: slices.Concat(r.markers, h.Markers)}
-	seen.Input = gate.Input{
-		Now: l.o.Clock(), Policy: r.policy(), Situation: h.Situation, Join: h.Join,
-		OwnsKubeletStart: h.OwnsKubeletStart, CanRetryStart: h.CanRetryStart, Unregistered: h.Unregistered,
-		AddsEtcdMember: h.AddsEtcdMember, HasNetworkPod: h.HasNetworkPod, CanPatchNode: h.CanPatchNode,
-	}
+	seen.Input = gate.Input{Host: h.Host, Now: l.o.Clock(), Policy: r.policy()}
 	seen.add(cmp.Or(r.noByoHost, seen.management.Check), r.configCheck, h.Kubelet)
 	for _, m := range l.monitors {
 		m.report(r, &seen)
@@ -138,7 +134,7 @@ func (l *loop) sleep(ctx context.Context, longest time.Duration, files <-chan st
 func (l *loop) watched(r reading) []string {
 	paths := append(l.store.Files(), l.o.ConfigPath)
 	if l.o.JoinConfigPath != "" {
-		paths = append(paths, config.DropInDir(l.o.ConfigPath), l.o.JoinConfigPath, string(state.JoinConfigIn(l.o.StateDir)))
+		paths = append(paths, config.DropInDir(l.o.ConfigPath), l.o.JoinConfigPath, l.store.JoinConfigFile())
 	}
 	for _, path := range slices.Concat(r.host.Watch, l.o.HostAgent.Kubeconfigs(r.config.ClusterAPI)) {
 		paths = append(paths, l.o.Root.Path(path))

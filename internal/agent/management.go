@@ -7,7 +7,6 @@ import (
 	"nodegate/internal/byoh"
 	"nodegate/internal/check"
 	"nodegate/internal/config"
-	"nodegate/internal/state"
 )
 
 // daemonsFindings is what the daemon knows of the ByoHost. Only the daemon talks to the management cluster,
@@ -20,8 +19,7 @@ func (l *loop) daemonsFindings() byoh.State {
 // watchByoHost makes the loop talk to the management cluster itself.
 func (l *loop) watchByoHost() {
 	watch := byoh.NewMonitor(l.o.Network.Dial, l.o.HostAgent.Kubeadm, l.wake)
-	file := state.ClaimedJoinIn(l.o.StateDir)
-	claimedJoin := file.Read() // the latest join that the bootstrap data has made for a Machine
+	claimedJoin := l.store.ClaimedJoin()
 	retarget := func(ctx context.Context, t target) {
 		host, joining := watch.State().Host, t.host.Situation.Joining()
 		if joining && t.host.Join != claimedJoin && host != nil && host.Claimed() && !host.Released() && l.o.HostAgent.Kubeadm.PID() != 0 {
@@ -33,7 +31,7 @@ func (l *loop) watchByoHost() {
 	l.monitors = append(l.monitors, monitor{retarget, func(r reading, seen *observation) {
 		_, seen.WaiterRuns = l.store.WaiterFile().Read(seen.Now)
 		if r.host.Situation.Joining() && r.host.Join == claimedJoin {
-			seen.markers = append(seen.markers, file.Marker(claimedJoin))
+			seen.markers = append(seen.markers, l.store.ClaimedJoinMarker(claimedJoin))
 		}
 	}})
 }

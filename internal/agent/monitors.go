@@ -44,7 +44,7 @@ func newLoop(ctx context.Context, o Options) *loop {
 // target is what the monitors go by.
 type target struct {
 	reading
-	// state has the holds that the monitors serve. In observe mode, those are the holds that are not made.
+	// state is the gate's. In observe mode, it is the state that enforcing would have given.
 	state      gate.State
 	holdActive bool
 	rule       health.Rule
@@ -96,10 +96,10 @@ type observation struct {
 
 func (seen *observation) add(checks ...check.Check) { seen.Checks = seen.Checks.With(checks...) }
 
-// addProbes adds what a health monitor knows. none may say why it has no server to probe.
-func (seen *observation) addProbes(m *health.Monitor, none check.Check) health.Report {
+// addProbes adds what a health monitor knows, or else noServer, which may say why nothing is probed.
+func (seen *observation) addProbes(m *health.Monitor, noServer check.Check) health.Report {
 	report := m.Report(seen.Now)
-	seen.add(cmp.Or(report.Check, none), report.Listing)
+	seen.add(cmp.Or(report.Check, noServer), report.Listing)
 	seen.Unconfirmed, seen.probes = seen.Unconfirmed.With(report.Unconfirmed), append(seen.probes, m.TakeProbes()...)
 	if report.Check.Applies() {
 		seen.probed = append(seen.probed, report.Check.Name)

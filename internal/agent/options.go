@@ -45,18 +45,17 @@ type Options struct {
 	// AskUnit and Journal are nil where the host is out of sight.
 	AskUnit    unit.AskFunc
 	Journal    unit.JournalFunc
-	NewWatcher func() hostfs.FileWatcher
+	NewWatcher func() *hostfs.Watcher
 	Log        *zap.Logger
 }
 
 // System is the real world, all but the platform and its paths.
 func System(log *zap.Logger) (Options, error) {
 	now, err := clock.System()
-	newWatcher := func() hostfs.FileWatcher {
+	newWatcher := func() *hostfs.Watcher {
 		watcher, err := hostfs.NewWatcher()
 		if err != nil {
 			log.Warn("files cannot be watched, so changes are seen late", zap.Error(err))
-			return hostfs.Unwatched{}
 		}
 		return watcher
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/coreos/go-systemd/v22/daemon"
+	"go.uber.org/zap"
 
 	"nodegate/internal/byoh"
 	"nodegate/internal/check"
@@ -20,7 +21,7 @@ import (
 // This file gives each subject's writer its part of a pass. The entry points choose among these outputs.
 
 // unlessObserving is for an output that changes the host or a cluster.
-func (o Output) unlessObserving() Output {
+func unlessObserving(o Output) Output {
 	return func(ctx context.Context, pass Pass) Result {
 		if pass.Status.Observes() {
 			return Result{}
@@ -29,7 +30,7 @@ func (o Output) unlessObserving() Output {
 	}
 }
 
-// conditions writes NetworkUnavailable, and the conditions of whichever checks shown picks from the status.
+// conditions writes NetworkUnavailable. It also writes a condition for each result that the function shown returns.
 func conditions(shown func(telemetry.Status) check.Set) Output {
 	var writer node.ConditionWriter
 	return func(ctx context.Context, pass Pass) Result {
@@ -39,7 +40,7 @@ func conditions(shown func(telemetry.Status) check.Set) Output {
 
 func (l *loop) events() Output {
 	writer := node.NewEventWriter(l.store)
-	return func(ctx context.Context, pass Pass) Result { return writer.Write(ctx, pass.seen.node, pass.seen.Now) }
+	return unlessObserving(func(ctx context.Context, pass Pass) Result { return writer.Write(ctx, pass.seen.node, pass.seen.Now) })
 }
 
 func (l *loop) writeLatch(ctx context.Context, pass Pass) Result {
@@ -50,7 +51,7 @@ func (l *loop) recordNodeID(context.Context, Pass) Result {
 	return Result{Fault: check.FailOn(check.IDRecordFailed, l.id.RecordFromNode())}
 }
 
-// history leaves the checks to another process while that one's file is live, or each outage would be recorded twice.
+// history leaves the checks to another process while its live file shows it running, or each outage would be recorded twice.
 func (l *loop) history(other state.LiveFile) Output {
 	return func(_ context.Context, pass Pass) Result {
 		_, otherRuns := other.Read(pass.seen.Now)
@@ -64,7 +65,7 @@ func (l *loop) history(other state.LiveFile) Output {
 	}
 }
 
-// keepMarkers does its best. Each marker says what is lost without it.
+// keepMarkers ignores errors: a marker only helps a later reading, and the state's own check reports a bad disk.
 func keepMarkers(_ context.Context, pass Pass) Result {
 	for _, marker := range pass.seen.markers {
 		_ = marker.Keep()
@@ -97,18 +98,34 @@ func (l *loop) byoHostOutputs() []Output {
 			}
 			return report.Write(ctx, pass.seen.management, status, pass.config.ClusterAPI.Enabled)
 		},
-		Output(func(ctx context.Context, pass Pass) Result {
+		unlessObserving(func(ctx context.Context, pass Pass) Result {
 			return events.Write(ctx, pass.seen.management, pass.seen.Now)
-		}).unlessObserving(),
-		Output(func(ctx context.Context, pass Pass) Result {
+		}),
+		unlessObserving(func(ctx context.Context, pass Pass) Result {
 			return waker.Write(ctx, pass.seen.management, pass.seen.node.Node)
-		}).unlessObserving(),
+		}),
 		func(_ context.Context, pass Pass) Result {
 			if pass.decision.EndKubeadm {
 				logKubeadmError(l.o, l.o.HostAgent.Kubeadm.End(pass.seen.management.Kubeadm))
 			}
 			return Result{}
 		},
+	}
+}
+
+// AbortJoin calls abort when the gate gives up on the join that this process holds.
+func AbortJoin(o Options, abort func(why error) error) Output {
+	return func(_ context.Context, pass Pass) Result {
+		if pass.decision.EndKubeadm {
+			logKubeadmError(o, abort(holdFailure(pass.decision)))
+		}
+		return Result{}
+	}
+}
+
+func logKubeadmError(o Options, err error) {
+	if err != nil {
+		o.Log.Error("could not end kubeadm; on a control plane, look for an etcd learner that it leaves behind", zap.Error(err))
 	}
 }
 

@@ -58,7 +58,7 @@ func (g *outputs) apply(pass Pass) {
 	}
 }
 
-// faults returns each output's latest.
+// faults returns the latest fault of each output.
 func (g *outputs) faults() (faults []check.Check) {
 	for _, r := range g.runners {
 		r.mu.Lock()
@@ -106,9 +106,9 @@ func (r *runner) run(ctx context.Context) {
 		case <-ctx.Done():
 			continue
 		}
-		failedBefore := result.Err != nil
+		last := result
 		result = r.apply(ctx)
-		if result.Err != nil && (backoff == nil || !failedBefore) {
+		if result.Err != nil && (backoff == nil || last.Err == nil || last.Urgent != result.Urgent) {
 			backoff = kube.NewBackoff(result.Urgent)
 		}
 	}

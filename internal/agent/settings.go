@@ -8,7 +8,6 @@ import (
 
 	"nodegate/internal/config"
 	"nodegate/internal/hostfs"
-	"nodegate/internal/state"
 )
 
 // Settings are the config's layers, merged.
@@ -44,15 +43,17 @@ func LoadSettings(ctx context.Context, o Options) (s Settings, err error) {
 	err = errors.Join(listErr, readErr, joinErr, err)
 	// No error may stop a join in observe mode, so the mode has to be known in spite of one.
 	if err != nil {
-		s.Hold.Mode = cmp.Or(config.IntendedMode(layers), state.ObserveMarkerIn(o.StateDir).Mode())
+		s.Hold.Mode = cmp.Or(config.IntendedMode(layers), o.Store().LastMode())
 	}
 	return s, err
 }
 
 // markers remember valid settings for when the config no longer loads. The copy keeps a running deadline across a restart.
-// The mode's marker leaves out a join's own mode, which must not reach the host's next join.
 func (s Settings) markers(o Options) []hostfs.Marker {
-	joinsOwn := s.join.path != "" && strings.HasPrefix(s.Sources["hold.mode"], s.join.path)
 	text, _ := s.YAML(nil) // text always encodes
-	return []hostfs.Marker{state.ObserveMarkerIn(o.StateDir).Marker(s.Observes() && !joinsOwn), {Path: o.configCopy(), Content: text}}
+	markers := []hostfs.Marker{{Path: o.configCopy(), Content: text}}
+	if s.Observes() && s.join.path != "" && strings.HasPrefix(s.Sources["hold.mode"], s.join.path) {
+		return markers // a join's own observe mode must not reach the host's next join
+	}
+	return append(markers, o.Store().ObserveMarker(s.Observes()))
 }

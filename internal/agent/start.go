@@ -37,9 +37,6 @@ func (e *enforcer) decide(ctx context.Context, pass *Pass) bool {
 		} else if pass.decision.Kubelet.Starts() {
 			e.startKubelet(ctx, before, pass)
 		}
-		if pass.decision.Kubelet == gate.FailKubelet && pass.decision.EndKubeadm {
-			logKubeadmError(e.o, e.o.Starter.Abort(holdFailure(pass.decision)))
-		}
 		if pass.host.Situation == gate.Unconfigured {
 			_ = e.id.Retire() // if this fails, the next join sees that the record is not its own
 		}
@@ -63,7 +60,7 @@ func (e *enforcer) startUnheld(ctx context.Context, pass *Pass) {
 }
 
 // noteObservedJoin tells the daemon when the join began, and returns the ID that kubelet keeps.
-// A host that has not been reset keeps the ID that the agent gave it. Any other record must not come back.
+// A host that has not been reset keeps the ID that the agent gave it. An earlier join's record is retired.
 func (e *enforcer) noteObservedJoin(h register.Host) (providerID string) {
 	e.o.Log.Info("hold.mode is observe, so this join is not held and gets no providerID")
 	err := e.store.NoteObservedStart(gate.ObservedStart{Join: h.Join, Situation: h.Situation, At: e.o.Clock()})
@@ -151,11 +148,5 @@ func (e *enforcer) moveLeftovers(pass *Pass) {
 	}
 	if err != nil {
 		e.o.Log.Warn("could not move a leftover CNI config aside; the scheduling hold still covers it", zap.Error(err))
-	}
-}
-
-func logKubeadmError(o Options, err error) {
-	if err != nil {
-		o.Log.Error("could not end kubeadm; on a control plane, look for an etcd learner that it leaves behind", zap.Error(err))
 	}
 }

@@ -70,18 +70,6 @@ func shownHolds(d gate.Decision, now clock.Instant) []telemetry.Hold {
 	return holds
 }
 
-// Complete adds to the daemon's own status what `nodegate status` would show.
-func Complete(o Options) func(telemetry.Status) telemetry.Status {
-	return func(own telemetry.Status) telemetry.Status {
-		store := o.Store()
-		if waiter, holds := store.WaiterFile().Read(o.Clock()); holds {
-			own = waiter.Status
-		}
-		own.History = store.History().Entries()
-		return own
-	}
-}
-
 // LiveStatus is the status of a running `wait`, or else of the daemon.
 func LiveStatus(o Options) (telemetry.Status, bool) {
 	store := o.Store()

@@ -15,23 +15,30 @@ import (
 	"nodegate/internal/register"
 )
 
-// ErrHoldFailed is Wait's result when kubelet must not start.
-var ErrHoldFailed = errors.New("the registration hold reached its deadline")
+// ErrHoldFailed is Wait's result when the gate has decided that kubelet must not start.
+var ErrHoldFailed = errors.New("kubelet is not started")
 
 // Reminder is how often a hold is logged again, for whoever is reading kubelet's journal or the console.
 const Reminder = 30 * time.Second
 
-// Wait returns nil when kubelet may start. Unless the host is joining, it does so at once, and nothing that is wrong
-// with the config, the daemon or the cluster has any bearing on it. more are outputs for a hold.
-func Wait(ctx context.Context, o Options, more ...Output) error {
+// PassThrough reports false of a host that is joining. Any other host's kubelet may start at once: nothing that is wrong
+// with the config, the daemon or the cluster has any bearing on it.
+func PassThrough(ctx context.Context, o Options) bool {
 	host := o.Reader.Observe(ctx, config.Default())
-	if !host.Situation.Joining() {
-		passThrough(ctx, o, host)
-		return nil
+	if host.Situation.Joining() {
+		return false
 	}
+	// This corrects the ID that kubelet has been handed, as after `kubeadm upgrade` or on a cloned disk.
+	if err := o.Starter.Start(ctx, host, RecordedArgs(o, host)); err != nil {
+		o.Log.Warn("kubelet may start without the recorded providerID", zap.Error(err))
+	}
+	return true
+}
+
+// Wait holds a joining kubelet, and returns nil when it may start. more are outputs besides those that every hold has.
+func Wait(ctx context.Context, o Options, more ...Output) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer o.Starter.ExtendStart(ctx)()
 	l := newLoop(ctx, o)
 	l.endpoint.Inherit = func() health.Window {
 		daemon, _ := l.store.DaemonFile().Read(o.Clock())
@@ -49,26 +56,19 @@ func Wait(ctx context.Context, o Options, more ...Output) error {
 	case last.decision.Kubelet == gate.FailKubelet:
 		return holdFailure(last.decision)
 	case last.decision.Kubelet == gate.LeaveKubelet: // the join is gone
-		passThrough(ctx, o, last.host)
+		PassThrough(ctx, o)
 	}
 	return nil
 }
 
 func holdFailure(d gate.Decision) error {
 	switch cause := d.Awaiting[0]; {
-	case len(d.Ended) == 0:
-		return fmt.Errorf("kubelet is not started, since this host would join without the settings meant for it; %s", cause)
+	case d.Refused:
+		return fmt.Errorf("%w, since this host would join without the settings meant for it; %s", ErrHoldFailed, cause)
 	case cause.Reason == check.JoinCancelled:
-		return fmt.Errorf("%w; %s", register.ErrCancelled, cause)
+		return fmt.Errorf("%w: %w; %s", ErrHoldFailed, register.ErrCancelled, cause)
 	default:
-		return fmt.Errorf("%w; %s", ErrHoldFailed, cause)
-	}
-}
-
-// passThrough corrects the ID that kubelet has been handed, as after `kubeadm upgrade` or on a cloned disk.
-func passThrough(ctx context.Context, o Options, h register.Host) {
-	if err := o.Starter.Start(ctx, h, RecordedArgs(o, h)); err != nil {
-		o.Log.Warn("kubelet may start without the recorded providerID", zap.Error(err))
+		return fmt.Errorf("%w: the registration hold reached its deadline; %s", ErrHoldFailed, cause)
 	}
 }
 

@@ -75,7 +75,7 @@ func inBubble(t *testing.T, settings string, test func(t *testing.T, w *world)) 
 				Dial: listener.Dial, Watch: func(context.Context, func()) {},
 				Path: func(netip.Addr) (health.Path, bool) { return health.Path{}, false },
 			},
-			AskRuntime: w.askRuntime, NewWatcher: func() hostfs.FileWatcher { return hostfs.Unwatched{} },
+			AskRuntime: w.askRuntime, NewWatcher: func() *hostfs.Watcher { return new(hostfs.Watcher) },
 			Log: zap.New(zapcore.NewCore(zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig()), zapcore.Lock(w.logs), zap.InfoLevel)),
 		}
 		test(t, w)
@@ -118,6 +118,9 @@ func (w waiting) Observe(ctx context.Context, c config.Config) register.Host {
 func (w *world) wait(ctx context.Context) error {
 	o := w.Options
 	o.Reader = waiting{w}
+	if PassThrough(ctx, o) {
+		return nil
+	}
 	return Wait(ctx, o)
 }
 
@@ -140,7 +143,8 @@ func (w *world) join() {
 func (w *world) Observe(_ context.Context, c config.Config) (h register.Host) {
 	e := kube.Endpoint{URL: "http://vip", Token: token}
 	w.with(func() {
-		h = register.Host{Situation: w.situation, Join: "j", NodeName: "n", Cluster: e, API: e, CanPatchNode: true, Runtime: "/cri"}
+		h = register.Host{Host: gate.Host{Situation: w.situation, Join: "j", CanPatchNode: true}, Cluster: e, API: e, Runtime: "/cri"}
+		h.NodeName = "n"
 	})
 	if h.Situation == gate.Unconfigured {
 		h.Cluster.URL = strings.Replace(c.APIServer.Endpoint, "https", "http", 1)
@@ -158,11 +162,7 @@ func (w *world) Start(_ context.Context, _ register.Host, args register.KubeletA
 	return nil
 }
 
-func (w *world) ExtendStart(context.Context) (done func()) { return func() {} }
-
 func (w *world) Describe() register.Details { return register.Details{} }
-
-func (w *world) Abort(error) error { return nil }
 
 func (w *world) startedAt() (at time.Time) {
 	w.with(func() { at = w.started })

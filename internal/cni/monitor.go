@@ -33,7 +33,7 @@ type Monitor struct {
 }
 
 // NewMonitor returns a monitor that sends wake after each change. It closes files when ctx ends.
-func NewMonitor(ctx context.Context, ask AskFunc, files hostfs.FileWatcher, wake worker.Signal) *Monitor {
+func NewMonitor(ctx context.Context, ask AskFunc, files *hostfs.Watcher, wake worker.Signal) *Monitor {
 	m := &Monitor{ask: ask, worker: worker.New[Target, Report](wake), verified: worker.NewSignal()}
 	go m.watchFiles(ctx, files, wake)
 	return m
@@ -81,7 +81,7 @@ func (m *Monitor) run(ctx context.Context, target Target, trigger worker.Signal)
 	}
 }
 
-func (m *Monitor) watchFiles(ctx context.Context, files hostfs.FileWatcher, wake worker.Signal) {
+func (m *Monitor) watchFiles(ctx context.Context, files *hostfs.Watcher, wake worker.Signal) {
 	defer files.Close()
 	for {
 		select {

@@ -66,6 +66,8 @@ type Decision struct {
 	Condition ConditionAction
 	Latch     LatchAction
 	Phase     Phase
+	// Refused says that kubelet's start is failed with no hold, because the config does not load.
+	Refused bool
 	// EndKubeadm says that the join is given up, so that kubeadm must not wait any longer.
 	EndKubeadm bool
 	// Ended lists the holds that this decision ends.
@@ -85,6 +87,8 @@ func Decide(s State, in Input) Decision {
 		d.forgetJoin(in)
 	case in.Policy.Observe:
 		d.standAside(in)
+	case in.Situation == Incomplete:
+		d.suspendScheduling(in)
 	case in.Situation.Joining():
 		d.join(in)
 	case in.Situation == Joined && in.Unregistered:

@@ -15,7 +15,7 @@ func at(up time.Duration) clock.Instant {
 var policy = Policy{Timeout: 5 * time.Minute}
 
 func TestFirstControlPlaneStaysInsideKubeadmsBudget(t *testing.T) {
-	in := Input{Now: at(time.Minute), Policy: policy, Situation: FirstControlPlane, Join: "j", OwnsKubeletStart: true, CanPatchNode: true}
+	in := Input{Now: at(time.Minute), Policy: policy, Host: Host{Situation: FirstControlPlane, Join: "j", OwnsKubeletStart: true, CanPatchNode: true}}
 	in.Policy.FirstControlPlane, in.Policy.FailOnTimeout = true, true
 	d := Decide(State{}, in)
 	if d.Kubelet != StartUnregistered || d.State.Scheduling.Active {
@@ -32,7 +32,7 @@ func TestFirstControlPlaneStaysInsideKubeadmsBudget(t *testing.T) {
 }
 
 func TestFailedStartKeepsTheHoldUntilItsDeadline(t *testing.T) {
-	in := Input{Now: at(time.Minute), Policy: policy, Situation: WorkerJoin, Join: "j", OwnsKubeletStart: true}
+	in := Input{Now: at(time.Minute), Policy: policy, Host: Host{Situation: WorkerJoin, Join: "j", OwnsKubeletStart: true}}
 	in.StartError = check.Fail(check.IDRecordFailed, "no space left")
 	d := Decide(State{}, in)
 	if d.Kubelet != LeaveKubelet || d.Awaiting[0] != in.StartError {
@@ -44,7 +44,7 @@ func TestFailedStartKeepsTheHoldUntilItsDeadline(t *testing.T) {
 }
 
 func TestRestartAfterTheDeadlineLooksAtTheIDFirst(t *testing.T) {
-	in := Input{Now: at(time.Minute), Policy: policy, Situation: WorkerJoin, Join: "j", OwnsKubeletStart: true}
+	in := Input{Now: at(time.Minute), Policy: policy, Host: Host{Situation: WorkerJoin, Join: "j", OwnsKubeletStart: true}}
 	in.Checks = check.NewSet(check.Unknown(check.ProviderID, ""), check.Fail(check.Timeout, ""))
 	s := Decide(State{}, in).State
 	in.Now = at(time.Hour)
@@ -58,14 +58,14 @@ func TestRestartAfterTheDeadlineLooksAtTheIDFirst(t *testing.T) {
 }
 
 func TestLiveNodeThatJoinsAgainHasNoSchedulingHold(t *testing.T) {
-	in := Input{Now: at(time.Hour), Policy: policy, Situation: WorkerJoin, Join: "j", OwnsKubeletStart: true, RunsPods: true}
+	in := Input{Now: at(time.Hour), Policy: policy, RunsPods: true, Host: Host{Situation: WorkerJoin, Join: "j", OwnsKubeletStart: true}}
 	if d := Decide(State{}, in); d.Kubelet != StartKubelet || d.Phase != Released || !d.State.StaleBefore(in.Now).Equal(at(0).Wall) {
 		t.Fatalf("%+v", d)
 	}
 }
 
 func TestDaemonKeepsTryingAStartThatFails(t *testing.T) {
-	in := Input{Now: at(time.Minute), Policy: policy, Situation: WorkerJoin, Join: "j", OwnsKubeletStart: true, CanRetryStart: true}
+	in := Input{Now: at(time.Minute), Policy: policy, Host: Host{Situation: WorkerJoin, Join: "j", OwnsKubeletStart: true, CanRetryStart: true}}
 	in.StartError = check.Fail(check.ReleaseFailed, "the settings API is down")
 	s := Decide(State{}, in).State
 	in.Now = at(time.Hour)
@@ -92,7 +92,7 @@ func TestWhenKubeadmIsEnded(t *testing.T) {
 		"seen by the daemon":     {cancelled, func(in *Input) { in.OwnsKubeletStart = false }, true},
 		"left to the waiter":     {cancelled, func(in *Input) { in.OwnsKubeletStart, in.WaiterRuns = false, true }, false},
 	} {
-		in := Input{Now: at(time.Minute), Policy: policy, Situation: WorkerJoin, Join: "j", OwnsKubeletStart: true}
+		in := Input{Now: at(time.Minute), Policy: policy, Host: Host{Situation: WorkerJoin, Join: "j", OwnsKubeletStart: true}}
 		in.Checks = check.NewSet(check.Fail(check.Timeout, ""))
 		s := Decide(State{}, in).State
 		in.Now, in.Checks = at(time.Hour), check.NewSet(c.fault)
@@ -114,7 +114,7 @@ func TestSchedulingHoldStaysOrEndsWithAnOutcome(t *testing.T) {
 		"the runtime is out of sight":    {func(in *Input) { in.Checks = check.NewSet(check.Warn(check.RuntimeNotVisible, "")) }, "Skipped"},
 		"the host is reset":              {func(in *Input) { in.Situation = Unconfigured }, "Abandoned"},
 	} {
-		in := Input{Now: at(time.Minute), Policy: policy, Situation: Joined, CanPatchNode: true, CNIConfig: true, Latch: Latched}
+		in := Input{Now: at(time.Minute), Policy: policy, CNIConfig: true, Latch: Latched, Host: Host{Situation: Joined, CanPatchNode: true}}
 		in.Policy.Latch, in.Checks, in.Node = true, check.NewSet(check.Fail(check.CNIPluginMissing, "")), Node{Known: true, Exists: true, Held: true}
 		s := Decide(State{Boot: at(0), Scheduling: Hold{Active: true, Armed: at(time.Second)}}, in).State
 		c.change(&in)

@@ -39,26 +39,33 @@ type Policy struct {
 	FirstControlPlane bool
 }
 
-// Input is what the monitors know at one moment.
-type Input struct {
-	Now       clock.Instant
-	Policy    Policy
+// Host is what a platform has read of the host.
+type Host struct {
 	Situation Situation
-	// Join identifies the join under way.
+	// Join is the same for as long as one join lasts, and differs for the next.
 	Join string
 	// OwnsKubeletStart says that kubelet's registration waits for this process. Any other process only reports the hold.
 	OwnsKubeletStart bool
-	// CanRetryStart says that this process stays after a start that has failed, and tries again.
+	// CanRetryStart says that a start which has failed can be tried again from this process.
 	CanRetryStart bool
-	// WaiterRuns says that `nodegate wait` is holding kubelet.
-	WaiterRuns bool
-	// AddsEtcdMember says that kubeadm will add this host to etcd whether or not kubelet starts.
-	AddsEtcdMember bool
 	// Unregistered says that kubelet runs with registration turned off.
 	Unregistered bool
-	Endpoint     Endpoint
-	// HasNetworkPod says that kubelet has a static pod that can listen on the host's own addresses.
+	// AddsEtcdMember says that kubeadm will add this host to etcd whether or not kubelet starts.
+	AddsEtcdMember bool
+	// HasNetworkPod says that a joining kubelet has a static pod that can listen on the host's own addresses.
 	HasNetworkPod bool
+	// CanPatchNode is false where the agent will never have a credential for the Node.
+	CanPatchNode bool
+}
+
+// Input is what the monitors know at one moment.
+type Input struct {
+	Host
+	Now    clock.Instant
+	Policy Policy
+	// WaiterRuns says that `nodegate wait` is holding kubelet.
+	WaiterRuns bool
+	Endpoint   Endpoint
 
 	Checks check.Set
 	// Unconfirmed stands in for checks that pass, but whose latest probe has not been answered in time.
@@ -74,9 +81,7 @@ type Input struct {
 	Latch      LatchState
 	// RunsPods says that the host runs a cluster's pods.
 	RunsPods bool
-	// CanPatchNode is false where the agent will never have a credential for the Node.
-	CanPatchNode bool
-	Node         Node
+	Node     Node
 }
 
 // Endpoint is what this process's probes have shown, apart from the check's result.

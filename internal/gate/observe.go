@@ -45,7 +45,7 @@ func Observe(o Observed, start ObservedStart, in Input) (Observed, Decision) {
 	in.Unregistered, in.Latch, in.Node.Held, in.StartError = false, NoLatch, false, check.Check{}
 	if start != o.Start && start.At.Boot == in.Now.Boot && in.Now.Sub(start.At) < in.Policy.Timeout {
 		armed := Decision{State: State{Boot: in.Now.At(0), Totals: o.State.Totals}}
-		armed.arm(Input{Now: start.At, Situation: start.Situation, Join: start.Join, CanPatchNode: in.CanPatchNode})
+		armed.arm(Input{Now: start.At, Host: Host{Situation: start.Situation, Join: start.Join, CanPatchNode: in.CanPatchNode}})
 		armed.State.Registration.Since = start.At
 		o = Observed{Start: start, State: armed.State}
 	}

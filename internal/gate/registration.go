@@ -35,12 +35,12 @@ func required(in Input) check.Set {
 func (d *Decision) join(in Input) {
 	s, config := &d.State, in.Checks.Get(check.Config)
 	underWay := s.Join == in.Join && s.Registration.Active
-	refused := in.OwnsKubeletStart && config.Blocks() && !underWay && !in.CanRetryStart
-	if in.OwnsKubeletStart && !refused {
+	d.Refused = in.OwnsKubeletStart && config.Blocks() && !underWay && !in.CanRetryStart
+	if in.OwnsKubeletStart && !d.Refused {
 		d.arm(in)
 	}
 	switch {
-	case refused:
+	case d.Refused:
 		// Without settings there is no deadline to hold by. systemd starts kubelet again, and the file may be right by then.
 		d.Kubelet, d.EndKubeadm = FailKubelet, in.AddsEtcdMember
 		d.Phase, d.Awaiting = HoldingRegistration, []check.Check{config}

@@ -25,6 +25,16 @@ func (d *Decision) holdScheduling(in Input) {
 	}
 }
 
+// suspendScheduling is for a host that cannot reach its Node for now. Its hold stays, unless an operator ends it.
+func (d *Decision) suspendScheduling(in Input) {
+	if requested := d.State.Scheduling.Requested; requested != "" {
+		d.drop(Scheduling, requested, in)
+	}
+	if d.State.ConditionSet {
+		d.Phase = HoldingScheduling
+	}
+}
+
 // wantCondition ends the hold if it is over, and reports whether the Node should be NetworkUnavailable.
 func (d *Decision) wantCondition(in Input) bool {
 	hold, node := &d.State.Scheduling, in.Node

@@ -213,9 +213,12 @@ func (w *world) input() gate.Input {
 	now := w.instant()
 	endpoint := w.window.Check(check.Endpoint, now.Up, windowRule)
 	in := gate.Input{
-		Now: now, Policy: w.policy, Situation: w.situation,
-		OwnsKubeletStart: w.kubelet == starting || w.awaitsRestart(), Unregistered: w.awaitsRestart(),
-		CNIConfig: w.cniConfig, RunsPods: w.runsPods, CanPatchNode: true, NeedsLatch: w.cni != passing, Latch: w.latch,
+		Now: now, Policy: w.policy,
+		Host: gate.Host{
+			Situation: w.situation, CanPatchNode: true,
+			OwnsKubeletStart: w.kubelet == starting || w.awaitsRestart(), Unregistered: w.awaitsRestart(),
+		},
+		CNIConfig: w.cniConfig, RunsPods: w.runsPods, NeedsLatch: w.cni != passing, Latch: w.latch,
 		Checks: check.NewSet(
 			endpoint,
 			w.id.check(check.IDConflict),

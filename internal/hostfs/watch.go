@@ -11,27 +11,9 @@ import (
 	"nodegate/internal/worker"
 )
 
-// FileWatcher is a Watcher, or Unwatched.
-type FileWatcher interface {
-	Watch(paths []string)
-	Changed() <-chan struct{}
-	Close()
-}
-
-// Unwatched reports no changes, so its user sees a change only at the next periodic read.
-type Unwatched struct{}
-
-// Watch implements FileWatcher.
-func (Unwatched) Watch([]string) {}
-
-// Changed implements FileWatcher.
-func (Unwatched) Changed() <-chan struct{} { return nil }
-
-// Close implements FileWatcher.
-func (Unwatched) Close() {}
-
 // Watcher says that one of some files or directories may have changed, though not which.
 // The paths need not exist yet, and may be removed and made again.
+// The zero value reports nothing, so its user sees a change only at the next periodic read.
 type Watcher struct {
 	notify  *fsnotify.Watcher
 	paths   atomic.Pointer[[]string]
@@ -42,7 +24,7 @@ type Watcher struct {
 func NewWatcher() (*Watcher, error) {
 	notify, err := fsnotify.NewWatcher()
 	if err != nil {
-		return nil, err
+		return &Watcher{}, err
 	}
 	w := &Watcher{notify: notify, changed: worker.NewSignal()}
 	w.paths.Store(&[]string{})
@@ -54,10 +36,17 @@ func NewWatcher() (*Watcher, error) {
 func (w *Watcher) Changed() <-chan struct{} { return w.changed }
 
 // Close ends the watch.
-func (w *Watcher) Close() { _ = w.notify.Close() }
+func (w *Watcher) Close() {
+	if w.notify != nil {
+		_ = w.notify.Close()
+	}
+}
 
 // Watch sets the paths. Call it after each signal, since a directory may have appeared.
 func (w *Watcher) Watch(paths []string) {
+	if w.notify == nil {
+		return
+	}
 	w.paths.Store(&paths)
 	before := w.notify.WatchList()
 	var wanted []string

@@ -26,7 +26,7 @@ func TestSourceThatHangsIsAFaultUntilItAnswers(t *testing.T) {
 	}
 	defer writer.Close()
 	owner := NewOwner(record.Disk(t.TempDir()), nil, wake)
-	owner.SetTarget(t.Context(), Target{Resolver: Resolver{Root: root, NodeName: "n", Settings: provider.Settings{Name: "static", File: "/id"}}})
+	owner.SetTarget(t.Context(), Target{Resolver: Resolver{Root: root, Facts: Facts{NodeName: "n"}, Settings: provider.Settings{Name: "static", File: "/id"}}})
 	next := func() check.Check {
 		select {
 		case <-wake:

@@ -21,22 +21,28 @@ const (
 	sourceNode    = "node"
 )
 
-// Resolver has the rules for one host's providerID. Values are comparable.
-type Resolver struct {
-	Root          hostfs.Root
-	Settings      provider.Settings
-	NodeName      string
-	Join          string
+// Facts are what a platform has read of the host, as far as the providerID depends on it.
+type Facts struct {
+	// NodeName is empty while kubelet's settings cannot be read.
+	NodeName string
+	// GivenID is a providerID that kubelet has without the agent. It is compared with Own, unless Own is zero.
 	GivenID       string
+	Own           OwnID
 	ExternalCloud bool
-	// Own is the machine's ID, with which GivenID is compared. It is zero where there is no such comparison.
-	Own OwnID
 	// CannotSetID says that no ID of the agent's would reach kubelet, or that it might displace the operator's.
 	CannotSetID bool
 	// HasRun says that kubelet has run here since the last reset.
 	HasRun bool
 	// VolatileMachineID says that the machine ID may be new at each boot, and so cannot tell a host from its copy.
 	VolatileMachineID bool
+}
+
+// Resolver has the rules for one host's providerID. Values are comparable.
+type Resolver struct {
+	Facts
+	Root     hostfs.Root
+	Settings provider.Settings
+	Join     string
 }
 
 // OwnID is the ID that the machine's metadata gives, or else why that could not be read.

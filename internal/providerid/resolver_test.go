@@ -15,7 +15,7 @@ import (
 
 func resolver(t *testing.T, machine string) Resolver {
 	root := fixture.Tree(t, map[string]string{"/etc/machine-id": strings.Repeat(machine, 32)})
-	return Resolver{Root: root, Settings: provider.Settings{Name: provider.BYOH}, NodeName: "n", Join: "first"}
+	return Resolver{Root: root, Settings: provider.Settings{Name: provider.BYOH}, Facts: Facts{NodeName: "n"}, Join: "first"}
 }
 
 func commit(t *testing.T, c Resolver, store record.Store) string {

@@ -31,10 +31,6 @@ type Starter interface {
 	Prepare(ctx context.Context, host Host, args KubeletArgs) error
 	// Start lets kubelet go on; on a joining host, only after Prepare. It may be repeated.
 	Start(ctx context.Context, host Host, args KubeletArgs) error
-	// ExtendStart keeps kubelet's start from timing out until done is called.
-	ExtendStart(ctx context.Context) (done func())
-	// Abort gives up on a join whose hold has failed.
-	Abort(why error) error
 }
 
 // ErrCancelled is why a join is given up for good.
@@ -56,33 +52,15 @@ type KubeletArgs struct {
 
 // Host is one reading of a host.
 type Host struct {
-	Platform  check.Platform
-	Situation gate.Situation
-	// Join is the same for as long as one join lasts, and differs for the next.
-	Join string
-	// OwnsKubeletStart says that kubelet's registration waits for this process, and CanRetryStart that the process
-	// stays if the start fails. Unregistered says that kubelet runs with registration turned off.
-	OwnsKubeletStart, CanRetryStart, Unregistered bool
+	gate.Host
+	providerid.Facts
+	Platform check.Platform
 	// Kubelet says whether kubelet's settings could be read, and whether it can be held.
 	Kubelet check.Check
-
-	// NodeName is empty while kubelet's settings cannot be read.
-	NodeName string
 	// Renamed is set if the host's name is no longer the Node's. It tells a renamed host from a clone.
 	Renamed node.Machine
-	// CannotSetID says that no ID of the agent's would reach kubelet, or that it might displace the operator's.
-	CannotSetID bool
-	// HasRun says that kubelet has run here since the last reset.
-	HasRun bool
-	// GivenID is a providerID that kubelet has without the agent.
-	GivenID string
-	// OwnID is the ID that the machine's metadata gives, with which GivenID is compared.
-	OwnID providerid.OwnID
 	// HandedID is the ID that the agent has given kubelet since the last reset.
-	HandedID      string
-	ExternalCloud bool
-	// VolatileMachineID says that the machine ID may be new at each boot.
-	VolatileMachineID bool
+	HandedID string
 
 	// Cluster is the endpoint to probe; never a control plane's own apiserver, which has yet to start.
 	Cluster kube.Endpoint
@@ -92,20 +70,13 @@ type Host struct {
 	NoEndpoint check.Check
 	// API is where kubelet itself talks, with its client certificate; zero if that cannot be used.
 	API kube.Endpoint
-	// CanPatchNode is false where API will never be set.
-	CanPatchNode bool
 	// Etcd is unstacked etcd. Where that cannot be probed, NoEtcd may say why.
 	Etcd   health.EtcdTarget
 	NoEtcd check.Check
-	// AddsEtcdMember says that kubeadm will add this host to etcd whether or not kubelet starts.
-	AddsEtcdMember bool
 
 	// Runtime is the CRI socket. Where there is none to look at, NoRuntime may say why.
 	Runtime   string
 	NoRuntime check.Check
-
-	// HasNetworkPod says that a joining kubelet has a static pod that can listen on the host's own addresses.
-	HasNetworkPod bool
 
 	// Markers are files that later readings go by, as they should be after this reading.
 	Markers []hostfs.Marker
@@ -118,11 +89,7 @@ type Host struct {
 
 // Resolver describes the host for the providerID rules.
 func (h Host) Resolver(root hostfs.Root, settings provider.Settings) providerid.Resolver {
-	return providerid.Resolver{
-		Root: root, Settings: settings, NodeName: h.NodeName, Join: h.Join, HasRun: h.HasRun,
-		GivenID: h.GivenID, Own: h.OwnID,
-		CannotSetID: h.CannotSetID, ExternalCloud: h.ExternalCloud, VolatileMachineID: h.VolatileMachineID,
-	}
+	return providerid.Resolver{Facts: h.Facts, Root: root, Settings: settings, Join: h.Join}
 }
 
 // CheckExpiry is the zero value unless kubelet's client certificate, which is in that file, has expired.

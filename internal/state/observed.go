@@ -35,21 +35,15 @@ func (s *Store) NoteObservedStart(start gate.ObservedStart) error {
 }
 
 // ObserveMarker is an empty file that exists while the last valid config had `hold.mode: observe`.
-// kubelet's drop-in looks for it too.
-type ObserveMarker string
+// It matters while the config does not load, and to kubelet's drop-in while the program does not run.
+func (s *Store) ObserveMarker(observe bool) hostfs.Marker {
+	return hostfs.Marker{Path: filepath.Join(s.dir, "observe"), Absent: !observe}
+}
 
-// ObserveMarkerIn returns the ObserveMarker of a state directory.
-func ObserveMarkerIn(dir string) ObserveMarker { return ObserveMarker(filepath.Join(dir, "observe")) }
-
-// Mode is observe if the marker exists, and otherwise enforce.
-func (m ObserveMarker) Mode() string {
-	if hostfs.Root("/").Exists(string(m)) {
+// LastMode is the hold.mode that the marker stands for.
+func (s *Store) LastMode() string {
+	if hostfs.Root("/").Exists(s.ObserveMarker(true).Path) {
 		return config.ModeObserve
 	}
 	return config.ModeEnforce
-}
-
-// Marker is the file for that mode. The file matters only while the config does not load, or the program does not run.
-func (m ObserveMarker) Marker(observe bool) hostfs.Marker {
-	return hostfs.Marker{Path: string(m), Absent: !observe}
 }

@@ -23,9 +23,9 @@ const historyLockWait = 50 * time.Millisecond
 // Store is one process's view of the files. Only one goroutine may use the gate's state or the observed
 // state. Any goroutine may use the history.
 type Store struct {
-	runDir   string
-	state    document[storedState]
-	observed document[gate.Observed]
+	dir, runDir string
+	state       document[storedState]
+	observed    document[gate.Observed]
 
 	mu      sync.Mutex
 	history document[telemetry.History]
@@ -34,7 +34,7 @@ type Store struct {
 // Open reads nothing yet. dir outlives a reboot, and runDir need not.
 func Open(dir, runDir string) *Store {
 	return &Store{
-		runDir: runDir, state: newDocument[storedState]("state", dir, runDir),
+		dir: dir, runDir: runDir, state: newDocument[storedState]("state", dir, runDir),
 		observed: newDocument[gate.Observed]("observed", dir, runDir), history: newDocument[telemetry.History]("history", dir, runDir),
 	}
 }

@@ -28,9 +28,9 @@ const (
 // Server is the read-only HTTP port. Nothing that goes wrong with it affects the gate.
 type Server struct {
 	*Metrics
-	// Complete adds what the loop does not know to the status that is served.
-	Complete func(Status) Status
-	updated  atomic.Pointer[time.Time]
+	// Live, if set, gives the status that `nodegate status` shows, which has more than the loop knows.
+	Live    func() (Status, bool)
+	updated atomic.Pointer[time.Time]
 
 	settings config.Metrics
 	http     *http.Server
@@ -40,7 +40,7 @@ type Server struct {
 
 // NewServer returns a server that is not listening yet.
 func NewServer(version string) *Server {
-	return &Server{Metrics: NewMetrics(version), Complete: func(s Status) Status { return s }}
+	return &Server{Metrics: NewMetrics(version)}
 }
 
 // Update is called by each pass of the loop, which is what /healthz vouches for.
@@ -122,7 +122,12 @@ func (s *Server) Handler() http.Handler {
 			return
 		}
 		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(s.Complete(*status)) // it fails only if the client has gone
+		if s.Live != nil {
+			if live, running := s.Live(); running {
+				status = &live
+			}
+		}
+		_ = json.NewEncoder(w).Encode(status) // it fails only if the client has gone
 	})
 	return mux
 }

@@ -43,10 +43,6 @@ func (joinedHost) Prepare(context.Context, register.Host, register.KubeletArgs) 
 func (joinedHost) Start(context.Context, register.Host, register.KubeletArgs) error   { return nil }
 func (joinedHost) Describe() register.Details                                         { return register.Details{} }
 
-func (joinedHost) Abort(error) error { return nil }
-
-func (joinedHost) ExtendStart(context.Context) (done func()) { return func() {} }
-
 // clusters are one in the lab, at two addresses and with two kinds of user.
 var clusters = [2]struct{ name, user string }{{"workload", "system:node:"}, {"management", "byoh:host:"}}
 
@@ -63,7 +59,7 @@ func startFleet(t *testing.T, c *lab.Management, size int) *fleet {
 	if err != nil {
 		t.Fatal(err)
 	}
-	o.NewWatcher = func() hostfs.FileWatcher { return hostfs.Unwatched{} }
+	o.NewWatcher = func() *hostfs.Watcher { return new(hostfs.Watcher) }
 	o.Network = health.Network{
 		Path: func(netip.Addr) (health.Path, bool) { return health.Path{}, false },
 		Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
@@ -91,7 +87,8 @@ func startFleet(t *testing.T, c *lab.Management, size int) *fleet {
 			t.Fatal("setting up", name, err)
 		}
 		api := kube.Endpoint{URL: "https://" + c.Endpoint, CA: caPEM, Cert: string(pair.Cert), Key: string(pair.Key)}
-		host := joinedHost{Situation: gate.Joined, NodeName: name, Cluster: api, API: api, CanPatchNode: true}
+		host := joinedHost{Host: gate.Host{Situation: gate.Joined, CanPatchNode: true}, Cluster: api, API: api}
+		host.NodeName = name
 		o.Reader, o.Starter, o.AskUnit = host, host, nil
 		o.Root, o.ConfigPath = hostfs.Root(o.StateDir), filepath.Join(dir, "absent.yaml")
 		o.HostAgent = &byoh.HostAgent{Hostname: func() (string, error) { return name, nil }, Kubeadm: kubeadm.Bootstrap{Root: o.Root}}

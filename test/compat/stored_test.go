@@ -141,7 +141,7 @@ func TestReleasedFilesOfObserveModeOpenWhole(t *testing.T) {
 		keptWhole(t, dataOf(t, original), storeOf(host).ObservedStart())
 	})
 	eachHostWith(t, stateDir+"/observe", func(t *testing.T, host hostfs.Root, _ string) {
-		if mode := state.ObserveMarkerIn(host.Path(stateDir)).Mode(); mode != config.ModeObserve {
+		if mode := storeOf(host).LastMode(); mode != config.ModeObserve {
 			t.Errorf("the marker stands for the mode %s", mode)
 		}
 	})
@@ -149,12 +149,12 @@ func TestReleasedFilesOfObserveModeOpenWhole(t *testing.T) {
 
 func TestReleasedFilesOfAJoinOpenWhole(t *testing.T) {
 	eachHostWith(t, stateDir+"/join-config.json", func(t *testing.T, host hostfs.Root, original string) {
-		read, err := state.JoinConfigIn(host.Path(stateDir)).Read()
+		read, err := storeOf(host).JoinConfig()
 		must(t, err)
 		keptWhole(t, dataOf(t, original), read)
 	})
 	eachHostWith(t, stateDir+"/claimed-join.json", func(t *testing.T, host hostfs.Root, original string) {
-		keptWhole(t, dataOf(t, original), state.ClaimedJoinIn(host.Path(stateDir)).Read())
+		keptWhole(t, dataOf(t, original), storeOf(host).ClaimedJoin())
 	})
 }
 

@@ -121,11 +121,17 @@ func joinsOwnModeEnforcesOnASlowHost(t *testing.T, c *lab.Cluster, w *lab.Host) 
 	})
 	stopDaemon(w)
 	// An earlier join's settings are on record, and this join's file bears an older time, as after a step of the clock.
-	w.Write("/run/kubeadm/nodegate.yaml", "hold: {mode: enforce}")
-	w.Run("touch -d yesterday /run/kubeadm/nodegate.yaml")
+	layer := func(settings string) {
+		w.Write("/run/kubeadm/nodegate.yaml", settings)
+		w.Run("touch -d yesterday /run/kubeadm/nodegate.yaml")
+	}
+	layer("hold: {mode: enforce, timout: 1m}")
 	w.Write("/var/lib/nodegate/join-config.json", `{"version":1,"data":{"stamp":"1"}}`)
 	slowBinary(w)
-	c.Join(w)
+	join := c.StartJoin(w, lab.JoinOptions{})
+	c.StaysUnregistered(w.Name, 12*time.Second) // the typo leaves the marker where it is
+	layer("hold: {mode: enforce}")
+	join.Succeeds()
 	registeredWithID(t, c, w.Name)
 }
 

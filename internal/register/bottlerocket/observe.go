@@ -45,7 +45,8 @@ type Platform struct {
 
 // Observe implements register.Reader.
 func (p *Platform) Observe(ctx context.Context, c config.Config) register.Host {
-	h := register.Host{Platform: check.Bottlerocket, Situation: gate.Joined, VolatileMachineID: true} // /etc is a tmpfs
+	h := register.Host{Platform: check.Bottlerocket}
+	h.Situation, h.VolatileMachineID = gate.Joined, true // /etc is a tmpfs
 	if p.Mode == BootstrapContainer && p.settings == nil && p.joinedWhateverTheSettings() {
 		return h // a reboot waits for nothing, not even the settings API
 	}
@@ -76,7 +77,7 @@ func (p *Platform) observeSettings(ctx context.Context, h *register.Host, s sett
 	h.GivenID, h.ExternalCloud = k.ProviderID, k.CloudProvider == "external"
 	h.Kubelet = check.Pass(check.Kubelet, "its settings for Node %s are readable", h.NodeName)
 	if s.usesIAM() {
-		h.Platform, h.OwnID = check.EKS, p.metadata.ownID(ctx, c.ProviderID, h.GivenID)
+		h.Platform, h.Own = check.EKS, p.metadata.ownID(ctx, c.ProviderID, h.GivenID)
 	}
 	if call, held := parseCall(p.heldArgs()); held {
 		h.Platform, k.APIServer, k.Certificate, k.Token = check.EKSAnywhere, call.apiServer, call.certificate, call.token

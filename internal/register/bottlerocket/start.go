@@ -117,9 +117,3 @@ func (p *Platform) rendersID(id string) bool {
 	content, _ := p.Host.Read(kubeletConfig)
 	return strings.Contains(string(content), "\nproviderID: "+id+"\n")
 }
-
-// Abort implements register.Starter. There is nothing to undo: kubelet stays standalone, or the process fails.
-func (p *Platform) Abort(error) error { return nil }
-
-// ExtendStart implements register.Starter. A container has no start timeout.
-func (p *Platform) ExtendStart(context.Context) (done func()) { return func() {} }

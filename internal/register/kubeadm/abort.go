@@ -13,7 +13,7 @@ import (
 	"nodegate/internal/register"
 )
 
-// Abort implements register.Starter.
+// Abort gives up on a join whose hold has failed.
 //
 // kubeadm takes a failed start of kubelet for a warning, and waits for kubelet for 4 more minutes. With stacked etcd and
 // a local kubeconfig, it first adds an etcd learner that can never start. `kubeadm reset` does not remove that learner,

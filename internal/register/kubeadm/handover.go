@@ -45,8 +45,8 @@ const (
 	inOneStartFile
 )
 
-// spareVariables are the agent's own, which comes before any other place if an operator has added it to the unit,
-// and two that Kubespray's unit still reads from the days of flags that kubelet no longer has.
+// spareVariables begins with the agent's own variable, which comes before any other place if the unit reads it.
+// Kubespray's unit still reads the other two, though kubelet no longer has the flags that they were for.
 var spareVariables = []string{ownArgs, "KUBE_LOGTOSTDERR", "KUBELET_API_SERVER"}
 
 var (
@@ -75,6 +75,8 @@ func (p *Platform) placeFor(k kubelet, id string) (place, string) {
 	extensible := k.config == "" || (blockYAML().MatchString(k.config) && !notExtensible().MatchString(k.config))
 	inConfig := extensible && k.flag("config", "") == kubeadmConfig
 	switch {
+	case spare != 0 && id != "" && id == k.handedID && k.script != "" && strings.Contains(string(flags), idFlag(id)):
+		return inKubeadmFlags, "" // an earlier version has put the ID there, and kubelet has joined with it
 	case spare != 0 && inConfig && k.script != "":
 		return inKubeadmConfig, ""
 	case spare != 0 && asFlag && inFlags:

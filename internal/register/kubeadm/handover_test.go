@@ -288,3 +288,14 @@ func TestUnregisteredRunIsForOneStart(t *testing.T) {
 		t.Fatal("kubelet runs unregistered, with no daemon to end that")
 	}
 }
+
+func TestHandedIDStaysWhenAScriptAppears(t *testing.T) {
+	p := joining(t, files{"/w": "#!/bin/sh\nlogger provider-id; kubelet $KUBELET_CONFIG_ARGS $KUBELET_KUBEADM_ARGS"}, nil)
+	start(t, p, register.KubeletArgs{ProviderID: "a://b"})
+	unit, flags := p.unit, read(p, flagsFile)
+	unit.Command = []string{"/w"}
+	p.Systemd = fakeSystemd{unit: unit}
+	if start(t, p, register.KubeletArgs{ProviderID: "a://b"}); read(p, flagsFile) != flags || read(p, kubeadmConfig) != stockConfig {
+		t.Fatal(read(p, flagsFile), read(p, kubeadmConfig))
+	}
+}

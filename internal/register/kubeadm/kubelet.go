@@ -71,7 +71,7 @@ func (p *Platform) readUnit(ctx context.Context) kubelet {
 	k.ungated, k.steps = !k.guessed && gate < 0, slices.DeleteFunc(slices.Clone(unit.PreCommands), isGate)
 	var laterSteps [][]string
 	if gate >= 0 { // the agent's drop-in sorts last, unless an operator has gone out of their way
-		laterSteps = slices.Clone(unit.PreCommands[gate+1:])
+		laterSteps = slices.Clone(k.steps[gate:])
 	}
 
 	p.readEnv(&k, unit)
@@ -131,7 +131,7 @@ func (k kubelet) flag(name, fallback string) string {
 	return cmp.Or(register.FlagValue(k.args, name), fallback)
 }
 
-// mayChange reports whether the script mentions a setting that no running kubelet shows the value of.
+// mayChange reports whether the script mentions a setting, while there is no running kubelet to show its value.
 func (k kubelet) mayChange(setting func() *regexp.Regexp) bool {
 	return !k.running && k.mentions(setting)
 }

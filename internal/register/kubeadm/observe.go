@@ -68,15 +68,14 @@ func (p *Platform) observe(k kubelet, c config.Config) register.Host {
 	controlPlane := p.Root.Exists(manifest)
 
 	h := register.Host{
-		NodeName: k.name, HandedID: k.handedID,
-		GivenID: s.ProviderID,
-		// In doubt there is a cloud controller, because such a controller cannot replace an ID that the agent has set.
-		ExternalCloud: k.flag("cloud-provider", "") == "external" || k.mayChange(mentionsCloud),
-		Runtime:       s.Runtime, CanPatchNode: true,
+		HandedID: k.handedID, Runtime: s.Runtime,
 		Watch: []string{kubeconfig, bootstrap, certificate, manifest, flagsFile, oneStartFile},
 	}
+	h.NodeName, h.GivenID, h.CanPatchNode = k.name, s.ProviderID, true
+	// In doubt there is a cloud controller, because such a controller cannot replace an ID that the agent has set.
+	h.ExternalCloud = k.flag("cloud-provider", "") == "external" || k.mayChange(mentionsCloud)
 	if k.mayChange(mentionsRuntime) {
-		h.Runtime, h.NoRuntime = "", check.Warn(check.RuntimeNotVisible, "the script that starts kubelet chooses the runtime's socket")
+		h.Runtime = ""
 	}
 	own, err := kube.Load(p.Root, kubeconfig, k.env)
 	// Without rotation, kubeadm init's certificate stays in the kubeconfig. The host has then joined once kubelet has run.
@@ -107,6 +106,9 @@ func (p *Platform) observe(k kubelet, c config.Config) register.Host {
 	}
 	if err != nil && h.Situation.Joining() {
 		h.Cluster = kube.Endpoint{}
+	}
+	if h.Runtime == "" && (h.Situation != gate.Joined || p.unit.MainPID != 0) { // otherwise kubelet is only between two runs
+		h.NoRuntime = check.Warn(check.RuntimeNotVisible, "the script that starts kubelet chooses the runtime's socket")
 	}
 	h.HasNetworkPod = h.Situation.Joining() && register.HasNetworkPod(p.Root, s.StaticPodPath)
 	h.Kubelet = check.NewSet(p.checkCertificate(h, certificate, kubeconfig), k.check(h, errors.Join(err, settingsErr)))[0]

@@ -23,9 +23,10 @@ var (
 	mentionsName    = lazy.Regexp(`hostname[-_]override|hostnamectl|kernel[./]hostname|\bhostname +(-[Fb]|--file|[^-\s|)>;&\x60])`)
 
 	// pathFlag finds the flags that say where kubelet's files are, if they are written out.
-	pathFlag    = lazy.Regexp(`--(config|config-dir|kubeconfig|bootstrap-kubeconfig|cert-dir|root-dir)[= ]["']?(/[\w./-]+)`)
-	hostPath    = lazy.Regexp(`(/[\w.@+*-]+)+`)
-	commentLine = lazy.Regexp(`(?m)^\s*#.*$`)
+	pathFlag = lazy.Regexp(`--(config|config-dir|kubeconfig|bootstrap-kubeconfig|cert-dir|root-dir)[= ]["']?(/[\w./-]+)`)
+	hostPath = lazy.Regexp(`(/[\w.@+*-]+)+`)
+	// ignoredLine is a comment, or the agent's own line in a copy of kubeadm's config.
+	ignoredLine = lazy.Regexp(`(?m)^\s*#.*$|^.*` + idSettingNote)
 	systemdPath = []string{"/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin"}
 )
 
@@ -45,7 +46,7 @@ func (p *Platform) textOf(commands [][]string, skip ...string) (text string) {
 		for _, name := range names {
 			for _, file := range slices.Concat(p.glob(name), p.glob(name+"/*")) {
 				if !slices.Contains(skip, file) {
-					skip, latest = append(skip, file), latest+commentLine().ReplaceAllString(p.smallFile(file), "")+"\n"
+					skip, latest = append(skip, file), latest+ignoredLine().ReplaceAllString(p.smallFile(file), "")+"\n"
 				}
 			}
 		}

@@ -24,9 +24,6 @@ func (p *Platform) Start(ctx context.Context, _ register.Host, _ register.Kubele
 	return p.Systemd.Restart(ctx, unit.Kubelet)
 }
 
-// Abort implements register.Starter. Only PreStart can fail a join.
-func (p *Platform) Abort(error) error { return nil }
-
 // PreStart is the register.Reader and register.Starter of kubelet's ExecStartPre. kubelet starts when this process ends.
 type PreStart struct {
 	Platform
@@ -81,10 +78,10 @@ func (p *PreStart) Start(_ context.Context, h register.Host, args register.Kubel
 
 func (k kubelet) idFor(args register.KubeletArgs) string {
 	switch {
-	case k.mentions(mentionsID):
-		return "" // the agent's flag could override the operator's
 	case args.KeepID:
 		return k.handedID
+	case k.mentions(mentionsID) && args.ProviderID != k.handedID:
+		return "" // a mention is a reason not to add an ID, but not to take away an ID that the Node has
 	}
 	return args.ProviderID
 }

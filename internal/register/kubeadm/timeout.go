@@ -19,7 +19,8 @@ const extension = 30 * time.Second
 // and would at once fail a start that has outlasted kubelet's own timeout.
 const holdDropIn = "/run/systemd/system/kubelet.service.d/zz-nodegate-hold.conf"
 
-// ExtendStart implements register.Starter. The operator's TimeoutStartSec still applies to each of their own steps.
+// ExtendStart keeps kubelet's start from timing out until done is called.
+// The operator's TimeoutStartSec still applies to each of their own steps.
 func (p *PreStart) ExtendStart(ctx context.Context) (done func()) {
 	const content = "# Written by nodegate while it holds kubelet's start, and removed afterwards.\n[Service]\nTimeoutStartSec=infinity\n"
 	// Without the drop-in, a reload makes systemd start kubelet again, and the hold carries on.
@@ -37,6 +38,3 @@ func (p *PreStart) ExtendStart(ctx context.Context) (done func()) {
 		_ = p.remove(holdDropIn) // the next start tries again
 	}
 }
-
-// ExtendStart implements register.Starter. Only PreStart runs under a timeout.
-func (p *Platform) ExtendStart(context.Context) (done func()) { return func() {} }

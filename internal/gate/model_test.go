@@ -272,6 +272,9 @@ func (m *model) startSchedulingDeadline(w *world, action gate.ConditionAction) {
 
 func (m *model) newJoin() {
 	abandoned := map[gate.Kind]certainty{gate.Registration: certain(m.registration.armed), gate.Scheduling: certain(m.scheduling.armed)}
+	if !m.registration.armed {
+		abandoned[gate.Registration] = m.registration.released // a release after a failed start may arm the next hold
+	}
 	*m = model{samples: m.samples, conditionLeft: m.conditionLeft, abandoned: abandoned}
 }
 

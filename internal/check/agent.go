@@ -1,10 +1,9 @@
 package check
 
 // Agent is whether the agent itself can do its work.
-const Agent Name = "agent"
-
-// The reasons of the agent check.
 const (
+	Agent Name = "agent"
+
 	AgentDown          Reason = "AgentDown"
 	StateUnavailable   Reason = "StateUnavailable"
 	MetricsUnavailable Reason = "MetricsUnavailable"

@@ -37,8 +37,8 @@ func Unknown(name Name, why string) Check {
 
 // Fail is a failed check, with its reason's remedy.
 func Fail(reason Reason, format string, args ...any) Check {
-	name, definition := reason.lookUp()
-	return Check{Name: name, Reason: reason, Message: tidy(fmt.Sprintf(format, args...), maxMessage), Remedy: definition.remedy}
+	definition := reason.lookUp()
+	return Check{Name: definition.check, Reason: reason, Message: tidy(fmt.Sprintf(format, args...), maxMessage), Remedy: definition.remedy}
 }
 
 // Warn is a suspicion, or a fault that holding would not help.

@@ -2,10 +2,9 @@ package check
 
 // ClusterAPI is whether the host's ByoHost can be read and written, and whether its join is still wanted.
 // Only JoinCancelled is a failure: no join waits for the management cluster.
-const ClusterAPI Name = "clusterAPI"
-
-// The reasons of the clusterAPI check.
 const (
+	ClusterAPI Name = "clusterAPI"
+
 	JoinCancelled            Reason = "JoinCancelled"
 	ManagementUnreachable    Reason = "ManagementUnreachable"
 	ManagementAccessDenied   Reason = "ManagementAccessDenied"

@@ -1,10 +1,9 @@
 package check
 
 // CNI is whether a pod would get its network.
-const CNI Name = "cni"
-
-// The reasons of the cni check.
 const (
+	CNI Name = "cni"
+
 	CNIConfigMissing      Reason = "CNIConfigMissing"
 	CNIConfigInvalid      Reason = "CNIConfigInvalid"
 	CNIUnexpectedNetwork  Reason = "CNIUnexpectedNetwork"
@@ -36,5 +35,62 @@ var cniCheck = Definition{
 		CNILatched:            {remedy: "Nothing: the latch is being removed. If this lasts, run `nodegate release`.", kind: pending},
 		CNINotLoaded:          {remedy: "Restart the runtime (`systemctl restart containerd`). If it lasts, its log says why it does not load the config."},
 		CNINotVisible:         {remedy: "Nothing, if pods start. To have it checked, let root read and run what the message names.", kind: unseen},
+	},
+}
+
+// CNILeftovers is the search for signs of an earlier network. Where one is proof, the cni check fails with the same reason.
+const (
+	CNILeftovers Name = "cni-leftovers"
+
+	CNIConfigOld     Reason = "CNIConfigOld"
+	CNISampleNetwork Reason = "CNISampleNetwork"
+	CNIBridgeStale   Reason = "CNIBridgeStale"
+)
+
+var cniLeftoversCheck = Definition{
+	Name: CNILeftovers,
+	reasons: map[Reason]reasonDefinition{
+		CNIConfigOld:     {remedy: "Remove it if it is a leftover, or set cni.moveLeftovers."},
+		CNISampleNetwork: {remedy: "Remove that file: pods on it cannot reach other nodes. If it is meant, name its network in cni.expect."},
+		CNIBridgeStale:   {remedy: "Delete the bridge (`ip link del NAME`) while no pod uses it. If the host's own network runs over it, correct the config instead."},
+	},
+}
+
+// Latch is whether the latch backs up a scheduling hold.
+const (
+	Latch Name = "latch"
+
+	LatchAbsent     Reason = "LatchAbsent"
+	LatchExpired    Reason = "LatchExpired"
+	LatchIgnored    Reason = "LatchIgnored"
+	LatchNotRemoved Reason = "LatchNotRemoved"
+)
+
+var latchCheck = Definition{
+	Name: Latch,
+	reasons: map[Reason]reasonDefinition{
+		LatchAbsent:     {remedy: "Fix what the cni check names. Until then, `kubectl cordon NAME` keeps pods off for certain."},
+		LatchExpired:    {remedy: "Fix what the cni check names. Until then, `kubectl cordon NAME` keeps pods off for certain."},
+		LatchIgnored:    {remedy: "Nothing, with CRI-O or cri-dockerd. With containerd, look for a config that sorts ahead of the latch, or restart it."},
+		LatchNotRemoved: {remedy: "Delete the file that the message names; the agent keeps trying."},
+	},
+}
+
+// Runtime is whether the container runtime answers.
+const (
+	Runtime Name = "runtime"
+
+	RuntimeUnavailable Reason = "RuntimeUnavailable"
+	RuntimeNotVisible  Reason = "RuntimeNotVisible"
+)
+
+var runtimeCheck = Definition{
+	Name: Runtime, Required: ForClusterJoin | ForScheduling, History: HistoryOfChanges,
+	explains: func(_, effect Check) bool {
+		return (effect.Name == CNI && effect.Reason == NotChecked) || effect.Reason == KubeletExiting
+	},
+	reasons: map[Reason]reasonDefinition{
+		RuntimeUnavailable: {remedy: "Start the container runtime (`systemctl start containerd`), and check that its CRI plugin is enabled."},
+		RuntimeNotVisible:  {remedy: "To check the runtime and CNI, name the runtime's socket plainly in kubelet's flags, and let root open it. On Bottlerocket, set superpowered = true on the host container.", kind: unseen},
 	},
 }

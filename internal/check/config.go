@@ -1,10 +1,9 @@
 package check
 
 // Config is the agent's own settings.
-const Config Name = "config"
-
-// The reasons of the config check.
 const (
+	Config Name = "config"
+
 	ConfigInvalid  Reason = "ConfigInvalid"
 	ProviderNotSet Reason = "ProviderNotSet"
 )

@@ -1,10 +1,9 @@
 package check
 
 // Endpoint is whether the apiserver endpoint is stable.
-const Endpoint Name = "endpoint"
-
-// The reasons of the endpoint check.
 const (
+	Endpoint Name = "endpoint"
+
 	NoRoute               Reason = "NoRoute"
 	DNSFailure            Reason = "DNSFailure"
 	ConnectionRefused     Reason = "ConnectionRefused"

@@ -1,10 +1,9 @@
 package check
 
 // Kubelet is whether kubelet's settings can be read, whether its start can be held, and whether it then runs and registers.
-const Kubelet Name = "kubelet"
-
-// The reasons of the kubelet check.
 const (
+	Kubelet Name = "kubelet"
+
 	KubeconfigUnreadable      Reason = "KubeconfigUnreadable"
 	KubeletUnitUnsupported    Reason = "KubeletUnitUnsupported"
 	GateNotInstalled          Reason = "GateNotInstalled"
@@ -53,5 +52,46 @@ var kubeletCheck = Definition{
 		KubeletStarting:           {remedy: "Nothing, unless it lasts: then kubelet's log says what it waits for.", kind: pending, onlyDoctor: true},
 		KubeletUnresponsive:       {remedy: "Run `systemctl kill -s KILL kubelet && systemctl restart kubelet`, which leaves pods running.", onlyDoctor: true},
 		RegistrationRefused:       {remedy: "Correct what the apiserver names: the Node's name, labels or taints, or an admission rule. kubelet keeps trying.", onlyDoctor: true},
+	},
+}
+
+// Join is whether kubeadm gets as far as starting kubelet.
+const (
+	Join Name = "kubeadm"
+
+	JoinTokenUnknown Reason = "JoinTokenUnknown"
+	KubeadmFailed    Reason = "KubeadmFailed"
+	KubeadmRunning   Reason = "KubeadmRunning"
+)
+
+var joinCheck = Definition{
+	Name: Join,
+	reasons: map[Reason]reasonDefinition{
+		JoinTokenUnknown: {
+			remedy:     "On a control plane, run `kubeadm token create --print-join-command`, and join with the command that it prints. If the token is new, check that kube-controller-manager runs.",
+			onlyDoctor: true,
+		},
+		KubeadmRunning: {remedy: "Nothing, unless it lasts: then kubeadm's own output says what it waits for.", kind: pending, onlyDoctor: true},
+		KubeadmFailed:  {remedy: "Fix what kubeadm names, and join again.", onlyDoctor: true},
+	},
+}
+
+// Pods is whether pods start on this host, and whether those that make it a node keep running.
+const (
+	Pods Name = "pods"
+
+	CgroupDriverMismatch Reason = "CgroupDriverMismatch"
+	SandboxFailing       Reason = "SandboxFailing"
+	DiskUnwritable       Reason = "DiskUnwritable"
+	PodFailing           Reason = "PodFailing"
+)
+
+var podsCheck = Definition{
+	Name: Pods,
+	reasons: map[Reason]reasonDefinition{
+		CgroupDriverMismatch: {remedy: "Give the runtime the same cgroup driver as kubelet, and restart it.", onlyDoctor: true},
+		SandboxFailing:       {remedy: "Fix what the runtime's error names; kubelet keeps trying.", onlyDoctor: true},
+		DiskUnwritable:       {remedy: "Free some space on that file system, or repair it and mount it read-write.", onlyDoctor: true},
+		PodFailing:           {remedy: "Fix what the message names; kubelet keeps trying.", onlyDoctor: true},
 	},
 }

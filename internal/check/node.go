@@ -1,10 +1,9 @@
 package check
 
 // Node is whether the Node can be read and written. Before a join, it is the search for an older Node of the same name.
-const Node Name = "node"
-
-// The reasons of the node check.
 const (
+	Node Name = "node"
+
 	NodeUnreachable   Reason = "NodeUnreachable"
 	NodeAccessDenied  Reason = "NodeAccessDenied"
 	NodeMissing       Reason = "NodeMissing"

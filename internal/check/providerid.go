@@ -1,10 +1,9 @@
 package check
 
 // ProviderID is whether the Node gets, or has, the right ID.
-const ProviderID Name = "providerID"
-
-// The reasons of the providerID check.
 const (
+	ProviderID Name = "providerID"
+
 	IDSourceUnavailable Reason = "IDSourceUnavailable"
 	IDMalformed         Reason = "IDMalformed"
 	IDConflict          Reason = "IDConflict"

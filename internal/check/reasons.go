@@ -15,6 +15,8 @@ const (
 )
 
 type reasonDefinition struct {
+	// check is filled in by lookUp.
+	check     Name
 	remedy    string
 	kind      reasonKind
 	condition conditionRule
@@ -43,51 +45,37 @@ const (
 	conditionUnchanged
 )
 
-func (r Reason) lookUp() (Name, reasonDefinition) {
+func (r Reason) lookUp() reasonDefinition {
 	for _, check := range Builtin {
 		if definition, found := check.reasons[r]; found {
-			return check.Name, definition
+			definition.check = check.Name
+			return definition
 		}
 	}
-	return "", reasonDefinition{}
+	return reasonDefinition{}
 }
 
 // Check names the check that the reason belongs to.
-func (r Reason) Check() Name {
-	name, _ := r.lookUp()
-	return name
-}
+func (r Reason) Check() Name { return r.lookUp().check }
 
 // Pending reports whether the reason stands for evidence still being gathered.
-func (r Reason) Pending() bool {
-	_, definition := r.lookUp()
-	return r == NotChecked || definition.kind == pending
-}
+func (r Reason) Pending() bool { return r == NotChecked || r.lookUp().kind == pending }
 
 // Past reports whether the reason stands for a change that is over, though the window has yet to fill again.
-func (r Reason) Past() bool {
-	_, definition := r.lookUp()
-	return definition.kind == past
-}
+func (r Reason) Past() bool { return r.lookUp().kind == past }
 
 // Unseen reports whether the reason, as a warning, says that its check could not be made in full.
-func (r Reason) Unseen() bool {
-	_, definition := r.lookUp()
-	return definition.kind == unseen
-}
+func (r Reason) Unseen() bool { return r.lookUp().kind == unseen }
 
 // OnlyDoctor reports whether it takes `doctor` to find that reason.
-func (r Reason) OnlyDoctor() bool {
-	_, definition := r.lookUp()
-	return definition.onlyDoctor
-}
+func (r Reason) OnlyDoctor() bool { return r.lookUp().onlyDoctor }
 
 // Reasons lists the reasons that belong to a check.
 func Reasons(name Name) []Reason { return slices.Sorted(maps.Keys(name.Definition().reasons)) }
 
 // Condition is the Node condition that shows this result, and its status. The type is empty if there is nothing to write.
 func (c Check) Condition() (conditionType string, isTrue bool) {
-	_, definition := c.Reason.lookUp()
+	definition := c.Reason.lookUp()
 	if c.Reason.Pending() || definition.condition == conditionUnchanged {
 		return "", false
 	}

@@ -18,7 +18,7 @@ func NewSet(checks ...Check) Set {
 }
 
 func (c Check) severity() int {
-	switch _, definition := c.Reason.lookUp(); {
+	switch definition := c.Reason.lookUp(); {
 	case c.Faulty():
 		return 4
 	case c.Blocks():

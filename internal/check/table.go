@@ -44,7 +44,7 @@ func (d *Definition) Result(c Check) Check {
 	return c
 }
 
-// Definition is that of the check which c is a result of.
+// Definition returns the definition of the check that gave this result.
 func (c Check) Definition() Definition {
 	if c.definition != nil {
 		return *c.definition

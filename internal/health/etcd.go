@@ -22,12 +22,7 @@ type EtcdTarget struct {
 }
 
 func (t EtcdTarget) newProbe(_ context.Context, network Network, _ worker.Signal) probeFunc {
-	prober := NewEtcdProber(t, longestProbe, network)
-	return func(ctx context.Context) Sample {
-		s := prober.Probe(ctx)
-		s.Listing = prober.Listing()
-		return s
-	}
+	return NewEtcdProber(t, longestProbe, network).Probe
 }
 
 // continues is false during a window, because a new prober would not notice a change of members since the old prober's last
@@ -51,15 +46,13 @@ func NewEtcdProber(target EtcdTarget, timeout time.Duration, network Network) *E
 	return &EtcdProber{target: target, timeout: timeout, dial: network.Dial, spellings: &spellings{lookUp: network.LookUp, known: map[string][]string{}}}
 }
 
-// Listing says whether the configured endpoints matched the members when that could last be seen.
-func (p *EtcdProber) Listing() check.Check {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.listing
-}
-
-// Probe is one sample of all the endpoints.
-func (p *EtcdProber) Probe(ctx context.Context) Sample {
+// Probe is one sample of all the endpoints. Its Listing is the latest that could be seen.
+func (p *EtcdProber) Probe(ctx context.Context) (sample Sample) {
+	defer func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		sample.Listing = p.listing
+	}()
 	answers, err := p.askAll(ctx)
 	if err != nil {
 		return Sample{Result: check.Fail(check.EtcdUnreachable, "the apiserver's etcd certificates: %v", err)}
@@ -82,7 +75,7 @@ func (p *EtcdProber) Probe(ctx context.Context) Sample {
 	if fault := faults(current); fault != "" {
 		return Sample{Result: check.Fail(check.EtcdUnhealthy, "%s", fault)}
 	}
-	sample := Sample{Result: check.Pass(check.Etcd, "healthy, with %d members", len(members))}
+	sample.Result = check.Pass(check.Etcd, "healthy, with %d members", len(members))
 	now := describe(members)
 	if p.members != "" && p.members != now {
 		sample.Change = check.Fail(check.EtcdMembershipChanged, "etcd's members changed from [%s] to [%s]", p.members, now)

@@ -79,8 +79,8 @@ func TestEtcd(t *testing.T) {
 		"an oversized reply":         {&fakeEtcd{endlessReply: true}, abc, check.EtcdUnreachable, ""},
 	} {
 		p := c.etcd.prober(t, c.servers)
-		if got := p.Probe(t.Context()).Result; got.Reason != c.result || p.Listing().Reason != c.listing || p.Listing().Blocks() {
-			t.Errorf("%s: %s; %s", name, got, p.Listing())
+		if got := p.Probe(t.Context()); got.Result.Reason != c.result || got.Listing.Reason != c.listing || got.Listing.Blocks() {
+			t.Errorf("%s: %s; %s", name, got.Result, got.Listing)
 		}
 	}
 }

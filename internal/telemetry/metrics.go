@@ -3,6 +3,7 @@ package telemetry
 import (
 	"runtime"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -21,16 +22,10 @@ type Metrics struct {
 	status   atomic.Pointer[Status]
 	probes   *prometheus.HistogramVec
 	restarts *prometheus.CounterVec
-
-	phase, checkState, checkReason, holds, holdSeconds, holdEnded, stable, required, id, mismatch *prometheus.Desc
-	mode, awaited, observedPhase, observedHolds, observedSeconds, observedEnded, observedCause    *prometheus.Desc
 }
 
 // NewMetrics returns the registry.
 func NewMetrics(version string) *Metrics {
-	desc := func(name, help string, labels ...string) *prometheus.Desc {
-		return prometheus.NewDesc("nodegate_"+name, help, labels, nil)
-	}
 	m := &Metrics{
 		Registry: prometheus.NewRegistry(),
 		probes: prometheus.NewHistogramVec(prometheus.HistogramOpts{
@@ -40,25 +35,6 @@ func NewMetrics(version string) *Metrics {
 		restarts: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "nodegate_window_restarts_total", Help: "Runs of good samples that were broken, by cause.",
 		}, []string{"check", "reason"}),
-
-		phase:       desc("phase", "1 for the present phase.", "phase"),
-		checkState:  desc("check_state", "1 for each check's present state; all 0 where it does not apply.", "check", "state"),
-		checkReason: desc("check_reason", "1 for the reason of each check that fails or warns.", "check", "reason"),
-		holds:       desc("holds_total", "Holds that have ended on this host, across restarts.", "hold", "outcome"),
-		holdSeconds: desc("hold_duration_seconds", "Length of the present hold so far, or else of the latest one.", "hold"),
-		holdEnded:   desc("hold_end_timestamp_seconds", "When the latest hold ended, under its outcome; otherwise 0.", "hold", "outcome"),
-		stable:      desc("window_stable_seconds", "How much of the endpoint's window is filled; 0 while none is measured."),
-		required:    desc("window_required_seconds", "The length of the window; 0 while none is measured."),
-		id:          desc("provider_id_info", "The recorded providerID; empty if there is none.", "provider_id", "source"),
-		mismatch:    desc("provider_id_mismatch", "1 if the ID conflicts with the Node's, or belongs to another host."),
-
-		mode:            desc("mode", "1 for the present hold.mode.", "mode"),
-		awaited:         desc("hold_awaiting_info", "1 for the root cause that the present hold waits for; 0, with empty labels, if there is none.", "hold", "check", "reason"),
-		observedPhase:   desc("observed_phase", "1 for the phase that enforcing would give; all 0 outside observe mode.", "phase"),
-		observedHolds:   desc("observed_holds_total", "Holds that would have ended, across restarts.", "hold", "outcome"),
-		observedSeconds: desc("observed_hold_duration_seconds", "Length that the present or latest hold would have had.", "hold"),
-		observedEnded:   desc("observed_hold_end_timestamp_seconds", "When the latest hold would have ended; 0 while it would go on.", "hold"),
-		observedCause:   desc("observed_hold_cause_info", "1 for each fault that the present or latest hold would have waited on.", "hold", "check", "reason"),
 	}
 	for _, name := range check.Names() {
 		if name.Definition().History != check.HistoryOfProbes {
@@ -99,16 +75,27 @@ func (m *Metrics) Collect(ch chan<- prometheus.Metric) {
 	if latest := m.status.Load(); latest != nil {
 		s = *latest
 	}
-	gauge := sender(ch, prometheus.GaugeValue)
+	phaseIs := metric(ch, "phase", "1 for the present phase.", "phase")
+	awaited := metric(ch, "hold_awaiting_info", "1 for the root cause that the present hold waits for; 0, with empty labels, if there is none.", "hold", "check", "reason")
+	checkState := metric(ch, "check_state", "1 for each check's present state; all 0 where it does not apply.", "check", "state")
+	checkReason := metric(ch, "check_reason", "1 for the reason of each check that fails or warns.", "check", "reason")
+	holds := metric(ch, "holds_total", "Holds that have ended on this host, across restarts.", "hold", "outcome")
+	holdSeconds := metric(ch, "hold_duration_seconds", "Length of the present hold so far, or else of the latest one.", "hold")
+	holdEnded := metric(ch, "hold_end_timestamp_seconds", "When the latest hold ended, under its outcome; otherwise 0.", "hold", "outcome")
+	stable := metric(ch, "window_stable_seconds", "How much of the endpoint's window is filled; 0 while none is measured.")
+	required := metric(ch, "window_required_seconds", "The length of the window; 0 while none is measured.")
+	idInfo := metric(ch, "provider_id_info", "The recorded providerID; empty if there is none.", "provider_id", "source")
+	mismatch := metric(ch, "provider_id_mismatch", "1 if the ID conflicts with the Node's, or belongs to another host.")
+
 	for _, phase := range gate.Phases {
-		gauge(m.phase, oneIf(s.Phase == phase), string(phase))
+		phaseIs(oneIf(s.Phase == phase), string(phase))
 	}
 	if s.Phase.Holding() && len(s.Awaiting) > 0 {
-		gauge(m.awaited, 1, string(s.Phase.Kind()), string(s.Awaiting[0].Name), string(s.Awaiting[0].Reason))
+		awaited(1, string(s.Phase.Kind()), string(s.Awaiting[0].Name), string(s.Awaiting[0].Reason))
 	} else {
-		gauge(m.awaited, 0, "", "", "")
+		awaited(0, "", "", "")
 	}
-	m.collectObserved(ch, s)
+	collectObserved(ch, s)
 	for _, definition := range s.Checks.Table() {
 		name := definition.Name
 		c, reasons := s.Check(name), check.Reasons(name)
@@ -118,62 +105,74 @@ func (m *Metrics) Collect(ch chan<- prometheus.Metric) {
 		if reasons = slices.DeleteFunc(reasons, check.Reason.OnlyDoctor); len(reasons) == 0 {
 			continue
 		}
-		gauge(m.checkState, oneIf(c.OK && !c.Warning), string(name), "ok")
-		gauge(m.checkState, oneIf(c.Warning), string(name), "warning")
-		gauge(m.checkState, oneIf(c.Faulty()), string(name), "failing")
-		gauge(m.checkState, oneIf(c.Blocks() && !c.Faulty()), string(name), "pending")
+		checkState(oneIf(c.OK && !c.Warning), string(name), "ok")
+		checkState(oneIf(c.Warning), string(name), "warning")
+		checkState(oneIf(c.Faulty()), string(name), "failing")
+		checkState(oneIf(c.Blocks() && !c.Faulty()), string(name), "pending")
 		for _, reason := range reasons {
-			gauge(m.checkReason, oneIf(c.Reason == reason && reason != check.OK), string(name), string(reason))
+			checkReason(oneIf(c.Reason == reason && reason != check.OK), string(name), string(reason))
 		}
 	}
 	for _, kind := range gate.Kinds {
 		hold := s.Holds.Get(kind)
-		gauge(m.holdSeconds, hold.Seconds, string(kind))
+		holdSeconds(hold.Seconds, string(kind))
 		for _, outcome := range gate.Outcomes {
-			gauge(m.holdEnded, oneIf(hold.Outcome == outcome)*float64(max(0, hold.Ended.Unix())), string(kind), string(outcome))
-			sender(ch, prometheus.CounterValue)(m.holds, float64(s.Totals[gate.TotalKey(kind, outcome)]), string(kind), string(outcome))
+			holdEnded(oneIf(hold.Outcome == outcome)*float64(max(0, hold.Ended.Unix())), string(kind), string(outcome))
+			holds(float64(s.Totals[gate.TotalKey(kind, outcome)]), string(kind), string(outcome))
 		}
 	}
 	var window Window
 	if s.Window != nil {
 		window = *s.Window
 	}
-	gauge(m.stable, min(window.StableSeconds, window.RequiredSeconds))
-	gauge(m.required, window.RequiredSeconds)
+	stable(min(window.StableSeconds, window.RequiredSeconds))
+	required(window.RequiredSeconds)
 	if !s.Recorded {
 		s.ProviderID, s.Source = "", ""
 	}
-	gauge(m.id, 1, s.ProviderID, s.Source)
+	idInfo(1, s.ProviderID, s.Source)
 	conflicts := []check.Reason{check.IDConflict, check.IDMismatch, check.IDFromOtherHost}
-	gauge(m.mismatch, oneIf(slices.Contains(conflicts, s.Check(check.ProviderID).Reason)))
+	mismatch(oneIf(slices.Contains(conflicts, s.Check(check.ProviderID).Reason)))
 }
 
-func (m *Metrics) collectObserved(ch chan<- prometheus.Metric, s Status) {
-	gauge, would := sender(ch, prometheus.GaugeValue), s.Would()
+func collectObserved(ch chan<- prometheus.Metric, s Status) {
+	modeIs := metric(ch, "mode", "1 for the present hold.mode.", "mode")
+	observedPhase := metric(ch, "observed_phase", "1 for the phase that enforcing would give; all 0 outside observe mode.", "phase")
+	observedHolds := metric(ch, "observed_holds_total", "Holds that would have ended, across restarts.", "hold", "outcome")
+	observedSeconds := metric(ch, "observed_hold_duration_seconds", "Length that the present or latest hold would have had.", "hold")
+	observedEnded := metric(ch, "observed_hold_end_timestamp_seconds", "When the latest hold would have ended; 0 while it would go on.", "hold")
+	observedCause := metric(ch, "observed_hold_cause_info", "1 for each fault that the present or latest hold would have waited on.", "hold", "check", "reason")
+
+	would := s.Would()
 	for _, mode := range []string{config.ModeEnforce, config.ModeObserve} {
-		gauge(m.mode, oneIf(s.Mode == mode), mode)
+		modeIs(oneIf(s.Mode == mode), mode)
 	}
 	for _, phase := range gate.Phases {
-		gauge(m.observedPhase, oneIf(would.Phase == phase), string(phase))
+		observedPhase(oneIf(would.Phase == phase), string(phase))
 	}
 	for _, kind := range gate.Kinds {
 		hold := would.Holds.Get(kind)
-		gauge(m.observedSeconds, hold.Seconds, string(kind))
-		gauge(m.observedEnded, float64(max(0, hold.Ended.Unix())), string(kind))
+		observedSeconds(hold.Seconds, string(kind))
+		observedEnded(float64(max(0, hold.Ended.Unix())), string(kind))
 		for _, outcome := range []gate.Outcome{gate.Passed, gate.Deadline, gate.Failed} {
-			sender(ch, prometheus.CounterValue)(m.observedHolds, float64(would.Totals[gate.TotalKey(kind, outcome)]), string(kind), string(outcome))
+			observedHolds(float64(would.Totals[gate.TotalKey(kind, outcome)]), string(kind), string(outcome))
 		}
 		for _, reason := range hold.Causes {
-			gauge(m.observedCause, 1, string(kind), string(reason.Check()), string(reason))
+			observedCause(1, string(kind), string(reason.Check()), string(reason))
 		}
 		if len(hold.Causes) == 0 {
-			gauge(m.observedCause, 0, string(kind), "", "")
+			observedCause(0, string(kind), "", "")
 		}
 	}
 }
 
-func sender(ch chan<- prometheus.Metric, kind prometheus.ValueType) func(desc *prometheus.Desc, value float64, labels ...string) {
-	return func(desc *prometheus.Desc, value float64, labels ...string) {
+// metric returns a function that sends one series. By Prometheus's convention, only a counter's name ends in _total.
+func metric(ch chan<- prometheus.Metric, name, help string, labelNames ...string) func(value float64, labels ...string) {
+	desc, kind := prometheus.NewDesc("nodegate_"+name, help, labelNames, nil), prometheus.GaugeValue
+	if strings.HasSuffix(name, "_total") {
+		kind = prometheus.CounterValue
+	}
+	return func(value float64, labels ...string) {
 		ch <- prometheus.MustNewConstMetric(desc, kind, value, labels...)
 	}
 }

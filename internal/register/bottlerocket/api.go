@@ -73,12 +73,9 @@ func (w writable) within(live writable) bool {
 
 const apiTimeout = 5 * time.Second
 
-// api is a client of the settings API.
-type api struct{ container Container }
-
-func (a api) read(ctx context.Context) (settings, error) {
+func (c Container) readSettings(ctx context.Context) (settings, error) {
 	var s settings
-	reply, err := a.call(ctx, http.MethodGet, "/settings", url.Values{"keys": {strings.Join(readKeys, ",")}}, nil)
+	reply, err := c.callAPI(ctx, http.MethodGet, "/settings", url.Values{"keys": {strings.Join(readKeys, ",")}}, nil)
 	if err == nil && json.Unmarshal(reply, &s) != nil {
 		err = errors.New("the settings API's reply does not parse") // the parser's error may quote it
 	}
@@ -86,8 +83,8 @@ func (a api) read(ctx context.Context) (settings, error) {
 }
 
 // set commits and applies one change, unless it is live already: an equal value would still restart kubelet.
-func (a api) set(ctx context.Context, transaction string, change writable) error {
-	if live, err := a.read(ctx); err != nil || change.within(live.Kubernetes.writable) {
+func (c Container) set(ctx context.Context, transaction string, change writable) error {
+	if live, err := c.readSettings(ctx); err != nil || change.within(live.Kubernetes.writable) {
 		return err
 	}
 	body, err := json.Marshal(map[string]writable{"kubernetes": change})
@@ -96,12 +93,12 @@ func (a api) set(ctx context.Context, transaction string, change writable) error
 	}
 	// A transaction of its own commits nobody else's pending changes. The name is fixed, so a crash leaves none to pile up.
 	tx := url.Values{"tx": {transaction}}
-	if _, err := a.call(ctx, http.MethodPatch, "/settings", tx, body); err != nil {
+	if _, err := c.callAPI(ctx, http.MethodPatch, "/settings", tx, body); err != nil {
 		return err
 	}
-	_, commitErr := a.call(ctx, http.MethodPost, "/tx/commit_and_apply", tx, nil)
+	_, commitErr := c.callAPI(ctx, http.MethodPost, "/tx/commit_and_apply", tx, nil)
 	// Only the live value tells: a lost reply or a 422 may follow a commit that worked, and a later commit may have won.
-	live, err := a.read(ctx)
+	live, err := c.readSettings(ctx)
 	switch {
 	case err == nil && change.within(live.Kubernetes.writable):
 		return nil
@@ -112,12 +109,12 @@ func (a api) set(ctx context.Context, transaction string, change writable) error
 }
 
 // apply renders a live key again, and restarts what depends on it. Without a key it would restart this very container.
-func (a api) apply(ctx context.Context, key string) error {
-	_, err := a.call(ctx, http.MethodPost, "/tx/apply", url.Values{"keys": {key}}, nil)
+func (c Container) apply(ctx context.Context, key string) error {
+	_, err := c.callAPI(ctx, http.MethodPost, "/tx/apply", url.Values{"keys": {key}}, nil)
 	return err
 }
 
-func (a api) call(ctx context.Context, method, path string, query url.Values, body []byte) ([]byte, error) {
+func (c Container) callAPI(ctx context.Context, method, path string, query url.Values, body []byte) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, method, "http://localhost"+path+"?"+query.Encode(), bytes.NewReader(body))
@@ -126,7 +123,7 @@ func (a api) call(ctx context.Context, method, path string, query url.Values, bo
 	}
 	req.Header.Set("Content-Type", "application/json")
 	transport := &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, "unix", a.container.LiveSocket())
+		return new(net.Dialer).DialContext(ctx, "unix", c.LiveSocket())
 	}}
 	resp, err := transport.RoundTrip(req)
 	if err != nil {

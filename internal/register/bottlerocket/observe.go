@@ -49,7 +49,7 @@ func (p *Platform) Observe(ctx context.Context, c config.Config) register.Host {
 	if p.Mode == BootstrapContainer && p.settings == nil && p.joinedWhateverTheSettings() {
 		return h // a reboot waits for nothing, not even the settings API
 	}
-	s, err := p.api().read(ctx)
+	s, err := p.readSettings(ctx)
 	if err == nil {
 		p.settings = &s
 	} else if p.Host == "" && p.socketIsDead() {
@@ -106,5 +106,3 @@ func (p *Platform) Describe() register.Details {
 	}
 	return d
 }
-
-func (p *Platform) api() api { return api{p.Container} }

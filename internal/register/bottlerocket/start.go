@@ -28,8 +28,7 @@ func (p *Platform) Prepare(ctx context.Context, h register.Host, args register.K
 		return nil
 	}
 	p.AwaitAPI(ctx, restartWait)
-	a := p.api()
-	live, err := a.read(ctx)
+	live, err := p.readSettings(ctx)
 	if err != nil {
 		return err
 	}
@@ -40,7 +39,7 @@ func (p *Platform) Prepare(ctx context.Context, h register.Host, args register.K
 		return errors.New("provider-id has just changed, and has to be verified first")
 	case id == "" && args.ProviderID != "":
 		id, p.applied = args.ProviderID, time.Now()
-		if err := a.set(ctx, "nodegate-provider-id", writable{ProviderID: id}); err != nil {
+		if err := p.set(ctx, "nodegate-provider-id", writable{ProviderID: id}); err != nil {
 			return err
 		}
 	}
@@ -65,8 +64,7 @@ func (p *Platform) Start(ctx context.Context, h register.Host, _ register.Kubele
 }
 
 func (p *Platform) leaveStandalone(ctx context.Context) error {
-	a := p.api()
-	live, err := a.read(ctx)
+	live, err := p.readSettings(ctx)
 	switch {
 	case err != nil:
 		return err
@@ -77,7 +75,7 @@ func (p *Platform) leaveStandalone(ctx context.Context) error {
 	case live.Kubernetes.standalone():
 		_ = p.marker(sawStandalone).Keep() // before the commit, in case the agent dies before Bottlerocket has applied it
 		p.applied = time.Now()
-		if err := a.set(ctx, "nodegate-standalone-mode", writable{Standalone: new(false)}); err != nil {
+		if err := p.set(ctx, "nodegate-standalone-mode", writable{Standalone: new(false)}); err != nil {
 			return err
 		}
 	}
@@ -98,7 +96,7 @@ func (p *Platform) awaitApplied(ctx context.Context, key string, applied func() 
 	}
 	if !applied() && time.Since(p.applied) > reapplyDelay {
 		p.applied = time.Now()
-		if err := p.api().apply(ctx, key); err != nil {
+		if err := p.apply(ctx, key); err != nil {
 			return err
 		}
 	}

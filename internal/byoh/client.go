@@ -126,7 +126,10 @@ func (c *Client) Withdraw(ctx context.Context) error {
 	for range tries {
 		host, err := c.Get(ctx)
 		switch {
+		case apierrors.IsConflict(err):
+			continue
 		case err != nil:
+			return err
 		case host.Report() != (Report{}):
 			err = c.SetReport(ctx, host, Report{})
 		case host.Metadata.Annotations[wakeAnnotation] != "":

@@ -94,7 +94,8 @@ func (m *Monitor) watch(ctx context.Context, target Target, moved worker.Signal)
 	}()
 	client, err := Connect(ctx, target, m.dial)
 	report := func(host *Host, err error) {
-		if failure = err; host == nil && err == nil {
+		failure = err
+		if host == nil && err == nil {
 			failure = errMissing
 		}
 		s := State{Host: host, Client: client, Check: check.Pass(check.ClusterAPI, "ByoHost %s/%s is watched", client.namespace, client.Name)}
@@ -117,7 +118,8 @@ func (m *Monitor) watch(ctx context.Context, target Target, moved worker.Signal)
 // State is the zero value until the watch has had an answer or failed.
 func (m *Monitor) State() State {
 	_, s := m.host.Latest()
-	if _, s.Claim = m.claim.Latest(); s.Cancelled {
+	_, s.Claim = m.claim.Latest()
+	if s.Cancelled {
 		s.Check = check.Fail(check.JoinCancelled, "the Machine that claimed this host has been deleted, so its join is ended")
 	}
 	return s

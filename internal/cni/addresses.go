@@ -36,6 +36,7 @@ func (v *Verifier) missingRange(file string, s pluginSettings) check.Check {
 		case fromNode && v.NoPodCIDR:
 			return check.Fail(check.CNIRangeMissing, "%s takes host-local's range from the Node, which has no pod CIDR", file)
 		case fromNode:
+			continue // Calico fills in the Node's pod CIDR
 		case err != nil:
 			return check.Fail(check.CNIRangeMissing, "%s gives host-local the range %q, which is not a CIDR", file, r.Subnet)
 		case !ip.Equal(subnet.IP):

@@ -112,13 +112,13 @@ func loaded(runtime Runtime, file string, list *libcni.NetworkConfigList) check.
 	}
 	want := describe(list)
 	for _, network := range runtime.Loaded {
-		switch {
-		case network.Name == "cni-loopback":
-		case network.Name == want.Name && slices.Equal(network.Plugins[:min(len(network.Plugins), len(want.Plugins))], want.Plugins):
-			return check.Check{}
-		default:
-			return check.Fail(check.CNINotLoaded, "%s still uses the network %q, and has not loaded %s", runtime.Name, network.Name, file)
+		if network.Name == "cni-loopback" {
+			continue
 		}
+		if network.Name == want.Name && slices.Equal(network.Plugins[:min(len(network.Plugins), len(want.Plugins))], want.Plugins) {
+			return check.Check{}
+		}
+		return check.Fail(check.CNINotLoaded, "%s still uses the network %q, and has not loaded %s", runtime.Name, network.Name, file)
 	}
 	return check.Check{}
 }

@@ -97,9 +97,11 @@ func (v *Verifier) Verify(ctx context.Context) Report {
 
 	v.unchecked, v.unknown = nil, nil
 	file, list, fault := v.pick(ctx, runtime, r)
-	switch r.CNI = fault; {
+	r.CNI = fault
+	switch {
 	case runtime.StatusHangs:
-		if r.CNI = (check.Check{}); list != nil {
+		r.CNI = check.Check{}
+		if list != nil {
 			r.CNI = v.blameStatus(ctx, runtime, file, list, r.BinDirs)
 		}
 		if !r.CNI.Applies() {

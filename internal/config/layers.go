@@ -75,7 +75,8 @@ func Merge(layers ...Layer) (Config, Sources, error) {
 			values[enabledKey] = "false" // a typo must not undo an opt-out
 		}
 		for key, value := range given {
-			if values[key], sources[key] = value, layer.Name; value == "" {
+			values[key], sources[key] = value, layer.Name
+			if value == "" {
 				delete(sources, key)
 			}
 		}
@@ -103,7 +104,8 @@ func Merge(layers ...Layer) (Config, Sources, error) {
 func IntendedMode(layers []Layer) (mode string) {
 	for _, layer := range layers {
 		for _, match := range mentionsMode().FindAllSubmatch(layer.Content, -1) {
-			if mode = ModeEnforce; strings.EqualFold(string(match[1]), "obs") {
+			mode = ModeEnforce
+			if strings.EqualFold(string(match[1]), "obs") {
 				mode = ModeObserve
 			}
 		}

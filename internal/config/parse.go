@@ -37,6 +37,7 @@ func onlyDocument(content []byte) (*yaml.Node, error) {
 		case err != nil:
 			return nil, fmt.Errorf("not valid YAML: %s%s", strings.TrimPrefix(err.Error(), "yaml: "), syntaxHint(content))
 		case isEmpty(document.Content[0]):
+			continue
 		case !isEmpty(found):
 			return nil, fmt.Errorf("line %d: a second YAML document begins; keep all settings in one", document.Line)
 		default:
@@ -124,7 +125,8 @@ func (p *parser) set(path string, set func(string) error, value *yaml.Node) {
 		p.fault(value, "%s has typographic quotes; use plain ones, or none", path)
 	case (isEmpty(value) || text == "") && path == "providerID.provider": // an ID cannot be added later
 		p.fault(value, "%s is blank, as an unset template variable leaves it; name a provider, or write none", path)
-	case text == "": // left blank: the earlier value stands
+	case text == "":
+		return // left blank: the earlier value stands
 	case isEmpty(value): // written as null
 		p.values[path] = ""
 	default:

@@ -100,7 +100,8 @@ func Gather(ctx context.Context, h Host) *Evidence {
 }
 
 func (e *Evidence) askState(ctx context.Context, s *service) {
-	if s.state.err = ErrOutOfSight; e.AskUnit != nil {
+	s.state.err = ErrOutOfSight
+	if e.AskUnit != nil {
 		s.state.set(e.AskUnit(ctx, s.name))
 	}
 }
@@ -134,7 +135,8 @@ func (e *Evidence) shouldRun() bool {
 const logLines = "--lines=4000"
 
 func (e *Evidence) readLog(ctx context.Context, s *service) {
-	if s.log.err = ErrOutOfSight; e.Journal == nil {
+	s.log.err = ErrOutOfSight
+	if e.Journal == nil {
 		return
 	}
 	entries, err := e.Journal.Entries(ctx, "--unit="+s.name, logLines)

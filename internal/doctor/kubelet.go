@@ -39,7 +39,8 @@ func askHealthz(ctx context.Context, url string) error {
 		return err
 	}
 	defer resp.Body.Close()
-	if body, _ := io.ReadAll(io.LimitReader(resp.Body, 4096)); resp.StatusCode == http.StatusInternalServerError {
+	body, _ := io.ReadAll(io.LimitReader(resp.Body, 4096))
+	if resp.StatusCode == http.StatusInternalServerError {
 		return fmt.Errorf("%w says: %s", errUnwell, body)
 	}
 	return nil
@@ -60,7 +61,8 @@ func (j *judge) judgeKubelet() {
 	} else if exit := j.kubeletExit(); exit.Applies() && old.Reason == check.KubeconfigUnreadable {
 		// Both name the same file. That reason stays, and kubelet's own words are the better guide.
 		both := check.Fail(old.Reason, "%s; %s", old.Message, exit.Message)
-		if both.Remedy = old.Remedy; exit.Remedy != anyExit {
+		both.Remedy = old.Remedy
+		if exit.Remedy != anyExit {
 			both.Remedy = exit.Remedy
 		}
 		j.put(both)

@@ -50,11 +50,10 @@ func (p *Prober) explain(ctx context.Context, err error, peer netip.Addr) check.
 	}
 	if finding.Reason == check.Timeout || finding.Reason == check.ConnectionRefused {
 		switch path, known := p.network.Path(peer); {
-		case !known:
-		case path.Local && p.target.Joining && !peer.IsLoopback():
+		case known && path.Local && p.target.Joining && !peer.IsLoopback():
 			return check.Fail(check.VIPOnThisHost, "%s is on this host's own interface, where nothing serves it: ip addr del %s dev %s",
 				peer, path.Prefix, path.Link).Advise("Remove the leftover address: `ip addr del %s dev %s`.", path.Prefix, path.Link)
-		case path.Down:
+		case known && path.Down:
 			return check.Fail(check.NoRoute, "%s, which leads to %s, has no carrier", path.Link, peer)
 		}
 	}

@@ -68,7 +68,8 @@ func (t *timeouts) run(ctx context.Context) Sample {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	timedOut := limited.Err() != nil
-	switch t.failing = timedOut && !t.lastPassBegan.After(began); {
+	t.failing = timedOut && !t.lastPassBegan.After(began)
+	switch {
 	case s.Result.OK && !timedOut:
 		t.notePass(began)
 	case !s.Result.OK:

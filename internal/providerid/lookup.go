@@ -41,7 +41,8 @@ func (l *lookup) repeat(ctx context.Context, target Target, dial kube.DialFunc) 
 	defer cancel()
 	client := l.client
 	found, err := client.Get(ctx)
-	if l.unanswered++; err != nil { // a connection that hangs is not used twice
+	l.unanswered++
+	if err != nil { // a connection that hangs is not used twice
 		l.disconnect()
 		l.client = nil
 	}

@@ -108,11 +108,12 @@ func isLoopback(servers string) bool {
 func FlagValue(args []string, name string) (value string) {
 	for i, arg := range args {
 		flag, inline, hasInline := strings.Cut(arg, "=")
-		switch {
-		case strings.ReplaceAll(flag, "_", "-") != "--"+name:
-		case hasInline:
+		if strings.ReplaceAll(flag, "_", "-") != "--"+name {
+			continue
+		}
+		if hasInline {
 			value = inline
-		case i+1 < len(args):
+		} else if i+1 < len(args) {
 			value = args[i+1]
 		}
 	}

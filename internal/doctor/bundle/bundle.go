@@ -126,7 +126,8 @@ func gather(ctx context.Context, sources []source) (files []file, problems []str
 				r = <-results[i]
 			}
 		}
-		if files = append(files, r.files...); r.err != nil {
+		files = append(files, r.files...)
+		if r.err != nil {
 			problems = append(problems, s.name+": "+strings.ReplaceAll(r.err.Error(), "\n", "; "))
 		}
 	}

@@ -26,7 +26,8 @@ func (m *metadata) ownID(ctx context.Context, s provider.Settings, given string)
 		ctx, cancel := context.WithTimeout(ctx, metadataLimit)
 		defer cancel()
 		id, err := s.Resolve(ctx, provider.Host{})
-		if m.own, m.asked = (providerid.OwnID{ID: id}), time.Now(); err != nil {
+		m.own, m.asked = providerid.OwnID{ID: id}, time.Now()
+		if err != nil {
 			m.own.Unread = err.Error()
 		}
 	}

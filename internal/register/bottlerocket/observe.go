@@ -88,12 +88,13 @@ func (p *Platform) observeSettings(ctx context.Context, h *register.Host, s sett
 }
 
 func (p *Platform) observeRuntime(h *register.Host) {
-	switch {
-	case p.Mode == BootstrapContainer: // containerd starts only when this container has exited
-	case p.Host == "":
+	if p.Mode == BootstrapContainer {
+		return // containerd starts only when this container has exited
+	}
+	if p.Host == "" {
 		h.NoRuntime = check.Warn(check.RuntimeNotVisible,
 			"a plain host container cannot see the runtime, CNI or kubelet's files, so only the endpoint and the providerID are checked")
-	default:
+	} else {
 		h.Runtime, h.Watch = runtimeSocket, []string{certificateFile, kubeletUnit, kubeconfigFile, leftWarmPool, apiSocket}
 	}
 }

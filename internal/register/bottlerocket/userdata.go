@@ -61,11 +61,10 @@ func (u UserData) TOML(c config.Config, text []byte) (string, error) {
 	}
 
 	var kubernetes string
-	switch {
-	case u.Bootstrap || c.Observes(): // in observe mode, not even a failed pull may hold a node
-	case u.Karpenter:
+	standalone := !u.Bootstrap && !c.Observes() // in observe mode, not even a failed pull may hold a node
+	if standalone && u.Karpenter {
 		container = standaloneCommand + container
-	default:
+	} else if standalone {
 		kubernetes = "standalone-mode = true\n"
 	}
 	// Only the AWS variants work this address out, and pods have no DNS without it.

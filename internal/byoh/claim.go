@@ -21,9 +21,10 @@ type Claim struct {
 	// ReleasedAt is when the host was last known to be released by its Machine.
 	ReleasedAt time.Time
 	// Cancelled says that a join is under way for a Machine that is gone. The host agent notices only when kubeadm has
-	// returned, and not at all after a reboot. Kubeadm is the process ID of that join's, if it had one.
+	// returned, and not at all after a reboot.
 	Cancelled bool
-	Kubeadm   int
+	// Kubeadm is the process ID of the cancelled join's kubeadm, or 0 if none was running.
+	Kubeadm int
 }
 
 // claimKey is all that following a claim depends on.

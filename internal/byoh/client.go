@@ -26,7 +26,7 @@ var errMissing = errors.New("there is none for this machine")
 type Client struct {
 	Target
 	*kube.Client
-	// namespace is the one that has been found.
+	// namespace is where the ByoHost was found.
 	namespace string
 }
 

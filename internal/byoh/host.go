@@ -95,7 +95,7 @@ func (h *Host) Ref() kube.Reference {
 	return kube.Reference{APIVersion: apiVersion, Kind: "ByoHost", Namespace: h.Metadata.Namespace, Name: h.Metadata.Name, UID: h.Metadata.UID}
 }
 
-// mac is that of the interface with the default route, as the host agent has reported it; empty if it has not.
+// mac is the address of the interface with the default route, as the host agent has reported it; empty if it has not.
 func (h *Host) mac() string {
 	for _, network := range h.Status.Network {
 		if network.IsDefault {
@@ -105,7 +105,7 @@ func (h *Host) mac() string {
 	return ""
 }
 
-// own picks this machine's ByoHost from those of its name. Another site's host may have that name in another namespace.
+// own picks this machine's ByoHost from the ByoHosts of that name. Another site's host may have that name in another namespace.
 // A host agent that has been moved to another namespace leaves its older ByoHost behind.
 func own(named []*Host, macs []string) *Host {
 	matching := slices.DeleteFunc(slices.Clone(named), func(h *Host) bool { return h.mac() == "" || !slices.Contains(macs, h.mac()) })

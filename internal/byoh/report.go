@@ -53,7 +53,7 @@ func (r Report) Text() string {
 	return text
 }
 
-// Routine reports whether the report is one that every calm join goes through.
+// Routine reports whether even a join with no faults makes this report.
 func (r Report) Routine() bool {
 	return r.Ready || r.Reason.Pending() || (r.Phase == gate.HoldingScheduling && r.Reason == check.CNIConfigMissing)
 }

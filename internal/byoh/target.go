@@ -18,7 +18,7 @@ type HostAgent struct {
 	Kubeadm Kubeadm
 }
 
-// Kubeadm is the one that the bootstrap data runs. One that an operator has started is left alone.
+// Kubeadm is the kubeadm process that the bootstrap data runs. A kubeadm that an operator has started is left alone.
 type Kubeadm interface {
 	// PID is 0 if it is not running.
 	PID() int
@@ -43,7 +43,8 @@ func (a *HostAgent) Kubeconfigs(c config.ClusterAPI) []string {
 	return []string{"/root/.byoh/config", "/.byoh/config"}
 }
 
-// Target is zero where Cluster API is turned off, or BYOH is not in use. The check says why else it is.
+// Target is zero where Cluster API is turned off or BYOH is not in use. It is also zero, with a warning,
+// if the kubeconfig cannot be used.
 func (a *HostAgent) Target(root hostfs.Root, c config.ClusterAPI) (Target, check.Check) {
 	files := slices.DeleteFunc(a.Kubeconfigs(c), func(file string) bool { return file != c.Kubeconfig && !root.Exists(file) })
 	if len(files) == 0 {

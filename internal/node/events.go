@@ -61,7 +61,7 @@ func (w *EventWriter) isDue(item telemetry.Item, now clock.Instant) bool {
 		time.Now().After(w.refused[item.Key()].notBefore)
 }
 
-// post returns an error only if the apiserver cannot take any Event. Later Events do not wait for one that it refuses.
+// post returns an error only if the apiserver cannot take any Event. Later Events do not wait for a refused Event.
 func (w *EventWriter) post(ctx context.Context, n State, item telemetry.Item) error {
 	if item.Kind != telemetry.KindHold {
 		clock.Sleep(ctx, clock.Jitter(2*time.Second)) // a whole fleet reports the same outage

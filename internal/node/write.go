@@ -63,7 +63,7 @@ type statusPatch[C any] struct {
 	} `json:"status"`
 }
 
-// Write applies conditions, provided that the Node is still the one that they were decided on.
+// Write applies conditions, provided that the Node has not changed since they were decided.
 // If they add NetworkUnavailable, only that is written, and the rest has to be asked for again.
 func (c *Client) Write(ctx context.Context, seen *kube.Node, conditions []kube.NodeCondition) error {
 	hold := slices.IndexFunc(conditions, func(c kube.NodeCondition) bool { return c.Reason == HoldReason })

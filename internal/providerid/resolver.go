@@ -59,7 +59,7 @@ type Resolution struct {
 	Recorded bool
 	// copiedID is an ID that this disk holds for another machine.
 	copiedID string
-	// standingID is the one that this host's Node was found to have, if the host has not been reset since.
+	// standingID is the ID last seen on this host's Node. It is empty if the host has been reset since.
 	standingID string
 }
 
@@ -81,7 +81,7 @@ func (r Resolver) noID() check.Check {
 	return check.Pass(check.ProviderID, "none is to be set")
 }
 
-// Resolve finds the ID for a join: the one on record for it, else the operator's, else the provider's.
+// Resolve finds the ID for a join: the ID recorded for that join, else the operator's, else the provider's.
 func (r Resolver) Resolve(ctx context.Context, store record.Store) Resolution {
 	if (!r.wantsID() || r.CannotSetID) && r.GivenID == "" {
 		return Resolution{Check: r.noID()}

@@ -36,7 +36,8 @@ func (h *History) RecordActions(s Status, changes Changes, now clock.Instant) {
 	for _, ended := range changes.Observed {
 		h.NoteObserved(ended.Kind, ended.Hold)
 	}
-	// The next Node, perhaps in another cluster, gets no Event about this one. Nor does a later switch to enforce post any.
+	// Drop the waiting Events. They would otherwise be posted on the host's next Node, perhaps in another cluster,
+	// or after a switch to enforce mode.
 	if s.Situation == gate.Unconfigured || s.Observes() {
 		for i := range *h {
 			(*h)[i].Unposted = false

@@ -16,7 +16,7 @@ import (
 
 const maxHistory = 200
 
-// The kinds of entry about a hold, and about one that observe mode did not make. Every other kind is a check's name.
+// The kinds of entry about a hold, and about a hold that observe mode did not make. Every other kind is a check's name.
 const (
 	KindHold     = "hold"
 	KindObserved = "observed"

@@ -21,7 +21,7 @@ const (
 // call is the call of apiclient that lets kubelet register. It holds a token, and must never be logged.
 type call struct{ apiServer, certificate, token string }
 
-// IsJoinCall reports whether apiclient's arguments are those of that call, on a machine that joins a cluster.
+// IsJoinCall reports whether args are kubeadm-bootstrap's apiclient call that joins this machine to a cluster.
 func (c Container) IsJoinCall(args []string) bool {
 	_, releases := parseCall(args)
 	return releases && c.Mode == EKSAnywhere && c.Own.Exists(joinConfig)

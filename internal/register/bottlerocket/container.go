@@ -59,7 +59,7 @@ func Detect(root hostfs.Root) (Container, bool) {
 	return Container{}, false
 }
 
-// socketIsDead reports whether the API has restarted. The socket is mounted as a single file, so the container keeps the old one.
+// socketIsDead reports whether the API has restarted. The socket is mounted as a single file, so the container keeps the old socket.
 func (c Container) socketIsDead() bool {
 	info, err := os.Stat(c.Socket)
 	return err == nil && info.Sys().(*syscall.Stat_t).Nlink == 0

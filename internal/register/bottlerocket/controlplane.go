@@ -14,7 +14,7 @@ var (
 	signsOfStackedEtcd = []string{"/etc/kubernetes/static-pods/etcd", "/var/lib/kubeadm/pki/etcd/peer.crt"}
 )
 
-// observeControlPlane finds out whether this host is one, and which etcd its apiserver uses.
+// observeControlPlane finds out whether this host is a control plane, and which etcd its apiserver uses.
 func (p *Platform) observeControlPlane(h *register.Host, s settings) {
 	manifest := -1
 	if p.Host != "" {

@@ -83,7 +83,7 @@ func (p *Platform) leaveStandalone(ctx context.Context) error {
 }
 
 // awaitApplied waits for a committed key to take effect. An apply is asynchronous and reports no failure,
-// so one that has not shown is asked for again. A plain container cannot look, and can only allow it the time.
+// so it is repeated if its effect does not show. A plain container cannot see the effect, and can only wait.
 func (p *Platform) awaitApplied(ctx context.Context, key string, applied func() bool) error {
 	if p.applied.IsZero() {
 		p.applied = time.Now() // an earlier run's apply may still be under way

@@ -26,7 +26,7 @@ var errMissing = errors.New("there is none for this machine")
 type Client struct {
 	Target
 	*kube.Client
-	// namespace is the one that has been found.
+	// namespace is where the ByoHost was found.
 	namespace string
 }
 
@@ -126,7 +126,10 @@ func (c *Client) Withdraw(ctx context.Context) error {
 	for range tries {
 		host, err := c.Get(ctx)
 		switch {
+		case apierrors.IsConflict(err):
+			continue
 		case err != nil:
+			return err
 		case host.Report() != (Report{}):
 			err = c.SetReport(ctx, host, Report{})
 		case host.Metadata.Annotations[wakeAnnotation] != "":

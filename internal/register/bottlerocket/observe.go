@@ -50,7 +50,7 @@ func (p *Platform) Observe(ctx context.Context, c config.Config) register.Host {
 	if p.Mode == BootstrapContainer && p.settings == nil && p.joinedWhateverTheSettings() {
 		return h // a reboot waits for nothing, not even the settings API
 	}
-	s, err := p.api().read(ctx)
+	s, err := p.readSettings(ctx)
 	if err == nil {
 		p.settings = &s
 	} else if p.Host == "" && p.socketIsDead() {
@@ -89,12 +89,13 @@ func (p *Platform) observeSettings(ctx context.Context, h *register.Host, s sett
 }
 
 func (p *Platform) observeRuntime(h *register.Host) {
-	switch {
-	case p.Mode == BootstrapContainer: // containerd starts only when this container has exited
-	case p.Host == "":
+	if p.Mode == BootstrapContainer {
+		return // containerd starts only when this container has exited
+	}
+	if p.Host == "" {
 		h.NoRuntime = check.Warn(check.RuntimeNotVisible,
 			"a plain host container cannot see the runtime, CNI or kubelet's files, so only the endpoint and the providerID are checked")
-	default:
+	} else {
 		h.Runtime, h.Watch = runtimeSocket, []string{certificateFile, kubeletUnit, kubeconfigFile, leftWarmPool, apiSocket}
 	}
 }
@@ -107,5 +108,3 @@ func (p *Platform) Describe() register.Details {
 	}
 	return d
 }
-
-func (p *Platform) api() api { return api{p.Container} }

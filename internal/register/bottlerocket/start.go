@@ -28,8 +28,7 @@ func (p *Platform) Prepare(ctx context.Context, h register.Host, args register.K
 		return nil
 	}
 	p.AwaitAPI(ctx, restartWait)
-	a := p.api()
-	live, err := a.read(ctx)
+	live, err := p.readSettings(ctx)
 	if err != nil {
 		return err
 	}
@@ -40,7 +39,7 @@ func (p *Platform) Prepare(ctx context.Context, h register.Host, args register.K
 		return errors.New("provider-id has just changed, and has to be verified first")
 	case id == "" && args.ProviderID != "":
 		id, p.applied = args.ProviderID, time.Now()
-		if err := a.set(ctx, "nodegate-provider-id", writable{ProviderID: id}); err != nil {
+		if err := p.set(ctx, "nodegate-provider-id", writable{ProviderID: id}); err != nil {
 			return err
 		}
 	}
@@ -65,8 +64,7 @@ func (p *Platform) Start(ctx context.Context, h register.Host, _ register.Kubele
 }
 
 func (p *Platform) leaveStandalone(ctx context.Context) error {
-	a := p.api()
-	live, err := a.read(ctx)
+	live, err := p.readSettings(ctx)
 	switch {
 	case err != nil:
 		return err
@@ -77,7 +75,7 @@ func (p *Platform) leaveStandalone(ctx context.Context) error {
 	case live.Kubernetes.standalone():
 		_ = p.marker(sawStandalone).Keep() // before the commit, in case the agent dies before Bottlerocket has applied it
 		p.applied = time.Now()
-		if err := a.set(ctx, "nodegate-standalone-mode", writable{Standalone: new(false)}); err != nil {
+		if err := p.set(ctx, "nodegate-standalone-mode", writable{Standalone: new(false)}); err != nil {
 			return err
 		}
 	}
@@ -85,7 +83,7 @@ func (p *Platform) leaveStandalone(ctx context.Context) error {
 }
 
 // awaitApplied waits for a committed key to take effect. An apply is asynchronous and reports no failure,
-// so one that has not shown is asked for again. A plain container cannot look, and can only allow it the time.
+// so it is repeated if its effect does not show. A plain container cannot see the effect, and can only wait.
 func (p *Platform) awaitApplied(ctx context.Context, key string, applied func() bool) error {
 	if p.applied.IsZero() {
 		p.applied = time.Now() // an earlier run's apply may still be under way
@@ -98,7 +96,7 @@ func (p *Platform) awaitApplied(ctx context.Context, key string, applied func() 
 	}
 	if !applied() && time.Since(p.applied) > reapplyDelay {
 		p.applied = time.Now()
-		if err := p.api().apply(ctx, key); err != nil {
+		if err := p.apply(ctx, key); err != nil {
 			return err
 		}
 	}

@@ -8,7 +8,13 @@ rm -f $units/nodegate-latch.service $units/nodegate-standby.service $units/kubel
 # An operator's mask or copy of the drop-in has to bear its name.
 theirs=/etc/systemd/system/kubelet.service.d
 [ ! -e $theirs/90-nodegate.conf ] || mv -n $theirs/90-nodegate.conf $theirs/zzzz-nodegate.conf
+last_step=$(systemctl show -p ExecStartPre --value kubelet.service | tail -n 1)
 systemctl daemon-reload
+# systemd would skip the steps after a hold whose own command has changed. kubelet is not running yet, and the hold carries on.
+case $last_step in
+*"nodegate wait"*) ;;
+*) [ ! -e /run/nodegate/waiter.json ] || systemctl try-restart --no-block kubelet.service ;;
+esac
 for unit in $old; do
   if [ "$(systemctl show -p ActiveState --value "$unit")" != inactive ]; then
     # The guard takes the hold over. A plain stop would make the latch's old unit remove the latch.

@@ -14,8 +14,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Kubelet has this name on every platform. Daemon and Guard are the package's units.
-const Kubelet, Daemon, Guard = "kubelet.service", "nodegate.service", "nodegate-guard.service"
+// The units of kubelet, on every platform, and of the package.
+const (
+	Kubelet = "kubelet.service"
+	Daemon  = "nodegate.service"
+	Guard   = "nodegate-guard.service"
+)
 
 const queryTimeout = 5 * time.Second
 

@@ -41,7 +41,7 @@ var (
 )
 
 // unitCommands are run only by the units and the package scripts, so they may change with any release.
-var unitCommands = []string{"run", "wait", "standby", "migrate"}
+var unitCommands = []string{"run", "wait", "guard", "migrate"}
 
 func (b binary) commands(t *testing.T) (lines []string) {
 	help, _ := b.run(t, "", "--help")

@@ -27,6 +27,8 @@ func TestUpgrade(t *testing.T) {
 		"up1-released":     first.upgradedAfterTheRelease,
 
 		"up2-registration": deb.upgradedDuringARegistrationHold,
+		"up2-later-step":   deb.upgradedAheadOfTheOperatorsStep,
+		"up2-opted-out":    deb.upgradedWithTheDropInMasked,
 		"up2-deadline":     deb.upgradedBeforeTheDeadline,
 		"up2-scheduling":   deb.upgradedWithTheConditionAsTheOnlyHold,
 		"up2-latched":      deb.upgradedWhileLatched,
@@ -312,4 +314,28 @@ func (r released) upgradedAfterTheRelease(t *testing.T, c *lab.Cluster, w *lab.H
 		again, _ := comesBackAs(t, c, w, start)
 		equal(t, "the returned Node's ID", again, id)
 	}
+}
+
+// upgradedAheadOfTheOperatorsStep has a step that the released drop-in runs only after the hold.
+func (r released) upgradedAheadOfTheOperatorsStep(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	lab.Layouts["later-step"].Apply(w)
+	r.install(w, longWindow)
+	join := c.StartJoin(w, lab.JoinOptions{})
+	c.StaysUnregistered(w.Name, 4*time.Second)
+	w.AwaitPhase("HoldingRegistration")
+	w.UpgradeAgent(r.format)
+	c.StaysUnregistered(w.Name, 2*time.Second)
+	w.Configure(tinyWindow)
+	join.Succeeds()
+	registeredWithID(t, c, w.Name)
+	equal(t, "the pod capacity, which the step sets", c.FirstEvent(w.Name).Object.Status.Capacity.Pods().Value(), 77)
+}
+
+func (r released) upgradedWithTheDropInMasked(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	r.install(w, longWindow)
+	w.Run("ln -s /dev/null " + dropIns + "90-nodegate.conf; systemctl daemon-reload")
+	w.UpgradeAgent(r.format)
+	c.Join(w)
+	worksAlone(t)
+	w.AwaitReason("GateNotInstalled")
 }

@@ -328,7 +328,8 @@ func (r released) upgradedAheadOfTheOperatorsStep(t *testing.T, c *lab.Cluster, 
 	w.Configure(tinyWindow)
 	join.Succeeds()
 	registeredWithID(t, c, w.Name)
-	equal(t, "the pod capacity, which the step sets", c.FirstEvent(w.Name).Object.Status.Capacity.Pods().Value(), 77)
+	capacity := c.FirstEvent(w.Name).Object.Status.Capacity
+	equal(t, "the pod capacity, which the step sets", capacity.Pods().Value(), 77)
 }
 
 func (r released) upgradedWithTheDropInMasked(t *testing.T, c *lab.Cluster, w *lab.Host) {

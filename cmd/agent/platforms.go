@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -51,8 +52,12 @@ func (w *wiring) useKubeadm(root *cobra.Command) {
 		}
 		return err
 	}
-	// migrate is for a joined host whose earlier version gave kubelet its ID anew at each start.
 	migrate := func(ctx context.Context, o agent.Options) error {
+		// kubelet's unit starts a killed waiter again, and so the new version carries the hold on.
+		if waiter, running := o.Store().WaiterFile().Read(o.Clock()); running {
+			return syscall.Kill(waiter.PID, syscall.SIGKILL)
+		}
+		// An earlier version may have given kubelet its ID anew at each start.
 		if h := preStart.Observe(ctx, config.Default()); h.Situation == gate.Joined {
 			return preStart.HandOver(agent.RecordedArgs(o, h))
 		}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"nodegate/internal/check"
+	"nodegate/internal/clock"
 	"nodegate/internal/gate"
 	"nodegate/internal/telemetry"
 )
@@ -84,6 +85,23 @@ func TestRacingWritersChangeStays(t *testing.T) {
 		sleep(5 * time.Minute)
 		if phase := w.status().Phase; phase != gate.Released {
 			t.Fatal(phase)
+		}
+	})
+}
+
+func TestReleaseAfterARebootLeavesNoHoldBehind(t *testing.T) {
+	inBubble(t, byohID+"\nhold: {afterReboot: true}", func(t *testing.T, w *world) {
+		w.leaveConfig()
+		releasedNode(w)
+		before := w.Clock
+		w.Clock = func() clock.Instant {
+			now := before()
+			now.Boot = "next"
+			return now
+		}
+		w.release()
+		if w.networkUnavailable() == held || w.Store().Load().Holding() {
+			t.Fatalf("%+v", w.Store().Load())
 		}
 	})
 }

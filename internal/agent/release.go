@@ -55,7 +55,13 @@ func Release(ctx context.Context, o Options, outcome gate.Outcome) (string, erro
 		s = awaitDaemon(ctx, o, asked, patience, over)
 	}
 	if !over(s) && ctx.Err() == nil {
-		s = runWithoutDaemon(ctx, o, store, func(pass Pass) bool { return over(pass.Status) }).Status
+		s = runWithoutDaemon(ctx, o, store, func(pass Pass) bool {
+			// If this is the first process since a reboot, hold.afterReboot has only now begun a hold.
+			if hold := pass.decision.State.Scheduling; !held && hold.Active && pass.host.Situation == gate.Joined {
+				kind, held, unstored = store.Request(outcome, o.Clock())
+			}
+			return over(pass.Status)
+		}).Status
 	}
 
 	switch {

@@ -104,6 +104,7 @@ func TestWhenKubeadmIsEnded(t *testing.T) {
 }
 
 func TestSchedulingHoldStaysOrEndsWithAnOutcome(t *testing.T) {
+	outOfSight := check.NewSet(check.Warn(check.RuntimeNotVisible, ""))
 	for name, c := range map[string]struct {
 		change func(*Input)
 		want   Outcome
@@ -111,7 +112,8 @@ func TestSchedulingHoldStaysOrEndsWithAnOutcome(t *testing.T) {
 		"the CNI check is absent":        {func(in *Input) { in.Checks, in.CNIConfig = nil, false }, ""},
 		"kubelet's disk is mounted late": {func(in *Input) { in.Now.Boot, in.Situation = "next", Incomplete }, ""},
 		"and so it looks like a join":    {func(in *Input) { in.Now.Boot, in.Situation, in.Join = "next", WorkerJoin, "j" }, ""},
-		"the runtime is out of sight":    {func(in *Input) { in.Checks = check.NewSet(check.Warn(check.RuntimeNotVisible, "")) }, "Skipped"},
+		"the runtime is out of sight":    {func(in *Input) { in.Checks = outOfSight }, ""},
+		"and stays so":                   {func(in *Input) { in.Checks, in.Now = outOfSight, at(time.Hour) }, "Skipped"},
 		"the host is reset":              {func(in *Input) { in.Situation = Unconfigured }, "Abandoned"},
 	} {
 		in := Input{Now: at(time.Minute), Policy: policy, CNIConfig: true, Latch: Latched, Host: Host{Situation: Joined, CanPatchNode: true}}

@@ -50,10 +50,16 @@ func (d *Decision) wantCondition(in Input) bool {
 	switch {
 	case hold.Requested != "":
 		return end(hold.Requested)
-	case !in.CanPatchNode || in.Checks.Get(check.Runtime).Reason == check.RuntimeNotVisible:
+	case !in.CanPatchNode:
+		return end(Skipped)
+	case in.Checks.Get(check.Runtime).Reason == check.RuntimeNotVisible:
+		// A runtime that was visible when the hold began may be so again, as when a script is slow to start kubelet.
+		if begun := d.State.ConditionSet || in.Latch == Latched; begun && !d.runDeadline(hold, in) {
+			return node.Held
+		}
 		return end(Skipped)
 	case !in.Checks.Get(check.CNI).Applies(): // nothing is known for the moment, so nothing changes but the time
-		if !hold.Since.IsZero() && d.runDeadline(hold, in) && !in.Policy.FailOnTimeout {
+		if (node.Held || !hold.Since.IsZero()) && d.runDeadline(hold, in) && !in.Policy.FailOnTimeout {
 			return end(Deadline)
 		}
 		return node.Held

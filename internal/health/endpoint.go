@@ -93,9 +93,10 @@ func (p *Prober) Probe(ctx context.Context) Sample {
 		// The run is over anyway, and a late reset of this connection would only end the next one too.
 		p.drop(kept)
 		path, _ := p.network.Path(peer)
+		direct := p.target.Endpoint.Proxy == "" // a proxy's address says nothing of where the endpoint is
 		return Sample{
 			Result: p.explain(limited, err, peer), OnKept: onKept,
-			Connected: connected, Loopback: peer.IsLoopback(), Local: path.Local,
+			Connected: connected, Loopback: direct && peer.IsLoopback(), Local: direct && path.Local,
 		}
 	}
 	route, change := p.paths.observe(peer)

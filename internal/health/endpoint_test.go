@@ -125,6 +125,18 @@ func TestEachFailureHasItsReason(t *testing.T) {
 	}
 }
 
+func TestProxyOnThisHostIsNoLocalEndpoint(t *testing.T) {
+	server, e := serve(t, time.Now().Add(-time.Hour), ready)
+	server.Close()
+	if s := prober(t, e).Probe(t.Context()); !s.Loopback {
+		t.Errorf("direct: %+v", s)
+	}
+	e.Proxy, e.URL = "http://"+e.Address(), "https://api.invalid:6443"
+	if s := prober(t, e).Probe(t.Context()); s.Loopback || s.Local {
+		t.Errorf("through a proxy: %+v", s)
+	}
+}
+
 func TestResetShowsOnlyOnTheKeptConnection(t *testing.T) {
 	var announce atomic.Bool
 	server, e := serve(t, time.Now().Add(-time.Hour), func(w http.ResponseWriter, r *http.Request) {

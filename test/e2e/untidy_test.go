@@ -32,6 +32,7 @@ func TestUntidyHosts(t *testing.T) {
 		"disabled":       holdEndsWithTheDaemonDisabled,
 		"masked":         holdEndsWithTheDaemonMaskedOverAReboot,
 		"guard-killed":   holdEndsDespite("kill -KILL $(systemctl show -P MainPID nodegate-guard)", false),
+		"guard-again":    holdOutlastsARestartOfTheGuard,
 		"state-wiped":    holdEndsDespite("rm /var/lib/nodegate/*", false),
 		"state-lost":     holdEndsDespite("rm /var/lib/nodegate/*", true),
 		"all-stopped":    holdEndsDespite("systemctl stop 'nodegate*' || true", false),

@@ -154,10 +154,10 @@ func (r released) upgradedDuringARegistrationHold(t *testing.T, c *lab.Cluster, 
 	r.upgrade(t, w)
 	c.StaysUnregistered(w.Name, 2*time.Second)
 	doctorExits(t, w, 3)
-	// The released `wait` is still running, and has to understand the new `release`.
 	contains(t, "release", w.Run("nodegate release"), "Released the registration hold")
 	join.Succeeds()
 	equal(t, "the Node's ID", registeredWithID(t, c, w.Name), id)
+	equal(t, "whether there is a latch", w.Has(lab.LatchPath), true)
 	w.InstallCNI()
 	w.AwaitPhase("Released")
 }
@@ -168,8 +168,6 @@ func (r released) upgradedBeforeTheDeadline(t *testing.T, c *lab.Cluster, w *lab
 	c.StaysUnregistered(w.Name, 4*time.Second)
 	w.AwaitPhase("HoldingRegistration")
 	r.upgrade(t, w)
-
-	w.Run("pkill -KILL -f '^/usr/bin/nodegate wait'") // today's `wait` takes the hold over
 	lab.Eventually(t, "the deadline releases kubelet", func() bool { return w.Status().Latest("RegistrationHoldDeadline").Seconds >= 30 })
 	join.Succeeds()
 	registeredWithID(t, c, w.Name)

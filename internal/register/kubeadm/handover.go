@@ -50,7 +50,7 @@ const (
 var spareVariables = []string{ownArgs, "KUBE_LOGTOSTDERR", "KUBELET_API_SERVER"}
 
 var (
-	errNoPlace = errors.New("kubelet's unit neither passes on $" + kubeadmArgs + " nor reads a " + kubeadmConfig + " in plain YAML")
+	errNoPlace = errors.New("kubelet's unit neither passes on $" + kubeadmArgs + " nor reads a " + kubeadmConfig + " that the agent can add to")
 
 	flagsStart = lazy.Regexp(`(?m)^` + kubeadmArgs + `="`)
 	anyIDFlag  = lazy.Regexp(`--provider-id=[^ "]+ ?`)
@@ -73,7 +73,8 @@ func (p *Platform) placeFor(k kubelet, id string) (place, string) {
 	spare := slices.IndexFunc(spareVariables, func(name string) bool { return k.env[name] == "" && k.canSet(name, idFile) })
 	// Ahead of a join there is no config yet, and kubeadm is going to write one in block style.
 	extensible := k.config == "" || (blockYAML().MatchString(k.config) && !notExtensible().MatchString(k.config))
-	inConfig := extensible && k.flag("config", "") == kubeadmConfig
+	mayBeReplaced := strings.Contains(pathFlag().ReplaceAllString(k.script, ""), kubeadmConfig)
+	inConfig := extensible && !mayBeReplaced && k.flag("config", "") == kubeadmConfig
 	switch {
 	case spare != 0 && id != "" && id == k.handedID && k.script != "" && strings.Contains(string(flags), idFlag(id)):
 		return inKubeadmFlags, "" // an earlier version has put the ID there, and kubelet has joined with it

@@ -118,7 +118,7 @@ func TestNeighboursFlagIsReplaced(t *testing.T) {
 }
 
 func TestWhatAScriptMentionsIsUnknownUntilKubeletRuns(t *testing.T) {
-	const script = "#!/bin/sh\nkubelet --container-runtime-endpoint=$(find-it) --cloud-provider=$C --hostname-override=$N $KUBELET_CONFIG_ARGS"
+	const script = "#!/bin/sh\nkubelet --container-runtime-endpoint=$(find-it) --cloud-provider=external --hostname-override=$N $KUBELET_CONFIG_ARGS"
 	p := joining(t, files{"/w": script}, func(u *Unit) { u.Command, u.MainPID = []string{"/w"}, 7 })
 	if h := p.Platform.Observe(t.Context(), config.Default()); h.Runtime != "" || !h.NoRuntime.Warning || !h.ExternalCloud {
 		t.Errorf("%+v", h)
@@ -143,12 +143,16 @@ func TestWhatAScriptHidesIsReportedAheadOfTheJoin(t *testing.T) {
 	byoh := config.Default()
 	byoh.ProviderID.Name = "byoh"
 	for script, want := range map[string]string{
-		"kubelet $KUBELET_CONFIG_ARGS":                               "",
-		"kubelet --config=/etc/own.yaml $KUBELET_KUBEADM_ARGS":       "$NODEGATE_KUBELET_ARGS",
-		"kubelet --config=/etc/own.yaml $NODEGATE_KUBELET_ARGS":      "",
-		"HTTPS_PROXY=http://proxy:3128 kubelet $KUBELET_CONFIG_ARGS": "Environment=",
+		"kubelet $KUBELET_CONFIG_ARGS":                                "",
+		"kubelet --config=/etc/own.yaml $KUBELET_KUBEADM_ARGS":        "$NODEGATE_KUBELET_ARGS",
+		"kubelet --config=/etc/own.yaml $NODEGATE_KUBELET_ARGS":       "",
+		`kubelet $KUBELET_CONFIG_ARGS --config="$OWN"`:                "$NODEGATE_KUBELET_ARGS",
+		"cp /own " + kubeadmConfig + "; kubelet $KUBELET_CONFIG_ARGS": "$NODEGATE_KUBELET_ARGS",
+		"kubelet $KUBELET_CONFIG_ARGS --cloud-provider=$C":            "KUBELET_EXTRA_ARGS",
+		"PATH=/opt/bin:/bin; kubelet $KUBELET_CONFIG_ARGS":            "",
+		"HTTPS_PROXY=http://proxy:3128 kubelet $KUBELET_CONFIG_ARGS":  "Environment=",
 	} {
-		p := platform(t, files{"/w": "#!/bin/sh\n" + script})
+		p := platform(t, files{"/w": "#!/bin/sh\n" + script, "/opt/bin/unrelated": "hostnamectl"})
 		unit := p.Systemd.(fakeSystemd).unit
 		unit.Command = []string{"/w"}
 		p.Systemd = fakeSystemd{unit: unit}
@@ -297,5 +301,13 @@ func TestHandedIDStaysWhenAScriptAppears(t *testing.T) {
 	p.Systemd = fakeSystemd{unit: unit}
 	if start(t, p, register.KubeletArgs{ProviderID: "a://b"}); read(p, flagsFile) != flags || read(p, kubeadmConfig) != stockConfig {
 		t.Fatal(read(p, flagsFile), read(p, kubeadmConfig))
+	}
+}
+
+func TestOtherProgramsFlagsInAScriptAreNotKubelets(t *testing.T) {
+	const script = "#!/bin/sh\nkubectl --kubeconfig=/etc/kubernetes/admin.conf get ns\nlogger no --cloud-provider\nkubelet $KUBELET_KUBECONFIG_ARGS"
+	h := observe(t, joining(t, files{"/w": script}, execStart("/w")))
+	if h.ExternalCloud || slices.Contains(h.Watch, adminKubeconfig) { // under a cloud controller, a joined kubelet would lose its ID
+		t.Fatalf("%+v", h)
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"nodegate/internal/gate"
 	"nodegate/internal/hostfs"
 	"nodegate/internal/kube"
+	"nodegate/internal/providerid/provider"
 	"nodegate/internal/register"
 )
 
@@ -72,8 +73,7 @@ func (p *Platform) observe(k kubelet, c config.Config) register.Host {
 		Watch: []string{kubeconfig, bootstrap, certificate, manifest, flagsFile, oneStartFile},
 	}
 	h.NodeName, h.GivenID, h.CanPatchNode = k.name, s.ProviderID, true
-	// In doubt there is a cloud controller, because such a controller cannot replace an ID that the agent has set.
-	h.ExternalCloud = k.flag("cloud-provider", "") == "external" || k.mayChange(mentionsCloud)
+	h.ExternalCloud = k.flag("cloud-provider", "") == "external" || k.mayChange(namesCloud)
 	if k.mayChange(mentionsRuntime) {
 		h.Runtime = ""
 	}
@@ -112,7 +112,7 @@ func (p *Platform) observe(k kubelet, c config.Config) register.Host {
 	}
 	h.HasNetworkPod = h.Situation.Joining() && register.HasNetworkPod(p.Root, s.StaticPodPath)
 	h.Kubelet = check.NewSet(p.checkCertificate(h, certificate, kubeconfig), k.check(h, errors.Join(err, settingsErr)))[0]
-	if why := p.whyNoID(k); why != "" && h.Resolver(p.Root, c.ProviderID).NeedsID() {
+	if why := p.whyNoID(k, c.ProviderID.Name); why != "" && h.Resolver(p.Root, c.ProviderID).NeedsID() {
 		h.Kubelet = check.NewSet(h.Kubelet, check.Warn(check.KubeletUnitUnsupported, "the agent gives no providerID to a new Node here: %s", why))[0]
 		h.CannotSetID = true
 	}
@@ -157,7 +157,7 @@ func (p *Platform) observeJoined(h *register.Host, own kube.Endpoint, rotatedFil
 }
 
 // whyNoID is empty if the agent can give a new Node its ID.
-func (p *Platform) whyNoID(k kubelet) string {
+func (p *Platform) whyNoID(k kubelet, providerName string) string {
 	switch where, _ := p.placeFor(k, ""); {
 	case k.mentions(mentionsID):
 		return "the script that starts kubelet mentions a providerID"
@@ -165,6 +165,8 @@ func (p *Platform) whyNoID(k kubelet) string {
 		return "kubelet is given an empty --provider-id, which would override it"
 	case k.mentions(mentionsName):
 		return "the script that starts kubelet may change the Node's name"
+	case k.mentions(mentionsCloud) && providerName == provider.BYOH: // a cloud controller could not replace that ID
+		return "the script that starts kubelet mentions --cloud-provider"
 	case where == nowhere && !k.ungated:
 		return errNoPlace.Error()
 	}

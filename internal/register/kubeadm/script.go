@@ -19,14 +19,16 @@ var (
 	mentionsID      = lazy.Regexp(`(?i)provider[-_]?id`)
 	mentionsRuntime = lazy.Regexp(`container[-_]runtime[-_]endpoint`)
 	mentionsCloud   = lazy.Regexp(`-cloud[-_]provider`)
+	namesCloud      = lazy.Regexp(`-cloud[-_]provider[= ]["']?external`)
 	mentionsProxy   = lazy.Regexp(`(?i)(https|no)_proxy`)
 	mentionsName    = lazy.Regexp(`hostname[-_]override|hostnamectl|kernel[./]hostname|\bhostname +(-[Fb]|--file|[^-\s|)>;&\x60])`)
 
-	// pathFlag finds the flags that say where kubelet's files are, if they are written out.
-	pathFlag = lazy.Regexp(`--(config|config-dir|kubeconfig|bootstrap-kubeconfig|cert-dir|root-dir)[= ]["']?(/[\w./-]+)`)
+	// pathFlag finds the flags that say where kubelet's files are. A path may be a variable, which then matches no file.
+	// --kubeconfig is left out: kubeadm's path is fixed, and in a script that flag is more often kubectl's.
+	pathFlag = lazy.Regexp(`--(config|config-dir|cert-dir|root-dir)[= ]["']?([/$][\w./-]*)`)
 	hostPath = lazy.Regexp(`(/[\w.@+*-]+)+`)
-	// ignoredLine is a comment, or the agent's own line in a copy of kubeadm's config.
-	ignoredLine = lazy.Regexp(`(?m)^\s*#.*$|^.*` + idSettingNote)
+	// ignored is a comment, a search path, or the agent's own line in a copy of kubeadm's config.
+	ignored     = lazy.Regexp(`(?m)^\s*#.*$|\bPATH=\S*|^.*` + idSettingNote)
 	systemdPath = []string{"/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin"}
 )
 
@@ -46,7 +48,7 @@ func (p *Platform) textOf(commands [][]string, skip ...string) (text string) {
 		for _, name := range names {
 			for _, file := range slices.Concat(p.glob(name), p.glob(name+"/*")) {
 				if !slices.Contains(skip, file) {
-					skip, latest = append(skip, file), latest+ignoredLine().ReplaceAllString(p.smallFile(file), "")+"\n"
+					skip, latest = append(skip, file), latest+ignored().ReplaceAllString(p.smallFile(file), "")+"\n"
 				}
 			}
 		}

@@ -3,6 +3,7 @@ package health
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"io"
 	"log"
 	"net"
@@ -121,6 +122,22 @@ func TestEachFailureHasItsReason(t *testing.T) {
 		got := c.prober.Probe(t.Context()).Result
 		if got.Reason != c.reason || !strings.Contains(got.Message, c.message) || strings.Contains(got.Message, token) {
 			t.Errorf("got %s\nwant %s with %q", got, c.reason, c.message)
+		}
+	}
+}
+
+func TestProxysPasswordIsNeverShown(t *testing.T) {
+	for _, value := range []string{
+		"http://svc:Zm9v/SECRET@proxy:3128", "http://svc:4711/SECRET@proxy:3128", "svc:4711#SECRET@proxy:3128", "http://svc:4711?SECRET@proxy",
+		"http://svc:SECRET@SECRET@proxy:3128", "http://SECRET@proxy:3128", "http://svc:SECRET%2F@proxy:3128", "svc:SECRET@proxy:3128",
+	} {
+		const server = "https://api.invalid:6443"
+		e := kube.Endpoint{URL: server, Proxy: kube.ProxyFor(server, map[string]string{"HTTPS_PROXY": value})}
+		got := prober(t, e, func(_ *Target, n *Network) {
+			n.Dial = func(_ context.Context, _, address string) (net.Conn, error) { return nil, errors.New("no way to " + address) }
+		}).Probe(t.Context()).Result
+		if got.Reason != check.ProxyFailure || strings.Contains(got.Message, "SECRET") || strings.Contains(got.Message, "4711") {
+			t.Errorf("%s: %s", value, got)
 		}
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"nodegate/internal/check"
+	"nodegate/internal/kube"
 )
 
 var (
@@ -45,8 +46,11 @@ func refusedTunnel(_ context.Context, _ *url.URL, _ *http.Request, resp *http.Re
 func (p *Prober) explain(ctx context.Context, err error, peer netip.Addr) check.Check {
 	e := p.target.Endpoint
 	finding := classify(ctx, err, e.Address())
+	if errors.Is(err, kube.ErrProxyURL) {
+		return check.Fail(check.ProxyFailure, "%s: %v", e.Address(), err)
+	}
 	if op, ok := errors.AsType[*net.OpError](err); errors.Is(err, errTunnel) || (ok && op.Op == "proxyconnect") {
-		return check.Fail(check.ProxyFailure, "%s, through the proxy %s: %v", e.Address(), e.Proxy, err)
+		return check.Fail(check.ProxyFailure, "%s, through the proxy %s: %v", e.Address(), e.ProxyAddress(), err)
 	}
 	if finding.Reason == check.Timeout || finding.Reason == check.ConnectionRefused {
 		switch path, known := p.network.Path(peer); {

@@ -117,11 +117,27 @@ func (e Endpoint) Transport(dial DialFunc) (*http.Transport, error) {
 		DialContext: dial, TLSClientConfig: config, DisableCompression: true, MaxResponseHeaderBytes: maxHeaderBytes,
 	}
 	if e.Proxy != "" {
-		proxy, err := url.Parse(e.Proxy)
-		if err != nil {
-			return nil, errors.New("the proxy is not a URL")
-		}
-		transport.Proxy = http.ProxyURL(proxy)
+		transport.Proxy = func(*http.Request) (*url.URL, error) { return e.proxyURL() }
 	}
 	return transport, nil
+}
+
+// ErrProxyURL does not quote the URL, which may hold a password.
+var ErrProxyURL = errors.New("the proxy's URL does not parse; percent-encode any / ? # or % in its password")
+
+// proxyURL also refuses a URL that parses wrongly: after a / ? or # in the password, what comes before is taken for the host.
+func (e Endpoint) proxyURL() (*url.URL, error) {
+	proxy, err := url.Parse(e.Proxy)
+	if err != nil || strings.Contains(proxy.Opaque+proxy.Path+proxy.RawQuery+proxy.Fragment, "@") {
+		return nil, ErrProxyURL
+	}
+	return proxy, nil
+}
+
+// ProxyAddress is all of the proxy's URL that may be shown. It is empty if there is no usable proxy.
+func (e Endpoint) ProxyAddress() string {
+	if proxy, err := e.proxyURL(); err == nil {
+		return proxy.Host
+	}
+	return ""
 }

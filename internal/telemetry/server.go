@@ -7,12 +7,12 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/prometheus/exporter-toolkit/web"
-	"golang.org/x/net/netutil"
 
 	"nodegate/internal/check"
 	"nodegate/internal/config"
@@ -75,13 +75,14 @@ func (s *Server) Listen(settings config.Metrics) (fault check.Check) {
 	quiet := slog.New(slog.DiscardHandler) // a port scan should not fill the journal
 	server := &http.Server{
 		Handler: s.Handler(), ErrorLog: slog.NewLogLogger(quiet.Handler(), slog.LevelError), MaxHeaderBytes: 16 << 10,
-		ReadTimeout: 10 * time.Second, WriteTimeout: 20 * time.Second, IdleTimeout: 90 * time.Second,
+		ReadTimeout: 10 * time.Second, WriteTimeout: 20 * time.Second, ConnState: keepNewest(),
 	}
+	server.SetKeepAlivesEnabled(false) // so a scraper's connection is never old enough for keepNewest to close
 	ended := make(chan error, 1)
 	s.settings, s.http, s.ended = settings, server, ended
 	go func() {
 		flags := &web.FlagConfig{WebConfigFile: &settings.WebConfigFile}
-		err := web.Serve(netutil.LimitListener(listener, maxConnections), server, flags, quiet)
+		err := web.Serve(listener, server, flags, quiet)
 		_ = listener.Close()
 		if _, accepting := errors.AsType[*net.OpError](err); !accepting {
 			err = errors.New("its web config did not load") // the parser's error may quote a password's hash
@@ -89,6 +90,22 @@ func (s *Server) Listen(settings config.Metrics) (fault check.Check) {
 		ended <- err
 	}()
 	return fault
+}
+
+// keepNewest closes the oldest connection to make room for a new one, so that idle clients cannot keep others out.
+// Only the goroutine that accepts connections reports StateNew.
+func keepNewest() func(net.Conn, http.ConnState) {
+	var newest []net.Conn
+	return func(conn net.Conn, state http.ConnState) {
+		if state != http.StateNew {
+			return
+		}
+		if newest = append(newest, conn); len(newest) > maxConnections {
+			oldest := newest[0]
+			newest = slices.Delete(newest, 0, 1)
+			go func() { _ = oldest.Close() }() // closing a TLS connection can block
+		}
+	}
 }
 
 // Close closes the port.

@@ -24,12 +24,41 @@ func breakListener(t *testing.T, port int) {
 	t.Fatal("nothing listens on port ", port)
 }
 
-func TestPortThatStopsServingIsReportedAndOpensAgain(t *testing.T) {
+func freePort(t *testing.T) net.Listener {
+	t.Helper()
 	free, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
 	_ = free.Close()
+	return free
+}
+
+func TestIdleClientsDoNotKeepOthersOut(t *testing.T) {
+	for name, request := range map[string]string{"keep-alive": "GET /healthz HTTP/1.1\r\nHost: a\r\n\r\n", "silent": "", "slow": "GET /"} {
+		t.Run(name, func(t *testing.T) {
+			s, address := NewServer("test"), freePort(t).Addr().String()
+			defer s.Close()
+			s.Listen(config.Metrics{Address: address})
+			for range 2 * maxConnections {
+				conn, err := net.Dial("tcp", address)
+				if err != nil {
+					t.Fatal(err)
+				}
+				t.Cleanup(func() { _ = conn.Close() })
+				_, _ = conn.Write([]byte(request))
+			}
+			resp, err := (&http.Client{Timeout: 8 * time.Second}).Get("http://" + address + "/healthz")
+			if err != nil {
+				t.Fatal(err)
+			}
+			_ = resp.Body.Close()
+		})
+	}
+}
+
+func TestPortThatStopsServingIsReportedAndOpensAgain(t *testing.T) {
+	free := freePort(t)
 	s, settings := NewServer("test"), config.Metrics{Address: free.Addr().String()}
 	defer s.Close()
 	fault := s.Listen(settings)

@@ -82,7 +82,7 @@ func holdOfAnEarlierJoinEndsWithTheDaemonMasked(t *testing.T, c *lab.Cluster, w 
 func holdOutlastsALateMount(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	joinHeld(t, c, w)
 	w.Write(dropIns+"05-mount.conf", lab.Service("ExecStartPre=/bin/sleep 5", "ExecStartPre=/bin/mount --bind /srv/kubelet /var/lib/kubelet"))
-	w.Run("systemctl stop nodegate kubelet; pkill -STOP -x nodegate; mv /var/lib/kubelet /srv; mkdir /var/lib/kubelet")
+	w.Run("systemctl stop nodegate kubelet; pkill -STOP -x nodegate; cp -a /var/lib/kubelet /srv; rm -rf /var/lib/kubelet/*")
 	w.Reboot()
 	w.AwaitReason("CNIPluginMissing")
 	c.PodStaysUnbound(w.Name)

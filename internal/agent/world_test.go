@@ -56,7 +56,7 @@ type world struct {
 }
 
 func inBubble(t *testing.T, settings string, test func(t *testing.T, w *world)) {
-	synctest.Test(t, func(t *testing.T) {
+	fixture.Bubble(t, func(t *testing.T) {
 		root := fixture.Tree(t, map[string]string{"/config.yaml": settings, "/etc/machine-id": strings.Repeat("a", 32)})
 		w := &world{t: t, logs: &zaptest.Buffer{}, situation: gate.WorkerJoin, changed: make(chan struct{})}
 		listener := fixture.NewListener()

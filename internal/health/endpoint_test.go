@@ -134,7 +134,9 @@ func TestProxysPasswordIsNeverShown(t *testing.T) {
 		const server = "https://api.invalid:6443"
 		e := kube.Endpoint{URL: server, Proxy: kube.ProxyFor(server, map[string]string{"HTTPS_PROXY": value})}
 		got := prober(t, e, func(_ *Target, n *Network) {
-			n.Dial = func(_ context.Context, _, address string) (net.Conn, error) { return nil, errors.New("no way to " + address) }
+			n.Dial = func(_ context.Context, _, address string) (net.Conn, error) {
+				return nil, errors.New("no way to " + address)
+			}
 		}).Probe(t.Context()).Result
 		if got.Reason != check.ProxyFailure || strings.Contains(got.Message, "SECRET") || strings.Contains(got.Message, "4711") {
 			t.Errorf("%s: %s", value, got)

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"testing"
 	"testing/synctest"
+
+	"nodegate/test/fixture"
 )
 
 type connTo struct {
@@ -17,7 +19,7 @@ type connTo struct {
 func (c connTo) RemoteAddr() net.Addr { return &net.TCPAddr{IP: net.ParseIP(c.ip)} }
 
 func TestNameIsDialledAtItsLastAddressWhileThatHolds(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	fixture.Bubble(t, func(t *testing.T) {
 		var dialled, listed []string
 		var dead string
 		network := Network{

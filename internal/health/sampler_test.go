@@ -3,18 +3,18 @@ package health
 import (
 	"context"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"nodegate/internal/check"
 	"nodegate/internal/clock"
+	"nodegate/test/fixture"
 )
 
 // A probe that outlasts a hang makes the link look far slower than it is.
 func TestSlowLinkIsSampledWithoutAGapAfterAHang(t *testing.T) {
 	const took = 2 * time.Second
 	for hang := 6 * time.Second; hang < 16*time.Second; hang += 250 * time.Millisecond {
-		synctest.Test(t, func(t *testing.T) {
+		fixture.Bubble(t, func(t *testing.T) {
 			began := time.Now()
 			from, until := began.Add(10*time.Second), began.Add(10*time.Second+hang)
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"nodegate/internal/kube"
@@ -27,7 +26,7 @@ func (c countedConn) Write(p []byte) (int, error) {
 
 func TestWatchIsPingedOftenOnlyDuringAHold(t *testing.T) {
 	for holdActive, want := range map[bool]int32{true: 120, false: 20} {
-		synctest.Test(t, func(t *testing.T) {
+		fixture.Bubble(t, func(t *testing.T) {
 			pair, _ := certs.SelfSigned(time.Now(), net.IPv4(192, 0, 2, 1))
 			certificate, _ := tls.X509KeyPair(pair.Cert, pair.Key)
 			listener := fixture.NewListener()

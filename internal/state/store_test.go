@@ -4,7 +4,6 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"nodegate/internal/check"
@@ -61,7 +60,7 @@ func TestRequestDuringASlowStart(t *testing.T) {
 		"another join begins": {gate.Manual, func(s *gate.State) { s.Join = "next" }, false, [2]gate.Outcome{}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
+			fixture.Bubble(t, func(t *testing.T) {
 				root := fixture.Tree(t, nil)
 				update(t, open(root), arm)
 				unlock := func() {}
@@ -113,7 +112,7 @@ func TestRequestNeedsOnlyOneOfTheDirectories(t *testing.T) {
 }
 
 func TestUpdateIsRefusedAfterAChangeOrUnderAnotherLock(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	fixture.Bubble(t, func(t *testing.T) {
 		root := fixture.Tree(t, nil)
 		s, keep := open(root), func(s gate.State) gate.State { return s }
 		s.Load()

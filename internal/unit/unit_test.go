@@ -6,11 +6,11 @@ import (
 	"slices"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"nodegate/internal/check"
 	"nodegate/internal/worker"
+	"nodegate/test/fixture"
 )
 
 func TestEntries(t *testing.T) {
@@ -38,7 +38,7 @@ func TestEntries(t *testing.T) {
 }
 
 func TestKubeletMonitor(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	fixture.Bubble(t, func(t *testing.T) {
 		var state atomic.Pointer[State]
 		m := NewKubeletMonitor(func(context.Context, string) (State, error) {
 			if s := state.Load(); s != nil {

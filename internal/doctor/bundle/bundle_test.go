@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"nodegate/internal/config"
@@ -24,7 +23,7 @@ func TestBundleIsBoundedInSizeAndTime(t *testing.T) {
 		files[fmt.Sprintf("/net.d/%d.conf", 10+i)] = "{}"
 	}
 	root := fixture.Tree(t, files)
-	synctest.Test(t, func(t *testing.T) {
+	fixture.Bubble(t, func(t *testing.T) {
 		hung := make(chan struct{})
 		defer close(hung)
 		h := Host{

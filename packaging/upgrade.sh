@@ -5,9 +5,9 @@ old="nodegate-latch.service nodegate-standby.service"
 
 # rpm removes an earlier version's files only later, and install.sh does not know them.
 rm -f $units/nodegate-latch.service $units/nodegate-standby.service $units/kubelet.service.d/90-nodegate.conf /var/lib/nodegate/nodegate
-# An operator's mask or copy of the drop-in has to bear its name.
+# An operator's mask of the drop-in, which is an empty file or a link to /dev/null, has to bear its name.
 theirs=/etc/systemd/system/kubelet.service.d
-[ ! -e $theirs/90-nodegate.conf ] || mv -n $theirs/90-nodegate.conf $theirs/zzzz-nodegate.conf
+[ ! -e $theirs/90-nodegate.conf ] || [ -s $theirs/90-nodegate.conf ] || mv -n $theirs/90-nodegate.conf $theirs/zzzz-nodegate.conf
 last_step=$(systemctl show -p ExecStartPre --value kubelet.service | tail -n 1)
 systemctl daemon-reload
 # systemd would skip the steps after a hold whose own command has changed. kubelet is not running yet, and the hold carries on.

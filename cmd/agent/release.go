@@ -15,7 +15,7 @@ import (
 )
 
 func (w *wiring) releaseCommand() *cobra.Command {
-	var uninstall bool
+	var uninstall, onlyScheduling bool
 	cmd := &cobra.Command{
 		Use: "release", Short: "End the present hold now", Args: cobra.NoArgs,
 		Long: "End the present hold now. A providerID that is missing, malformed or in conflict is not overridden.",
@@ -23,6 +23,9 @@ func (w *wiring) releaseCommand() *cobra.Command {
 			o, err := w.rootOptions("release a hold")
 			if err != nil {
 				return err
+			}
+			if onlyScheduling && o.Store().Load().Registration.Active {
+				return nil
 			}
 			o.Log = zap.NewNop()
 			outcome := gate.Manual
@@ -43,5 +46,7 @@ func (w *wiring) releaseCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&uninstall, "uninstall", false, "end every hold, whatever its cause, and take the agent's conditions off the Node and the ByoHost")
+	cmd.Flags().BoolVar(&onlyScheduling, "only-scheduling", false, "leave a registration hold alone, as the guard's unit needs")
+	_ = cmd.Flags().MarkHidden("only-scheduling") // the flag exists
 	return cmd
 }

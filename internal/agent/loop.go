@@ -67,7 +67,7 @@ func (l *loop) run(ctx context.Context, decide decideFunc, done func(Pass) bool,
 	r, stale := reading{config: config.Default()}, true
 	for ctx.Err() == nil {
 		claimed := l.management().Endpoint
-		if stale || claimed != r.claimedEndpoint || l.o.Clock().Up-r.at >= r.lifetime() {
+		if stale || claimed != r.claimedEndpoint || l.o.Clock().Up-r.at >= r.lifetime(l.store.State()) {
 			// The state comes first. If another process changes it after this, the store notices, and the host is read again.
 			l.store.Load()
 			r = l.readAgain(ctx, r, claimed)
@@ -88,7 +88,7 @@ func (l *loop) run(ctx context.Context, decide decideFunc, done func(Pass) bool,
 		if decided && done(pass) {
 			return last, nil
 		}
-		longest := min(cmp.Or(pass.decision.Remaining, clock.Never), state.Heartbeat, r.lifetime())
+		longest := min(cmp.Or(pass.decision.Remaining, clock.Never), state.Heartbeat, r.lifetime(l.store.State()))
 		stale = !decided || pass.hostChanged || l.sleep(ctx, longest, files.Changed())
 	}
 	return last, context.Cause(ctx)

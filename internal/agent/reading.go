@@ -61,8 +61,9 @@ func copiedConfig(o Options, otherwise config.Config) config.Config {
 }
 
 // lifetime is how long the reading stands without a file event, in case one is missed or cannot be had.
-func (r reading) lifetime() time.Duration {
-	if r.host.Situation.Joining() {
+func (r reading) lifetime(s gate.State) time.Duration {
+	// No file changes when a script starts kubelet, and only kubelet's command line may name the runtime.
+	if r.host.Situation.Joining() || (s.Scheduling.Active && r.host.Runtime == "") {
 		return time.Second
 	}
 	return 30 * time.Second

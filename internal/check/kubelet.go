@@ -37,7 +37,7 @@ var kubeletCheck = Definition{
 	reasons: map[Reason]reasonDefinition{
 		KubeconfigUnreadable:      {remedy: "Wait for kubeadm to finish writing. If it lasts, run `kubeadm reset` and join again."},
 		KubeletUnitUnsupported:    {remedy: "Nothing, if the Node gets its ID in another way. Otherwise add $NODEGATE_KUBELET_ARGS to kubelet's command, and move what the message names from the script to the unit's environment, such as KUBELET_EXTRA_ARGS."},
-		GateNotInstalled:          {remedy: "Run `systemctl daemon-reload`. If it lasts, look in `systemctl cat kubelet` for a drop-in that resets ExecStartPre."},
+		GateNotInstalled:          {remedy: "Run `systemctl daemon-reload`. If it lasts, look in `systemctl cat kubelet` for a mask of zzzz-nodegate.conf, or a later drop-in that resets ExecStartPre."},
 		ReleaseFailed:             {remedy: "Fix what the message names; the agent keeps trying."},
 		SettingsUnavailable:       {remedy: "Check that /run/api.sock is mounted and that Bottlerocket's apiserver runs."},
 		NotStandalone:             {remedy: "Set settings.kubernetes.standalone-mode = true in the user data of new machines, or use the bootstrap container."},

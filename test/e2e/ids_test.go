@@ -150,3 +150,14 @@ func lostProviderIsReported(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	equal(t, "the Node's ID", c.FirstEvent(w.Name).Object.Spec.ProviderID, "")
 	worksAlone(t)
 }
+
+func idInTheConfigOutlastsAPurge(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	lab.Layouts["wrapper"].Apply(w)
+	w.InstallAgent(tinyWindow)
+	c.Join(w)
+	id := registeredWithID(t, c, w.Name)
+	w.Run("dpkg --purge nodegate")
+	w.InstallAgent(observe)
+	again, _ := comesBackAs(t, c, w, func() { w.Run("systemctl restart kubelet") })
+	equal(t, "the returned Node's ID", again, id)
+}

@@ -81,7 +81,7 @@ func latchGoesWithNothingOfTheAgentLeft(t *testing.T, c *lab.Cluster, w *lab.Hos
 func freedByTheDeadline(loss string, reboot bool) scenario {
 	return func(t *testing.T, c *lab.Cluster, w *lab.Host) {
 		joinHeld(t, c, w, shortDeadline)
-		lab.Eventually(t, "the guard runs", func() bool { return w.OK("systemctl is-active nodegate-guard") })
+		awaitGuard(t, w)
 		w.Run(loss)
 		if reboot {
 			w.Reboot()

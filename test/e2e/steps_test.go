@@ -75,3 +75,19 @@ func laterStepAddsTheRoute(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	worksAlone(t)
 	passedItsChecks(t, w)
 }
+
+// holdOutlastsAWrapperThatWaits names the runtime in the wrapper, so that the runtime is unknown until kubelet runs.
+func holdOutlastsAWrapperThatWaits(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	lab.Layouts["wrapper"].Apply(w)
+	w.Run(`sed -i -e '1a while [ -e /not-yet ]; do sleep 0.2; done' \
+		-e '$s|$| --container-runtime-endpoint=unix:///run/containerd/containerd.sock|' /usr/local/bin/kubelet-wrapper`)
+	joinHeld(t, c, w)
+	w.Write("/not-yet", "")
+	w.Reboot()
+	w.AwaitReason("RuntimeNotVisible")
+	w.Run("rm /not-yet")
+	w.AwaitReason("CNIPluginMissing")
+	c.PodStaysUnbound(w.Name)
+	w.InstallCNI()
+	c.AwaitPodRunning(w.Name)
+}

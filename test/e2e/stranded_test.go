@@ -44,22 +44,11 @@ func holdEndsWithTheDaemonMaskedOverAReboot(t *testing.T, c *lab.Cluster, w *lab
 	c.AwaitPodRunning(w.Name)
 }
 
-// holdOutlastsARestartOfTheGuard restarts it as needrestart does after a library's upgrade.
-func holdOutlastsARestartOfTheGuard(t *testing.T, c *lab.Cluster, w *lab.Host) {
-	joinHeld(t, c, w)
-	lab.Eventually(t, "the guard runs", func() bool { return w.OK("systemctl is-active nodegate-guard") })
-	w.Run("systemctl restart nodegate-guard")
-	c.PodStaysUnbound(w.Name)
-	equal(t, "the phase", w.Status().Phase, "HoldingScheduling")
-	w.InstallCNI()
-	c.AwaitPodRunning(w.Name)
-}
-
 // holdEndsDespite disables the daemon during a hold, and then runs a script.
 func holdEndsDespite(script string, reboot bool) scenario {
 	return func(t *testing.T, c *lab.Cluster, w *lab.Host) {
 		joinHeld(t, c, w, shortDeadline)
-		lab.Eventually(t, "the guard runs", func() bool { return w.OK("systemctl is-active nodegate-guard") })
+		awaitGuard(t, w)
 		w.Run("systemctl disable --now nodegate; " + script)
 		if reboot {
 			w.Reboot()

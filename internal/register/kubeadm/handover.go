@@ -75,8 +75,9 @@ func (p *Platform) placeFor(k kubelet, id string) (place, string) {
 	extensible := k.config == "" || (blockYAML().MatchString(k.config) && !notExtensible().MatchString(k.config))
 	mayBeReplaced := strings.Contains(pathFlag().ReplaceAllString(k.script, ""), kubeadmConfig)
 	inConfig := extensible && !mayBeReplaced && k.flag("config", "") == kubeadmConfig
+	readsFlags := k.uses(kubeadmArgs) || strings.Contains(k.script, kubeadmArgs)
 	switch {
-	case spare != 0 && id != "" && id == k.handedID && k.script != "" && strings.Contains(string(flags), idFlag(id)):
+	case spare != 0 && id != "" && id == k.handedID && k.script != "" && readsFlags && strings.Contains(string(flags), idFlag(id)):
 		return inKubeadmFlags, "" // an earlier version has put the ID there, and kubelet has joined with it
 	case spare != 0 && inConfig && k.script != "":
 		return inKubeadmConfig, ""

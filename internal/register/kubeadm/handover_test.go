@@ -205,48 +205,52 @@ func TestOperatorsIDIsSeenOrLeftAlone(t *testing.T) {
 		change func(*Unit)
 		want   string
 	}{
-		"in sh -c":                 {nil, execStart("/bin/bash", "-c", "exec kubelet --provider-id=a://x $KUBELET_KUBEADM_ARGS"), unknown},
-		"in a variable of it":      {files{"/etc/default/kubelet": "E=--provider-id=a://x"}, execStart("sh", "-c", "kubelet $KUBELET_KUBEADM_ARGS $E; exit"), unknown},
-		"in a script":              {files{"/w": "#!/bin/sh\n# --provider-id=a://no\nkubelet \\\n --provider-id \"a://x\" \"$@\""}, execStart("/w", "$KUBELET_KUBEADM_ARGS"), unknown},
-		"in a globbed file":        {files{"/etc/k.d/a.env": "KUBELET_EXTRA_ARGS=--provider-id=a://x"}, func(u *Unit) { u.EnvFiles = []string{flagsFile, "/etc/k.d/*.env"} }, "a://x"},
-		"a placeholder":            {files{"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--provider-id=a://$ID"}, nil, "a://$ID"},
-		"from a command":           {nil, execStart("sh", "-c", "kubelet --provider-id=a://$$(cat /id) $KUBELET_KUBEADM_ARGS"), unknown},
-		"from a script's own":      {files{"/w": "#!/bin/sh\nA=--provider-id=a://x\nkubelet $A $KUBELET_KUBEADM_ARGS"}, execStart("/w"), unknown},
-		"assigned in a branch":     {files{"/w": "#!/bin/sh\n[ -e /x ] && I=a://x\nkubelet --provider-id=$I $KUBELET_KUBEADM_ARGS"}, execStart("/w"), unknown},
-		"assigned twice":           {files{"/w": "#!/bin/sh\nif x; then\nI=a://x\nelse\nI=a://y\nfi\nkubelet --provider-id=$I $KUBELET_KUBEADM_ARGS"}, execStart("/w"), unknown},
-		"one for each host":        {files{"/w": "#!/bin/sh\ncase $h in\na) set -- --provider-id=a://x ;;\nb) set -- --provider-id=a://y ;;\nesac\nkubelet $KUBELET_KUBEADM_ARGS $@"}, execStart("/w"), unknown},
-		"with a default":           {files{"/etc/default/kubelet": "E=--provider-id=a://x"}, execStart("sh", "-c", "kubelet $KUBELET_KUBEADM_ARGS $${E:-}"), unknown},
-		"by eval":                  {files{"/etc/default/kubelet": "E=--provider-id=a://x"}, execStart("sh", "-c", "kubelet $KUBELET_KUBEADM_ARGS $$(printenv E)"), unknown},
-		"sourced in a branch":      {files{"/o": "O=--provider-id=a://x"}, execStart("sh", "-c", "if [ -f /o ]; then . /o; fi; kubelet $O $KUBELET_KUBEADM_ARGS"), unknown},
-		"in a second script":       {files{"/w": "#!/bin/sh\nexec /x $KUBELET_KUBEADM_ARGS", "/x": "#!/bin/sh\nkubelet --provider-id=a://x $@"}, execStart("/w"), unknown},
-		"for a computed name":      {nil, execStart("sh", "-c", "kubelet --hostname-override=`hostname -f` --provider-id=a://x $KUBELET_KUBEADM_ARGS"), unknown},
-		"filled in later":          {files{"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--provider-id=a://__H__"}, laterStep("sed", "-i", "s/__H__/a/", "/etc/default/kubelet"), unknown},
-		"copied in later":          {files{"/site.conf": "providerID: a://x"}, laterStep("cp", "/site.conf", "/run/kubelet.d"), unknown},
-		"from a later step":        {files{"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--provider-id=PROVIDER_ID"}, laterStep("sed", "-i", "s/PROVIDER_ID/a/"), unknown},
-		"a computed name":          {nil, execStart("sh", "-c", "kubelet --hostname-override=`hostname -f` $KUBELET_KUBEADM_ARGS"), unknown},
-		"sourced by wildcard":      {files{"/d/a.env": "O=--hostname-override=n"}, execStart("sh", "-c", "for f in /d/*.env; do . $$f; done; kubelet $$O $KUBELET_KUBEADM_ARGS"), unknown},
-		"sourced by variable":      {files{"/d/a": "O=--provider-id=a://x", "/w": "#!/bin/sh\nD=/d\n. $D/a\nkubelet $O $KUBELET_KUBEADM_ARGS"}, execStart("/w"), unknown},
-		"exported":                 {files{"/o": "export O='--provider-id=a://x'"}, execStart("sh", "-c", ". /o; kubelet $O $KUBELET_KUBEADM_ARGS"), unknown},
-		"sourced, computed":        {files{"/o": `O="--provider-id=a://$(hostname)"`}, execStart("sh", "-c", ". /o; kubelet $O $KUBELET_KUBEADM_ARGS"), unknown},
-		"a name in an array":       {files{"/w": "#!/bin/bash\nA=(--v=2 --hostname-override=n)\nkubelet $KUBELET_KUBEADM_ARGS ${A[@]}"}, execStart("/w"), unknown},
-		"a name in a script":       {files{"/w": "#!/bin/sh\n A=--hostname-override=n\nkubelet $A $KUBELET_KUBEADM_ARGS"}, execStart("/w"), unknown},
-		"a later name":             {nil, laterStep("sed", "-i", "s/--v/--hostname-override=n &/", flagsFile), unknown},
-		"a later host name":        {nil, laterStep("/bin/hostname", "-F", "/etc/site-name"), unknown},
-		"set by hostnamectl":       {nil, laterStep("sh", "-c", "hostnamectl hostname $$(cat /n)"), unknown},
-		"a name that is read":      {nil, laterStep("sh", "-c", "logger $$(hostname -s) $$(hostname) `hostname`\necho"), ""},
-		"from run-parts":           {files{"/pre.d/10": "#!/bin/sh\necho providerID: a://x"}, laterStep("/bin/run-parts", "/pre.d"), unknown},
-		"a script on PATH":         {files{"/usr/local/bin/w": "#!/bin/sh\nkubelet --provider-id=a://x $@"}, execStart("w", "$KUBELET_KUBEADM_ARGS"), unknown},
-		"an empty flag":            {files{"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--provider-id="}, nil, unknown},
-		"a neighbour's, rewritten": {files{kubeadmConfig: stockConfig + "providerID: byoh://other/5dad68bce288c0ac\n"}, nil, ""},
-		"in the agent's form":      {files{kubeadmConfig: stockConfig + "providerID: byoh://node-1/9f86d081884c7d65\n"}, nil, "byoh://node-1/9f86d081884c7d65"},
-		"by printf":                {files{"/w": "#!/bin/sh\nS=$(printf -- '--provider-id=a://%s' \"$(cat /tag)\")\nkubelet $S $KUBELET_KUBEADM_ARGS"}, execStart("/w"), unknown},
-		"a misspelt key":           {files{kubeadmConfig: stockConfig + "providerId: a://x"}, nil, ""},
-		"no place for any":         {nil, execStart("kubelet", "--config=/etc/own.yaml"), unknown},
-		"a step that has run":      {files{"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--provider-id=a://x"}, step("sed", "-i", "s/PROVIDER_ID/x/"), "a://x"},
-		"passed to a wrapper":      {nil, execStart("nice", "kubelet", "--provider-id=a://x", "$KUBELET_KUBEADM_ARGS"), unknown},
-		"in a comment":             {files{"/w": "#!/bin/sh\n# no --provider-id here\nkubelet $KUBELET_CONFIG_ARGS"}, execStart("/w"), ""},
-		"an unrelated step":        {nil, laterStep("/bin/swapoff", "-a"), ""},
-		"a config in JSON":         {files{kubeadmConfig: `{"kind": "KubeletConfiguration"}`}, execStart("kubelet", "--config="+kubeadmConfig), unknown},
+		"in sh -c":                  {nil, execStart("/bin/bash", "-c", "exec kubelet --provider-id=a://x $KUBELET_KUBEADM_ARGS"), unknown},
+		"in a variable of it":       {files{"/etc/default/kubelet": "E=--provider-id=a://x"}, execStart("sh", "-c", "kubelet $KUBELET_KUBEADM_ARGS $E; exit"), unknown},
+		"in a script":               {files{"/w": "#!/bin/sh\n# --provider-id=a://no\nkubelet \\\n --provider-id \"a://x\" \"$@\""}, execStart("/w", "$KUBELET_KUBEADM_ARGS"), unknown},
+		"in a globbed file":         {files{"/etc/k.d/a.env": "KUBELET_EXTRA_ARGS=--provider-id=a://x"}, func(u *Unit) { u.EnvFiles = []string{flagsFile, "/etc/k.d/*.env"} }, "a://x"},
+		"a placeholder":             {files{"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--provider-id=a://$ID"}, nil, "a://$ID"},
+		"from a command":            {nil, execStart("sh", "-c", "kubelet --provider-id=a://$$(cat /id) $KUBELET_KUBEADM_ARGS"), unknown},
+		"from a script's own":       {files{"/w": "#!/bin/sh\nA=--provider-id=a://x\nkubelet $A $KUBELET_KUBEADM_ARGS"}, execStart("/w"), unknown},
+		"assigned in a branch":      {files{"/w": "#!/bin/sh\n[ -e /x ] && I=a://x\nkubelet --provider-id=$I $KUBELET_KUBEADM_ARGS"}, execStart("/w"), unknown},
+		"assigned twice":            {files{"/w": "#!/bin/sh\nif x; then\nI=a://x\nelse\nI=a://y\nfi\nkubelet --provider-id=$I $KUBELET_KUBEADM_ARGS"}, execStart("/w"), unknown},
+		"one for each host":         {files{"/w": "#!/bin/sh\ncase $h in\na) set -- --provider-id=a://x ;;\nb) set -- --provider-id=a://y ;;\nesac\nkubelet $KUBELET_KUBEADM_ARGS $@"}, execStart("/w"), unknown},
+		"with a default":            {files{"/etc/default/kubelet": "E=--provider-id=a://x"}, execStart("sh", "-c", "kubelet $KUBELET_KUBEADM_ARGS $${E:-}"), unknown},
+		"by eval":                   {files{"/etc/default/kubelet": "E=--provider-id=a://x"}, execStart("sh", "-c", "kubelet $KUBELET_KUBEADM_ARGS $$(printenv E)"), unknown},
+		"sourced in a branch":       {files{"/o": "O=--provider-id=a://x"}, execStart("sh", "-c", "if [ -f /o ]; then . /o; fi; kubelet $O $KUBELET_KUBEADM_ARGS"), unknown},
+		"in a second script":        {files{"/w": "#!/bin/sh\nexec /x $KUBELET_KUBEADM_ARGS", "/x": "#!/bin/sh\nkubelet --provider-id=a://x $@"}, execStart("/w"), unknown},
+		"for a computed name":       {nil, execStart("sh", "-c", "kubelet --hostname-override=`hostname -f` --provider-id=a://x $KUBELET_KUBEADM_ARGS"), unknown},
+		"filled in later":           {files{"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--provider-id=a://__H__"}, laterStep("sed", "-i", "s/__H__/a/", "/etc/default/kubelet"), unknown},
+		"copied in later":           {files{"/site.conf": "providerID: a://x"}, laterStep("cp", "/site.conf", "/run/kubelet.d"), unknown},
+		"from a later step":         {files{"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--provider-id=PROVIDER_ID"}, laterStep("sed", "-i", "s/PROVIDER_ID/a/"), unknown},
+		"a computed name":           {nil, execStart("sh", "-c", "kubelet --hostname-override=`hostname -f` $KUBELET_KUBEADM_ARGS"), unknown},
+		"sourced by wildcard":       {files{"/d/a.env": "O=--hostname-override=n"}, execStart("sh", "-c", "for f in /d/*.env; do . $$f; done; kubelet $$O $KUBELET_KUBEADM_ARGS"), unknown},
+		"sourced by variable":       {files{"/d/a": "O=--provider-id=a://x", "/w": "#!/bin/sh\nD=/d\n. $D/a\nkubelet $O $KUBELET_KUBEADM_ARGS"}, execStart("/w"), unknown},
+		"exported":                  {files{"/o": "export O='--provider-id=a://x'"}, execStart("sh", "-c", ". /o; kubelet $O $KUBELET_KUBEADM_ARGS"), unknown},
+		"sourced, computed":         {files{"/o": `O="--provider-id=a://$(hostname)"`}, execStart("sh", "-c", ". /o; kubelet $O $KUBELET_KUBEADM_ARGS"), unknown},
+		"a name in an array":        {files{"/w": "#!/bin/bash\nA=(--v=2 --hostname-override=n)\nkubelet $KUBELET_KUBEADM_ARGS ${A[@]}"}, execStart("/w"), unknown},
+		"a name in a script":        {files{"/w": "#!/bin/sh\n A=--hostname-override=n\nkubelet $A $KUBELET_KUBEADM_ARGS"}, execStart("/w"), unknown},
+		"a later name":              {nil, laterStep("sed", "-i", "s/--v/--hostname-override=n &/", flagsFile), unknown},
+		"a later host name":         {nil, laterStep("/bin/hostname", "-F", "/etc/site-name"), unknown},
+		"set by hostnamectl":        {nil, laterStep("sh", "-c", "hostnamectl hostname $$(cat /n)"), unknown},
+		"a name that is read":       {nil, laterStep("sh", "-c", "logger $$(hostname -s) $$(hostname) `hostname`\necho"), ""},
+		"from run-parts":            {files{"/pre.d/10": "#!/bin/sh\necho providerID: a://x"}, laterStep("/bin/run-parts", "/pre.d"), unknown},
+		"a script on PATH":          {files{"/usr/local/bin/w": "#!/bin/sh\nkubelet --provider-id=a://x $@"}, execStart("w", "$KUBELET_KUBEADM_ARGS"), unknown},
+		"an empty flag":             {files{"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--provider-id="}, nil, unknown},
+		"a neighbour's, rewritten":  {files{kubeadmConfig: stockConfig + "providerID: byoh://other/5dad68bce288c0ac\n"}, nil, ""},
+		"in the agent's form":       {files{kubeadmConfig: stockConfig + "providerID: byoh://node-1/9f86d081884c7d65\n"}, nil, "byoh://node-1/9f86d081884c7d65"},
+		"by printf":                 {files{"/w": "#!/bin/sh\nS=$(printf -- '--provider-id=a://%s' \"$(cat /tag)\")\nkubelet $S $KUBELET_KUBEADM_ARGS"}, execStart("/w"), unknown},
+		"a misspelt key":            {files{kubeadmConfig: stockConfig + "providerId: a://x"}, nil, ""},
+		"no place for any":          {nil, execStart("kubelet", "--config=/etc/own.yaml"), unknown},
+		"a step that has run":       {files{"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--provider-id=a://x"}, step("sed", "-i", "s/PROVIDER_ID/x/"), "a://x"},
+		"passed to a wrapper":       {nil, execStart("nice", "kubelet", "--provider-id=a://x", "$KUBELET_KUBEADM_ARGS"), "a://x"},
+		"in the unit, for a script": {files{"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--provider-id=a://x"}, execStart("sh", "-c", "kubelet $KUBELET_EXTRA_ARGS"), "a://x"},
+		"in the unit, for eval":     {files{"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--provider-id=a://$(hostname)"}, execStart("sh", "-c", "eval kubelet $KUBELET_EXTRA_ARGS"), unknown},
+		"beside the script":         {files{"/opt/w": "#!/bin/sh\n. $(dirname $0)/site.sh", "/opt/site.sh": "O=--hostname-override=n"}, execStart("/opt/w"), unknown},
+		"in kubelet's log":          {files{"/var/log/k": "--provider-id="}, execStart("sh", "-c", "kubelet $KUBELET_CONFIG_ARGS 2>/var/log/k"), ""},
+		"in a comment":              {files{"/w": "#!/bin/sh\n# no --provider-id here\nkubelet $KUBELET_CONFIG_ARGS"}, execStart("/w"), ""},
+		"an unrelated step":         {nil, laterStep("/bin/swapoff", "-a"), ""},
+		"a config in JSON":          {files{kubeadmConfig: `{"kind": "KubeletConfiguration"}`}, execStart("kubelet", "--config="+kubeadmConfig), unknown},
 	} {
 		h := joining(t, c.files, func(u *Unit) {
 			if c.change != nil {
@@ -300,6 +304,17 @@ func TestHandedIDStaysWhenAScriptAppears(t *testing.T) {
 	unit.Command = []string{"/w"}
 	p.Systemd = fakeSystemd{unit: unit}
 	if start(t, p, register.KubeletArgs{ProviderID: "a://b"}); read(p, flagsFile) != flags || read(p, kubeadmConfig) != stockConfig {
+		t.Fatal(read(p, flagsFile), read(p, kubeadmConfig))
+	}
+}
+
+func TestHandedIDMovesWhenAScriptDropsKubeadmsFlags(t *testing.T) {
+	p := joining(t, files{"/w": "#!/bin/sh\nkubelet --config=" + kubeadmConfig}, nil)
+	start(t, p, register.KubeletArgs{ProviderID: "a://b"})
+	unit := p.unit
+	unit.Command = []string{"/w"}
+	p.Systemd = fakeSystemd{unit: unit}
+	if start(t, p, register.KubeletArgs{ProviderID: "a://b"}); !strings.Contains(read(p, kubeadmConfig), "a://b") {
 		t.Fatal(read(p, flagsFile), read(p, kubeadmConfig))
 	}
 }

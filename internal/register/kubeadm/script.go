@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"nodegate/internal/lazy"
+	"nodegate/internal/providerid/provider"
 	"nodegate/internal/register"
 )
 
@@ -27,8 +28,8 @@ var (
 	// --kubeconfig is left out: kubeadm's path is fixed, and in a script that flag is more often kubectl's.
 	pathFlag = lazy.Regexp(`--(config|config-dir|cert-dir|root-dir)[= ]["']?([/$][\w./-]*)`)
 	hostPath = lazy.Regexp(`(/[\w.@+*-]+)+`)
-	// ignored is a comment, a search path, or the agent's own line in a copy of kubeadm's config.
-	ignored     = lazy.Regexp(`(?m)^\s*#.*$|\bPATH=\S*|^.*` + idSettingNote)
+	// ignored is a comment, a search path, a log, or the agent's own line in a copy of kubeadm's config.
+	ignored     = lazy.Regexp(`(?m)^\s*#.*$|\bPATH=\S*|/var/log/\S*|^.*` + idSettingNote)
 	systemdPath = []string{"/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin"}
 )
 
@@ -38,23 +39,33 @@ const maxScript, maxFiles = 64 << 10, 64
 // textOf is the text of some commands, of the files that the commands name, and of the files that those files name.
 // It leaves out the files in skip.
 func (p *Platform) textOf(commands [][]string, skip ...string) (text string) {
-	var names []string
+	var patterns []string
 	for _, words := range commands {
-		text += strings.Join(words, " ") + "\n"
-		names = append(names, programFiles(words[0])...)
+		text += ignored().ReplaceAllString(strings.Join(words, " "), "") + "\n"
+		patterns = append(patterns, programFiles(words[0])...)
 	}
-	for latest, depth := text, 0; depth < 2; depth++ {
-		names, latest = append(names, hostPath().FindAllString(latest, -1)...), ""
-		for _, name := range names {
-			for _, file := range slices.Concat(p.glob(name), p.glob(name+"/*")) {
+	patterns = append(patterns, namedIn(text, "/")...)
+	for range 2 {
+		var next []string
+		for _, pattern := range patterns {
+			for _, file := range p.glob(pattern) {
 				if !slices.Contains(skip, file) {
-					skip, latest = append(skip, file), latest+ignored().ReplaceAllString(p.smallFile(file), "")+"\n"
+					content := ignored().ReplaceAllString(p.smallFile(file), "")
+					skip, text, next = append(skip, file), text+content+"\n", append(next, namedIn(content, filepath.Dir(file))...)
 				}
 			}
 		}
-		text, names = text+latest, nil
+		patterns = next
 	}
 	return text
+}
+
+// namedIn takes each path in a text for a file, for a directory, and for a file beside the text, as in "$(dirname $0)/site.sh".
+func namedIn(text, dir string) (patterns []string) {
+	for _, name := range hostPath().FindAllString(text, -1) {
+		patterns = append(patterns, name, name+"/*", filepath.Join(dir, name))
+	}
+	return patterns
 }
 
 // programFiles lists where systemd looks for a command's program.
@@ -114,8 +125,10 @@ func (p *Platform) readScript(k *kubelet, unit Unit, laterSteps [][]string) {
 		}
 	}
 	k.args = append(expand(named, k.env), k.args...)
-	if id := register.FlagValue(k.args, "provider-id"); id != "" {
-		k.script += "\n" + idFlag(id) // the script may yet change it
+	// The unit's own ID may be a placeholder, if it does not look like an ID or if the script may edit its file.
+	namesEnvFile := slices.ContainsFunc(k.envFiles, func(file string) bool { return file != flagsFile && strings.Contains(k.script, file) })
+	if id := register.FlagValue(k.args, "provider-id"); id != "" && (len(laterSteps) > 0 || namesEnvFile || provider.Plausible(id) != nil) {
+		k.script += "\n" + idFlag(id)
 	}
 	for _, match := range pathFlag().FindAllStringSubmatch(k.script, -1) {
 		k.args = append(k.args, "--"+match[1]+"="+match[2])

@@ -30,6 +30,7 @@ func stoppingTheGuardLeavesARegistrationHold(t *testing.T, c *lab.Cluster, w *la
 	w.AwaitPhase("HoldingRegistration")
 	w.Run("systemctl start nodegate-guard; sleep 1; systemctl stop kubelet; systemctl stop nodegate-guard; systemctl start --no-block kubelet")
 	c.StaysUnregistered(w.Name, 4*time.Second)
+	equal(t, "the phase", w.Status().Phase, "HoldingRegistration")
 }
 
 func guardTakesOverOnceTheBinaryIsBack(t *testing.T, c *lab.Cluster, w *lab.Host) {

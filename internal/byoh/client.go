@@ -126,8 +126,6 @@ func (c *Client) Withdraw(ctx context.Context) error {
 	for range tries {
 		host, err := c.Get(ctx)
 		switch {
-		case apierrors.IsConflict(err):
-			continue
 		case err != nil:
 			return err
 		case host.Report() != (Report{}):

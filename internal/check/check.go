@@ -37,8 +37,7 @@ func Unknown(name Name, why string) Check {
 
 // Fail is a failed check, with its reason's remedy.
 func Fail(reason Reason, format string, args ...any) Check {
-	definition := reason.lookUp()
-	return Check{Name: definition.check, Reason: reason, Message: tidy(fmt.Sprintf(format, args...), maxMessage), Remedy: definition.remedy}
+	return Check{Name: reason.Check(), Reason: reason, Message: tidy(fmt.Sprintf(format, args...), maxMessage), Remedy: reasons[reason].remedy}
 }
 
 // Warn is a suspicion, or a fault that holding would not help.

@@ -2,23 +2,15 @@ package check
 
 // ClusterAPI is whether the host's ByoHost can be read and written, and whether its join is still wanted.
 // Only JoinCancelled is a failure: no join waits for the management cluster.
-const (
-	ClusterAPI Name = "clusterAPI"
+const ClusterAPI Name = "clusterAPI"
 
-	JoinCancelled            Reason = "JoinCancelled"
-	ManagementUnreachable    Reason = "ManagementUnreachable"
-	ManagementAccessDenied   Reason = "ManagementAccessDenied"
-	ByoHostMissing           Reason = "ByoHostMissing"
-	BYOHKubeconfigUnreadable Reason = "BYOHKubeconfigUnreadable"
+var clusterAPICheck = Definition{Name: ClusterAPI, Required: ForEveryJoin}
+
+// The reasons of ClusterAPI.
+var (
+	JoinCancelled            = ClusterAPI.reason("JoinCancelled", "Nothing: BYOH returns the host to the pool. If this lasts, run `kubeadm reset`.")
+	ManagementUnreachable    = ClusterAPI.reason("ManagementUnreachable", "Check the path to the management cluster. If it needs a proxy, set HTTPS_PROXY for nodegate.service. No join waits for it.")
+	ManagementAccessDenied   = ClusterAPI.reason("ManagementAccessDenied", "Check that the BYOH host agent's certificate is valid, and that the group byoh:hosts may watch and patch ByoHosts and their status.")
+	ByoHostMissing           = ClusterAPI.reason("ByoHostMissing", "Start the BYOH host agent, which registers the host. If it has, set clusterAPI.namespace to its --namespace.")
+	BYOHKubeconfigUnreadable = ClusterAPI.reason("BYOHKubeconfigUnreadable", "Set clusterAPI.kubeconfig to the BYOH host agent's kubeconfig, or clusterAPI.enabled to false.")
 )
-
-var clusterAPICheck = Definition{
-	Name: ClusterAPI, Required: ForEveryJoin,
-	reasons: map[Reason]reasonDefinition{
-		JoinCancelled:            {remedy: "Nothing: BYOH returns the host to the pool. If this lasts, run `kubeadm reset`."},
-		ManagementUnreachable:    {remedy: "Check the path to the management cluster. If it needs a proxy, set HTTPS_PROXY for nodegate.service. No join waits for it."},
-		ManagementAccessDenied:   {remedy: "Check that the BYOH host agent's certificate is valid, and that the group byoh:hosts may watch and patch ByoHosts and their status."},
-		ByoHostMissing:           {remedy: "Start the BYOH host agent, which registers the host. If it has, set clusterAPI.namespace to its --namespace."},
-		BYOHKubeconfigUnreadable: {remedy: "Set clusterAPI.kubeconfig to the BYOH host agent's kubeconfig, or clusterAPI.enabled to false."},
-	},
-}

@@ -15,69 +15,62 @@ const (
 )
 
 type reasonDefinition struct {
-	// check is filled in by lookUp.
-	check     Name
-	remedy    string
-	kind      reasonKind
-	condition conditionRule
-	// onlyDoctor keeps a reason that the daemon never finds out of the metrics.
-	onlyDoctor bool
+	check  Name
+	remedy string
+	traits []trait
 }
 
-type reasonKind int
+type trait int
 
 const (
-	_ reasonKind = iota
-	pending
+	pending trait = iota
 	past
 	// minor is a warning that gives way to any other of its check.
 	minor
 	// unseen is a warning that the check could not be made.
 	unseen
-)
-
-// conditionRule is for the warnings that do not simply leave their check's condition True.
-type conditionRule int
-
-const (
-	_ conditionRule = iota
+	// onlyDoctor keeps a reason that the daemon never finds out of the metrics.
+	onlyDoctor
+	// A warning leaves its check's condition True, unless it has one of these two traits.
 	conditionFalse
 	conditionUnchanged
 )
 
-func (r Reason) lookUp() reasonDefinition {
-	for _, check := range Builtin {
-		if definition, found := check.reasons[r]; found {
-			definition.check = check.Name
-			return definition
-		}
-	}
-	return reasonDefinition{}
+// reasons is complete once the package's variables are initialized.
+var reasons = map[Reason]reasonDefinition{}
+
+// reason declares one of a check's reasons.
+func (n Name) reason(code Reason, remedy string, traits ...trait) Reason {
+	reasons[code] = reasonDefinition{n, remedy, traits}
+	return code
 }
 
+func (r Reason) is(t trait) bool { return slices.Contains(reasons[r].traits, t) }
+
 // Check names the check that the reason belongs to.
-func (r Reason) Check() Name { return r.lookUp().check }
+func (r Reason) Check() Name { return reasons[r].check }
 
 // Pending reports whether the reason stands for evidence still being gathered.
-func (r Reason) Pending() bool { return r == NotChecked || r.lookUp().kind == pending }
+func (r Reason) Pending() bool { return r == NotChecked || r.is(pending) }
 
 // Past reports whether the reason stands for a change that is over, though the window has yet to fill again.
-func (r Reason) Past() bool { return r.lookUp().kind == past }
+func (r Reason) Past() bool { return r.is(past) }
 
 // Unseen reports whether the reason, as a warning, says that its check could not be made in full.
-func (r Reason) Unseen() bool { return r.lookUp().kind == unseen }
+func (r Reason) Unseen() bool { return r.is(unseen) }
 
 // OnlyDoctor reports whether it takes `doctor` to find that reason.
-func (r Reason) OnlyDoctor() bool { return r.lookUp().onlyDoctor }
+func (r Reason) OnlyDoctor() bool { return r.is(onlyDoctor) }
 
 // Reasons lists the reasons that belong to a check.
-func Reasons(name Name) []Reason { return slices.Sorted(maps.Keys(name.Definition().reasons)) }
+func Reasons(name Name) []Reason {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(reasons)), func(r Reason) bool { return r.Check() != name })
+}
 
 // Condition is the Node condition that shows this result, and its status. The type is empty if there is nothing to write.
 func (c Check) Condition() (conditionType string, isTrue bool) {
-	definition := c.Reason.lookUp()
-	if c.Reason.Pending() || definition.condition == conditionUnchanged {
+	if c.Reason.Pending() || c.Reason.is(conditionUnchanged) {
 		return "", false
 	}
-	return c.Definition().Condition, c.OK && definition.condition != conditionFalse
+	return c.Definition().Condition, c.OK && !c.Reason.is(conditionFalse)
 }

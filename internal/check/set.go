@@ -18,12 +18,12 @@ func NewSet(checks ...Check) Set {
 }
 
 func (c Check) severity() int {
-	switch definition := c.Reason.lookUp(); {
+	switch {
 	case c.Faulty():
 		return 4
 	case c.Blocks():
 		return 3
-	case c.Warning && definition.kind != minor:
+	case c.Warning && !c.Reason.is(minor):
 		return 2
 	case c.Warning:
 		return 1

@@ -34,7 +34,6 @@ type Definition struct {
 
 	// explains reports whether a fault of this check accounts for another check's failure, which is then not shown as a cause.
 	explains func(cause, effect Check) bool
-	reasons  map[Reason]reasonDefinition
 }
 
 // Result makes c a result of this check. The gate, the status, the metrics, the history and the Node's conditions

@@ -13,7 +13,7 @@ linters:
           allow: [cmp, fmt, maps, regexp, slices, strings, time, unicode, nodegate/internal/check$, nodegate/internal/clock$]
         # Plumbing knows nothing of holds.
         plumbing:
-          files: ["**/internal/{clock,hostfs,kube,lazy,unit,worker}/*.go", "!$test"]
+          files: ["**/internal/{clock,fetch,hostfs,kube,lazy,unit,worker}/*.go", "!$test"]
           <<: &only {list-mode: lax, deny: [{pkg: nodegate/, desc: see the map in docs/contributing.md}]}
           allow: [nodegate/internal/check$, nodegate/internal/clock$, nodegate/internal/hostfs$,
             nodegate/internal/worker$]
@@ -36,13 +36,15 @@ linters:
         health:
           files: ["**/internal/health/**", "!$test"]
           <<: *only
-          allow: [nodegate/internal/check$, nodegate/internal/clock$, nodegate/internal/hostfs$,
+          allow: [nodegate/internal/fetch$,
+            nodegate/internal/check$, nodegate/internal/clock$, nodegate/internal/hostfs$,
             nodegate/internal/kube$, nodegate/internal/lazy$, nodegate/internal/worker$,
             nodegate/internal/config$, nodegate/internal/gate$]
         cni:
           files: ["**/internal/cni/**", "!$test"]
           <<: *only
-          allow: [nodegate/internal/check$, nodegate/internal/clock$, nodegate/internal/hostfs$,
+          allow: [nodegate/internal/fetch$,
+            nodegate/internal/check$, nodegate/internal/clock$, nodegate/internal/hostfs$,
             nodegate/internal/lazy$, nodegate/internal/unit$, nodegate/internal/worker$,
             nodegate/internal/config$, nodegate/internal/gate$, nodegate/internal/cni/latch$,
             nodegate/internal/doctor/redact$]
@@ -55,7 +57,8 @@ linters:
         providerid:
           files: ["**/internal/providerid/**", "!$test"]
           <<: *only
-          allow: [nodegate/internal/check$, nodegate/internal/clock$, nodegate/internal/hostfs$,
+          allow: [nodegate/internal/fetch$,
+            nodegate/internal/check$, nodegate/internal/clock$, nodegate/internal/hostfs$,
             nodegate/internal/kube$, nodegate/internal/lazy$, nodegate/internal/worker$, nodegate/internal/node$,
             nodegate/internal/providerid/provider$, nodegate/internal/providerid/record$]
         byoh:
@@ -67,14 +70,16 @@ linters:
         register:
           files: ["**/internal/register/**", "!$test"]
           <<: *only
-          allow: [nodegate/internal/check$, nodegate/internal/clock$, nodegate/internal/hostfs$,
+          allow: [nodegate/internal/fetch$,
+            nodegate/internal/check$, nodegate/internal/clock$, nodegate/internal/hostfs$,
             nodegate/internal/kube$, nodegate/internal/lazy$, nodegate/internal/unit$, nodegate/internal/config$,
             nodegate/internal/gate$, nodegate/internal/health$, nodegate/internal/node$,
             nodegate/internal/providerid$, nodegate/internal/providerid/provider$, nodegate/internal/register$]
         doctor:
           files: ["**/internal/doctor/**", "!$test"]
           <<: *only
-          allow: [nodegate/internal/check$, nodegate/internal/clock$, nodegate/internal/hostfs$,
+          allow: [nodegate/internal/fetch$,
+            nodegate/internal/check$, nodegate/internal/clock$, nodegate/internal/hostfs$,
             nodegate/internal/kube$, nodegate/internal/lazy$, nodegate/internal/unit$, nodegate/internal/cni$,
             nodegate/internal/config$, nodegate/internal/doctor$, nodegate/internal/doctor/redact$,
             nodegate/internal/gate$, nodegate/internal/health$, nodegate/internal/node$,

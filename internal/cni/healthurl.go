@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"net/http"
 	"time"
+
+	"nodegate/internal/fetch"
 )
 
 // healthy is the operator's own check.
@@ -31,15 +33,10 @@ func (v *Verifier) healthy(ctx context.Context) error {
 }
 
 func get(ctx context.Context, transport *http.Transport, url string, timeout time.Duration) (code int, err error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-	if err != nil {
-		return 0, errors.New("not a URL")
-	}
 	transport.DisableKeepAlives = true
-	resp, err := (&http.Client{Transport: transport, Timeout: timeout}).Do(req)
-	if err != nil {
-		return 0, cmp.Or(errors.Unwrap(err), err) // the outer error quotes the URL, which may hold a token
+	code, _, err = fetch.Request{URL: url}.Do(ctx, (&http.Client{Transport: transport, Timeout: timeout}).Do)
+	if code != 0 { // the body does not matter
+		return code, nil
 	}
-	defer resp.Body.Close()
-	return resp.StatusCode, nil
+	return 0, cmp.Or(errors.Unwrap(err), err) // the outer error quotes the URL, which may hold a token
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -17,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"nodegate/internal/check"
+	"nodegate/internal/fetch"
 	"nodegate/internal/gate"
 	"nodegate/internal/kube"
 	"nodegate/internal/lazy"
@@ -28,22 +28,15 @@ var errUnwell = errors.New("its /healthz")
 
 func askHealthz(ctx context.Context, url string) error {
 	const limit = 4 * time.Second
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-	if err != nil {
-		return err
-	}
-	resp, err := (&http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: limit}).Do(req)
-	if os.IsTimeout(err) && ctx.Err() == nil {
+	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: limit}
+	code, body, err := fetch.Request{URL: url}.Do(ctx, client.Do)
+	switch {
+	case os.IsTimeout(err) && ctx.Err() == nil:
 		return fmt.Errorf("%w did not answer within %s", errUnwell, limit)
-	} else if err != nil {
-		return err
-	}
-	defer resp.Body.Close()
-	body, _ := io.ReadAll(io.LimitReader(resp.Body, 4096))
-	if resp.StatusCode == http.StatusInternalServerError {
+	case code == http.StatusInternalServerError:
 		return fmt.Errorf("%w says: %s", errUnwell, body)
 	}
-	return nil
+	return err
 }
 
 func (j *judge) judgeKubelet() {

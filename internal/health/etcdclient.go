@@ -19,6 +19,7 @@ import (
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"nodegate/internal/check"
+	"nodegate/internal/fetch"
 	"nodegate/internal/hostfs"
 	"nodegate/internal/kube"
 )
@@ -44,7 +45,7 @@ type etcdAnswer struct {
 func askEtcd(ctx context.Context, transport *http.Transport, url string) etcdAnswer {
 	answer := etcdAnswer{url: url}
 	var health struct{ Health, Reason string }
-	body, err := etcdCall(ctx, transport, http.MethodGet, url+"/health", "")
+	_, body, err := fetch.Request{URL: url + "/health"}.Do(ctx, transport.RoundTrip)
 	if err == nil && (json.Unmarshal(body, &health) != nil || health.Health == "") {
 		err = errors.New("/health is not etcd's")
 	}
@@ -62,23 +63,11 @@ func askEtcd(ctx context.Context, transport *http.Transport, url string) etcdAns
 	if health.Health != "true" {
 		answer.fault = strings.TrimSpace(url + " is unhealthy " + health.Reason)
 	}
-	if body, err := etcdCall(ctx, transport, http.MethodPost, url+"/v3/cluster/member/list", "{}"); err == nil {
+	list := fetch.Request{Method: http.MethodPost, URL: url + "/v3/cluster/member/list", Body: "{}"}
+	if _, body, err := list.Do(ctx, transport.RoundTrip); err == nil {
 		_ = json.Unmarshal(body, &answer) // without the gateway there is no list, which the caller allows for
 	}
 	return answer
-}
-
-func etcdCall(ctx context.Context, transport http.RoundTripper, method, url, body string) ([]byte, error) {
-	req, err := http.NewRequestWithContext(ctx, method, url, strings.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	resp, err := transport.RoundTrip(req)
-	if err != nil {
-		return nil, err
-	}
-	defer resp.Body.Close()
-	return hostfs.ReadAll(resp.Body)
 }
 
 // askOverGRPC asks for a linearizable member list, which only a member with a quorum can give.

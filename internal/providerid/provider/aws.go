@@ -4,19 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"time"
+
+	"nodegate/internal/fetch"
 )
 
 // DefaultMetadataURL is EC2's instance metadata service.
 const DefaultMetadataURL = "http://169.254.169.254"
 
-const (
-	metadataTimeout = 3 * time.Second
-	maxMetadata     = 4096
-)
+const metadataTimeout = 3 * time.Second
 
 var errNoSuchRoute = errors.New("not offered")
 
@@ -59,28 +57,20 @@ func (m *metadata) call(ctx context.Context, method, path, header, value string)
 	ctx, cancel := context.WithTimeout(ctx, metadataTimeout)
 	defer cancel()
 	url := strings.TrimSuffix(m.url, "/") + "/latest/" + path
-	req, err := http.NewRequestWithContext(ctx, method, url, nil)
-	if err != nil {
-		return "", err
-	}
+	request := fetch.Request{Method: method, URL: url, Header: http.Header{}}
 	if value != "" {
-		req.Header.Set(header, value)
+		request.Header.Set(header, value)
 	}
 	// A bare transport follows no redirect and uses no proxy: either would answer for some other machine.
-	resp, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(req)
-	if err != nil {
-		return "", fmt.Errorf("%s: %w", url, err)
-	}
-	defer resp.Body.Close()
-	content, err := io.ReadAll(io.LimitReader(resp.Body, maxMetadata))
+	code, content, err := request.Do(ctx, (&http.Transport{DisableKeepAlives: true}).RoundTrip)
 	answer := strings.TrimSpace(string(content))
 	switch {
 	case err != nil:
 		return "", fmt.Errorf("%s: %w", url, err)
-	case resp.StatusCode == http.StatusNotFound || resp.StatusCode == http.StatusMethodNotAllowed:
+	case code == http.StatusNotFound || code == http.StatusMethodNotAllowed:
 		return "", fmt.Errorf("%s: %w", url, errNoSuchRoute)
-	case resp.StatusCode != http.StatusOK:
-		return "", fmt.Errorf("%s answered %d", url, resp.StatusCode)
+	case code != http.StatusOK:
+		return "", fmt.Errorf("%s answered %d", url, code)
 	case answer == "":
 		return "", fmt.Errorf("%s answered with nothing", url)
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -80,31 +81,29 @@ var definitions = map[string]definition{
 	"nutanix": {form: "nutanix://<UUID>", pattern: `nutanix://` + uuid, resolve: nutanix, intrinsic: true},
 	"tinkerbell": {
 		form: "tinkerbell://<namespace>/<hardware>", pattern: `tinkerbell://` + label + `/` + label,
-		parts: []string{"namespace", "hardware"},
-		resolve: func(_ context.Context, s Settings, _ Host) (string, error) {
-			return "tinkerbell://" + s.Parts.Namespace + "/" + s.Parts.Hardware, nil
-		},
+		parts: []string{"namespace", "hardware"}, resolve: fromParts("tinkerbell://$namespace/$hardware"),
 	},
 	"metal3": {
 		form: "metal3://<namespace>/<host>/<machine>", pattern: `metal3://(` + label + `/` + label + `/` + label + `|` + uuid + `)`,
-		parts: []string{"namespace", "host", "machine"},
-		resolve: func(_ context.Context, s Settings, _ Host) (string, error) {
-			return "metal3://" + s.Parts.Namespace + "/" + s.Parts.Host + "/" + s.Parts.Machine, nil
-		},
+		parts: []string{"namespace", "host", "machine"}, resolve: fromParts("metal3://$namespace/$host/$machine"),
 	},
 	"cloudstack": {
 		form: "cloudstack:///<instance UUID>", pattern: `cloudstack:///` + uuid, parts: []string{"instanceID"},
-		resolve: func(_ context.Context, s Settings, _ Host) (string, error) {
-			return "cloudstack:///" + strings.ToLower(s.Parts.InstanceID), nil
-		},
+		resolve: fromParts("cloudstack:///$instanceID"),
 	},
 	"eks-hybrid": {
 		form: "eks-hybrid:///<region>/<cluster>/<node name>", pattern: `eks-hybrid:///[a-z]+(-[a-z]+)+-\d+/[A-Za-z0-9][\w-]*/` + label,
-		parts: []string{"region", "cluster"},
-		resolve: func(_ context.Context, s Settings, h Host) (string, error) {
-			return "eks-hybrid:///" + s.Parts.Region + "/" + s.Parts.Cluster + "/" + h.NodeName, nil
-		},
+		parts: []string{"region", "cluster"}, resolve: fromParts("eks-hybrid:///$region/$cluster/$node"),
 	},
+}
+
+func fromParts(template string) func(context.Context, Settings, Host) (string, error) {
+	return func(_ context.Context, s Settings, h Host) (string, error) {
+		s.Parts.InstanceID = strings.ToLower(s.Parts.InstanceID)
+		parts := s.Parts.ByName()
+		parts["node"] = &h.NodeName
+		return os.Expand(template, func(name string) string { return *parts[name] }), nil
+	}
 }
 
 // Names lists the providers.

@@ -1,7 +1,6 @@
 package bottlerocket
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"nodegate/internal/hostfs"
+	"nodegate/internal/fetch"
 )
 
 // Keys of the settings that the agent writes.
@@ -117,25 +116,17 @@ func (c Container) apply(ctx context.Context, key string) error {
 func (c Container) callAPI(ctx context.Context, method, path string, query url.Values, body []byte) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, method, "http://localhost"+path+"?"+query.Encode(), bytes.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	req.Header.Set("Content-Type", "application/json")
+	request := fetch.Request{Method: method, URL: "http://localhost" + path + "?" + query.Encode(), Body: string(body)}
+	request.Header = http.Header{"Content-Type": {"application/json"}}
 	transport := &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "unix", c.LiveSocket())
 	}}
-	resp, err := transport.RoundTrip(req)
-	if err != nil {
-		return nil, fmt.Errorf("settings API: %s %s: %w", method, path, err)
-	}
-	defer resp.Body.Close()
-	reply, err := hostfs.ReadAll(resp.Body)
+	code, reply, err := request.Do(ctx, transport.RoundTrip)
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("settings API: %s %s: %w", method, path, err)
-	case resp.StatusCode/100 != 2: // the text of an error may quote settings
-		return nil, fmt.Errorf("settings API: %s %s answered %d", method, path, resp.StatusCode)
+	case code/100 != 2: // the text of an error may quote settings
+		return nil, fmt.Errorf("settings API: %s %s answered %d", method, path, code)
 	}
 	return reply, nil
 }

@@ -29,18 +29,19 @@ func (f format) print(s telemetry.Status, text func(telemetry.Style, telemetry.S
 func onTerminal() bool { return term.IsTerminal(int(os.Stdout.Fd())) && os.Getenv("TERM") != "dumb" }
 
 // current is the running agent's status, or else the result of its checks, made once.
-func (w *wiring) current(ctx context.Context) (telemetry.Status, error) {
+// again is how soon it may be asked for anew, since each round of checks opens connections.
+func (w *wiring) current(ctx context.Context) (s telemetry.Status, again time.Duration, err error) {
 	o, err := w.options()
 	if err != nil {
-		return telemetry.Status{}, err
+		return s, 0, err
 	}
 	if s, live := agent.LiveStatus(o); live {
-		return s, nil
+		return s, 500 * time.Millisecond, nil
 	}
 	if err := needRoot("look at the host while the daemon is not running"); err != nil {
-		return telemetry.Status{}, err
+		return s, 0, err
 	}
-	return agent.CheckOnce(ctx, o), nil
+	return agent.CheckOnce(ctx, o), 10 * time.Second, nil
 }
 
 func (w *wiring) statusCommand() *cobra.Command {
@@ -56,11 +57,11 @@ func (w *wiring) statusCommand() *cobra.Command {
 			text = telemetry.Style.Progress
 		}
 		for shown := ""; ; {
-			s, err := w.current(cmd.Context())
+			s, again, err := w.current(cmd.Context())
 			if now := text(telemetry.Style{}, s); err == nil && now != shown {
 				shown, err = now, output.print(s, text)
 			}
-			if err != nil || !*watch || !clock.Sleep(cmd.Context(), 500*time.Millisecond) {
+			if err != nil || !*watch || !clock.Sleep(cmd.Context(), again) {
 				return err
 			}
 		}

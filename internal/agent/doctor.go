@@ -34,7 +34,7 @@ func CheckOnce(ctx context.Context, o Options) telemetry.Status {
 
 func checkOnce(ctx context.Context, o Options, done func(Pass) bool) Pass {
 	l := newLoop(ctx, o)
-	l.probeMode = func(register.Host) health.Mode { return health.ReportOnly }
+	l.probeMode = func(target) health.Mode { return health.ReportOnly }
 	preview := func(_ context.Context, pass *Pass) bool {
 		pass.seen = l.observe(pass.reading)
 		pass.seen.OwnsKubeletStart = false

@@ -14,8 +14,10 @@ const (
 	byohID   = "providerID: {provider: byoh}\n"
 	window   = 15 * time.Second
 	interval = 500 * time.Millisecond
-	held     = "True NodegateCNINotReady"
-	lifted   = "False NodegateReleased"
+	// outageTurn is how much later than a fault's end the next connection may come.
+	outageTurn = 5 * time.Second
+	held       = "True NodegateCNINotReady"
+	lifted     = "False NodegateReleased"
 )
 
 func hang(_ http.ResponseWriter, r *http.Request) bool {

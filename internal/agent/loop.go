@@ -13,7 +13,6 @@ import (
 	"nodegate/internal/gate"
 	"nodegate/internal/health"
 	"nodegate/internal/providerid"
-	"nodegate/internal/register"
 	"nodegate/internal/state"
 	"nodegate/internal/telemetry"
 	"nodegate/internal/worker"
@@ -27,7 +26,7 @@ type loop struct {
 	wake  worker.Signal
 
 	monitors  []monitor
-	probeMode func(register.Host) health.Mode
+	probeMode func(target) health.Mode
 	// management is what is known of the ByoHost.
 	management func() byoh.State
 	// The entry points and the outputs use the endpoint's monitor and the ID's owner too.
@@ -97,7 +96,7 @@ func (l *loop) run(ctx context.Context, decide decideFunc, done func(Pass) bool,
 // observe gathers what the monitors know now.
 func (l *loop) observe(r reading) observation {
 	h := r.host
-	seen := observation{management: l.management(), markers: slices.Concat(r.markers, h.Markers)}
+	seen := observation{management: l.management(), markers: slices.Concat(r.markers, h.Markers), evidence: map[check.Name]health.Evidence{}}
 	seen.Input = gate.Input{Host: h.Host, Now: l.o.Clock(), Policy: r.policy()}
 	seen.add(cmp.Or(r.noByoHost, seen.management.Check), r.configCheck, h.Kubelet)
 	for _, m := range l.monitors {

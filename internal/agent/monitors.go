@@ -15,6 +15,7 @@ import (
 	"nodegate/internal/node"
 	"nodegate/internal/providerid"
 	"nodegate/internal/register"
+	"nodegate/internal/telemetry"
 	"nodegate/internal/unit"
 	"nodegate/internal/worker"
 )
@@ -30,15 +31,22 @@ type monitor struct {
 // newLoop returns a loop with the monitors that every entry point has. They run until ctx ends.
 func newLoop(ctx context.Context, o Options) *loop {
 	wake := worker.NewSignal()
-	l := &loop{
-		o: o, store: o.Store(), wake: wake, probeMode: measureWindows,
-		endpoint: health.NewMonitor(check.Endpoint, o.Clock, o.Network, wake),
-		id:       providerid.NewOwner(o.records(), o.Network.Dial, wake),
-	}
+	l := &loop{o: o, store: o.Store(), wake: wake, probeMode: measureWindows}
+	l.endpoint = l.newProbes(check.Endpoint)
+	l.id = providerid.NewOwner(o.records(), l.endpoint.Dial, wake)
 	l.management = l.daemonsFindings
 	watch := node.NewMonitor(o.Network.Dial, wake, l.endpoint.Trigger)
 	l.monitors = []monitor{l.endpointMonitor(), l.etcdMonitor(), l.nodeMonitor(watch), l.cniMonitor(ctx, watch)}
 	return l
+}
+
+func (l *loop) newProbes(name check.Name) *health.Monitor {
+	m := health.NewMonitor(name, l.o.Clock, l.o.Network, l.wake)
+	m.Follow = func() health.Evidence {
+		waiter, _ := l.store.WaiterFile().Read(l.o.Clock())
+		return waiter.Evidence[name]
+	}
+	return m
 }
 
 // target is what the monitors go by.
@@ -48,31 +56,49 @@ type target struct {
 	state      gate.State
 	holdActive bool
 	rule       health.Rule
+	// waiter is the status of a `wait` that holds kubelet in another process; zero if there is none.
+	waiter telemetry.Status
 }
 
 func (l *loop) newTarget(r reading) target {
-	t := target{reading: r, state: l.store.State(), rule: health.Rule{Mode: l.probeMode(r.host), APIServer: r.config.APIServer}}
+	t := target{reading: r, state: l.store.State()}
 	if r.config.Observes() {
 		t.state = l.store.Observed().State
-		if t.state.Registration.Active {
-			t.rule.Mode = health.DuringJoin // the window is measured until that hold would have ended
+	}
+	if r.host.Situation.Joining() && !r.host.OwnsKubeletStart {
+		if waiter, _ := l.store.WaiterFile().Read(l.o.Clock()); waiter.Status.Phase == gate.HoldingRegistration {
+			t.waiter = waiter.Status
 		}
 	}
+	t.rule = health.Rule{Mode: l.probeMode(t), APIServer: r.config.APIServer}
 	t.holdActive = r.host.Situation.Joining() || t.state.Scheduling.Active || l.store.State().ConditionSet || t.state.ConditionSet
 	return t
 }
 
 // measureWindows is the probe mode of a loop that keeps running.
-func measureWindows(h register.Host) health.Mode {
+func measureWindows(t target) health.Mode {
+	h, hold := t.host, t.state.Registration
 	switch {
-	case h.Situation == gate.Joined && !h.Unregistered:
+	case t.config.Observes() && hold.Active: // the window is measured until that hold would have ended
+		return health.AheadOfHold
+	case h.Situation == gate.Joined && !h.Unregistered, h.Repairing:
 		return health.ReportOnly
 	case h.OwnsKubeletStart:
-		return health.GatingJoin
-	case h.Situation.Joining():
-		return health.DuringJoin
+		return health.Holding
+	case t.waiter.Phase != "":
+		return health.Following
+	case h.Situation.Joining() && t.letGo(): // kubelet needs the budget now, and a firewall's ban has to expire
+		return health.Idle
+	case h.Situation.Joining(), t.claimedEndpoint != "":
+		return health.AheadOfHold
 	}
-	return health.BeforeJoin
+	return health.Idle
+}
+
+// letGo reports whether the kubelet of this join has been allowed to start.
+func (t target) letGo() bool {
+	hold := t.state.Registration
+	return t.state.Join == t.host.Join && (t.config.Observes() || (!hold.Active && hold.Outcome != gate.Failed))
 }
 
 // observation is what the monitors know at one moment: the gate's input, and the detail behind it.
@@ -81,9 +107,11 @@ type observation struct {
 	// reported are results that the status shows and the gate does not read.
 	reported []check.Check
 	// probed names the servers that are being probed.
-	probed  []check.Name
-	probes  []check.Probe
-	markers []hostfs.Marker
+	probed []check.Name
+	probes []check.Probe
+	// evidence is for the daemon, and is empty unless this process holds kubelet.
+	evidence map[check.Name]health.Evidence
+	markers  []hostfs.Marker
 
 	endpoint     health.Report
 	node         node.State
@@ -104,6 +132,9 @@ func (seen *observation) addProbes(m *health.Monitor, noServer check.Check) heal
 	if report.Check.Applies() {
 		seen.probed = append(seen.probed, report.Check.Name)
 	}
+	if len(report.Recent) > 0 {
+		seen.evidence[report.Check.Name] = report.Evidence
+	}
 	return report
 }
 
@@ -120,9 +151,8 @@ func (l *loop) endpointMonitor() monitor {
 		var server health.Server
 		if h := t.host; h.Cluster.URL != "" && h.Situation != gate.FirstControlPlane {
 			server = health.Target{
-				Endpoint: h.Cluster,
-				Keep:     t.rule.Measures(), // on a joined node, the Node's watch is the connection that stays open
-				Joining:  h.Situation != gate.Joined && !h.MayOwnVIP, MayBeLBBackend: h.Situation == gate.ControlPlaneJoin,
+				Endpoint: h.Cluster, WatchPath: t.rule.Measures(),
+				Joining: h.Situation != gate.Joined && !h.Repairing && !h.MayOwnVIP, MayBeLBBackend: h.Situation == gate.ControlPlaneJoin,
 			}
 		}
 		l.endpoint.SetTarget(ctx, server, t.rule)
@@ -134,7 +164,7 @@ func (l *loop) endpointMonitor() monitor {
 }
 
 func (l *loop) etcdMonitor() monitor {
-	etcd := health.NewMonitor(check.Etcd, l.o.Clock, l.o.Network, l.wake)
+	etcd := l.newProbes(check.Etcd)
 	retarget := func(ctx context.Context, t target) {
 		var server health.Server
 		if t.host.Etcd.Servers != "" && t.host.Situation != gate.FirstControlPlane {
@@ -150,6 +180,8 @@ func (l *loop) nodeMonitor(watch *node.Monitor) monitor {
 	// audited is the Node that the record was last compared with, for the reading of auditedAt.
 	var audited node.State
 	var auditedAt time.Duration
+	// conflict is what `wait` has found, which alone looks for an older Node while it runs.
+	var conflict check.Set
 	retarget := func(ctx context.Context, t target) {
 		h := t.host
 		var watched node.Target
@@ -157,8 +189,9 @@ func (l *loop) nodeMonitor(watch *node.Monitor) monitor {
 			watched = node.Target{Endpoint: h.API, Name: h.NodeName, Machine: h.Renamed, HoldActive: t.holdActive}
 		}
 		watch.SetTarget(ctx, watched)
-		if h.Situation != gate.Joined {
-			l.id.SetTarget(ctx, idTarget(l.o.Root, t.reading))
+		conflict = check.NewSet(t.waiter.Check(check.ProviderID), t.waiter.Check(check.Node))
+		if h.Situation != gate.Joined && !h.Repairing {
+			l.id.SetTarget(ctx, idTarget(l.o.Root, t))
 			return
 		}
 		n := watch.State()
@@ -175,19 +208,20 @@ func (l *loop) nodeMonitor(watch *node.Monitor) monitor {
 		id, lookup := l.id.Resolution()
 		seen.id, seen.Node = id, seen.node.Summary()
 		seen.add(id.Check, lookup, nodeCheck(r.host, seen.node))
+		seen.add(conflict...)
 	}}
 }
 
-func idTarget(root hostfs.Root, r reading) (target providerid.Target) {
-	if r.configCheck.Blocks() {
-		return target
+func idTarget(root hostfs.Root, t target) (id providerid.Target) {
+	if t.configCheck.Blocks() {
+		return id
 	}
-	h := r.host
-	target.Resolver, target.Joining = h.Resolver(root, r.config.ProviderID), h.Situation.Joining()
-	if target.Joining && h.Situation != gate.FirstControlPlane {
-		target.Cluster, target.ProbeInterval = h.Cluster, r.config.APIServer.ProbeInterval
+	h := t.host
+	id.Resolver, id.Joining = h.Resolver(root, t.config.ProviderID), h.Situation.Joining()
+	if id.Joining && h.Situation != gate.FirstControlPlane && t.rule.Mode != health.Following && t.rule.Mode != health.Idle {
+		id.Cluster, id.ProbeInterval = h.Cluster, t.config.APIServer.ProbeInterval
 	}
-	return target
+	return id
 }
 
 func nodeCheck(h register.Host, n node.State) check.Check {
@@ -230,9 +264,7 @@ func (l *loop) cniMonitor(ctx context.Context, watch *node.Monitor) monitor {
 func (l *loop) exitMonitor() monitor {
 	kubelet := unit.NewKubeletMonitor(l.o.AskUnit, l.wake)
 	retarget := func(ctx context.Context, t target) {
-		hold := t.state.Registration
-		letGo := t.state.Join == t.host.Join && (t.config.Observes() || (!hold.Active && hold.Outcome != gate.Failed))
-		kubelet.SetTarget(ctx, t.host.Situation == gate.Joined || (t.host.Situation.Joining() && letGo))
+		kubelet.SetTarget(ctx, t.host.Situation == gate.Joined || (t.host.Situation.Joining() && t.letGo()))
 	}
 	return monitor{retarget, func(_ reading, seen *observation) { seen.reported = append(seen.reported, kubelet.Check()) }}
 }

@@ -73,12 +73,12 @@ func keepMarkers(_ context.Context, pass Pass) Result {
 	return Result{}
 }
 
-// showLive shows the status to `nodegate status`, and the window to `wait`.
+// showLive shows the status to `nodegate status`, and the probes to the agent's other processes.
 func showLive(file state.LiveFile) Output {
 	return func(_ context.Context, pass Pass) Result {
 		err := file.Write(state.Live{
 			PID: os.Getpid(), Updated: pass.seen.Now, Status: pass.Status,
-			Window: pass.seen.endpoint.Window, ClaimedEndpoint: pass.seen.management.Endpoint,
+			Window: pass.seen.endpoint.Window, Evidence: pass.seen.evidence, ClaimedEndpoint: pass.seen.management.Endpoint,
 		})
 		if err != nil {
 			return Result{Fault: check.Warn(check.StateUnavailable, "%v", err)}

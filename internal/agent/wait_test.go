@@ -37,7 +37,7 @@ func TestReleaseComesOneWindowAfterTheLastFault(t *testing.T) {
 			}
 			healed := time.Now()
 			sleep(time.Minute)
-			w.expectStart(healed, window, window+interval)
+			w.expectStart(healed, window, window+outageTurn)
 		})
 	}
 }
@@ -54,7 +54,7 @@ func TestFaultDuringASlowStartKeepsTheHold(t *testing.T) {
 			w.setFault(nil)
 			healed := time.Now()
 			sleep(time.Minute)
-			w.expectStart(healed, window+preparing, window+preparing+interval)
+			w.expectStart(healed, window+preparing, window+preparing+outageTurn)
 		})
 	}
 }

@@ -34,6 +34,8 @@ type Config struct {
 // APIServer says what a stable endpoint is.
 type APIServer struct {
 	StableFor, ProbeInterval, ProbeTimeout time.Duration
+	// ConnectInterval is the time between new connections during a calm hold.
+	ConnectInterval time.Duration
 	// Endpoint and CA (PEM) are for use before kubelet has a kubeconfig.
 	Endpoint, CA string
 }
@@ -91,9 +93,10 @@ func Default() Config {
 	return Config{
 		ProviderID: provider.Settings{Name: provider.None, MetadataURL: provider.DefaultMetadataURL},
 		APIServer: APIServer{
-			StableFor:     15 * time.Second, // kube-vip's lease: a shorter window cannot see a failover
-			ProbeInterval: 500 * time.Millisecond,
-			ProbeTimeout:  2 * time.Second,
+			StableFor:       15 * time.Second, // kube-vip's lease: a shorter window cannot see a failover
+			ProbeInterval:   500 * time.Millisecond,
+			ProbeTimeout:    2 * time.Second,
+			ConnectInterval: 5 * time.Second,
 		},
 		CNI:        CNI{Source: SourceDaemonSet, Latch: true},
 		ClusterAPI: ClusterAPI{Enabled: true},

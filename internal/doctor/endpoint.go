@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"nodegate/internal/check"
@@ -65,14 +66,22 @@ func workingMTU(ctx context.Context, e kube.Endpoint, network health.Network) pa
 	defer cancel()
 	var work sync.WaitGroup
 	var ended bool
+	var connected atomic.Bool
+	dial := func(ctx context.Context, kind, address string) (net.Conn, error) {
+		conn, err := network.Dial(ctx, kind, address)
+		connected.Store(err == nil)
+		return conn, err
+	}
 	work.Go(func() {
-		if _, err := handshake(ctx, e, network.Dial); ctx.Err() == nil || err == nil {
+		if _, err := handshake(ctx, e, dial); ctx.Err() == nil || err == nil {
 			ended = true
 			cancel()
 		}
 	})
 	peers := make([]netip.Addr, len(commonMTUs))
-	if clock.Sleep(ctx, stalled) {
+	if clock.Sleep(ctx, stalled) && !connected.Load() {
+		cancel() // more SYNs would only prolong a firewall's ban
+	} else if ctx.Err() == nil {
 		for i, size := range commonMTUs {
 			work.Go(func() { peers[i], _ = handshake(ctx, e, network.DialWithin(size)) }) // a failed handshake has no peer
 		}

@@ -22,7 +22,7 @@ type subject struct {
 var product = subject{decide: gate.Decide, add: health.Window.Add}
 
 var windowRule = health.Rule{
-	Mode:      health.GatingJoin,
+	Mode:      health.Holding,
 	APIServer: config.APIServer{StableFor: stableFor, ProbeInterval: probeInterval},
 }
 

@@ -51,12 +51,21 @@ func ready(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func prober(t *testing.T, e kube.Endpoint, adjust ...func(*Target, *Network)) *Prober {
-	target, network := Target{Endpoint: e, Keep: true, Joining: true}, System()
+// connector returns what opens a connection to the endpoint, with a time limit for each probe.
+func connector(t *testing.T, e kube.Endpoint, limit time.Duration, adjust ...func(*Target, *Network)) func() func() Sample {
+	target, network := Target{Endpoint: e, Joining: true}, System()
 	for _, f := range adjust {
 		f(&target, &network)
 	}
-	return NewProber(t.Context(), target, time.Minute, network)
+	connect := target.connector(t.Context(), network, nil)
+	return func() func() Sample {
+		c := &connection{probe: connect(t.Context()), life: t.Context()}
+		return func() Sample { return c.run(limit) }
+	}
+}
+
+func probing(t *testing.T, e kube.Endpoint, adjust ...func(*Target, *Network)) func() Sample {
+	return connector(t, e, longestProbe, adjust...)()
 }
 
 func dialFails(err error) func(*Target, *Network) {
@@ -69,7 +78,10 @@ func dialFails(err error) func(*Target, *Network) {
 }
 
 func pathIs(p Path) func(*Target, *Network) {
-	return func(_ *Target, n *Network) { n.Path = func(netip.Addr) (Path, bool) { return p, true } }
+	return func(_ *Target, n *Network) {
+		n.Path = func(netip.Addr) (Path, bool) { return p, true }
+		n.Spare = func(netip.Addr, string) bool { return false }
+	}
 }
 
 func TestEachFailureHasItsReason(t *testing.T) {
@@ -94,32 +106,32 @@ func TestEachFailureHasItsReason(t *testing.T) {
 	}
 
 	for _, c := range []struct {
-		prober  *Prober
+		probe   func() Sample
 		reason  check.Reason
 		message string
 	}{
-		{prober(t, good), check.OK, "is ready"},
-		{prober(t, good, dialFails(syscall.ENETUNREACH)), check.NoRoute, "no route"},
-		{prober(t, good, dialFails(syscall.ETIMEDOUT), pathIs(Path{Link: "eth0", Down: true})), check.NoRoute, "eth0, which leads to 192.0.2.1, has no carrier"},
-		{prober(t, good, dialFails(&net.DNSError{Name: "api", Err: "no such host"})), check.DNSFailure, "api does not resolve"},
-		{prober(t, good, dialFails(syscall.ECONNREFUSED)), check.ConnectionRefused, "refused"},
-		{prober(t, good, dialFails(syscall.ECONNREFUSED), pathIs(Path{Local: true, Link: "eth0", Prefix: "192.0.2.1/32"})), check.VIPOnThisHost, "ip addr del 192.0.2.1/32 dev eth0"},
-		{NewProber(t.Context(), Target{Endpoint: hanging}, 50*time.Millisecond, System()), check.Timeout, "within 50ms"},
-		{prober(t, resetting), check.ConnectionReset, "reset"},
-		{prober(t, with(func(e *kube.Endpoint) { e.CA = future.CA })), check.WrongCA, "not signed"},
-		{prober(t, with(func(e *kube.Endpoint) { e.ServerName = "other.invalid" })), check.WrongName, "other.invalid"},
-		{prober(t, future), check.ClockSkew, "this host's clock says"},
-		{prober(t, expired), check.ClockSkew, "is valid from"},
-		{prober(t, answering(t, 401, token)), check.Unauthorized, "401"},
-		{prober(t, answering(t, 403, token)), check.Forbidden, "403"},
-		{prober(t, answering(t, 500, "[+]ping ok\n[-]etcd failed: reason withheld\n[-]poststarthook/rbac failed: x")), check.ReadyzFailing, "etcd, poststarthook/rbac"},
-		{prober(t, answering(t, 500, "[-]"+token+" failed")), check.ReadyzFailing, "[token]"},
-		{prober(t, answering(t, 429, "")), check.BadResponse, "429"},
-		{prober(t, answering(t, 200, "<html>captive portal")), check.BadResponse, "200"},
-		{prober(t, endless), check.BadResponse, "200"},
-		{prober(t, with(func(e *kube.Endpoint) { e.Proxy = "http://me:" + token + "@" + proxy.Listener.Addr().String() })), check.ProxyFailure, "407"},
+		{probing(t, good), check.OK, "is ready"},
+		{probing(t, good, dialFails(syscall.ENETUNREACH)), check.NoRoute, "no route"},
+		{probing(t, good, dialFails(syscall.ETIMEDOUT), pathIs(Path{Link: "eth0", Down: true})), check.NoRoute, "eth0, which leads to 192.0.2.1, has no carrier"},
+		{probing(t, good, dialFails(&net.DNSError{Name: "api", Err: "no such host"})), check.DNSFailure, "api does not resolve"},
+		{probing(t, good, dialFails(syscall.ECONNREFUSED)), check.ConnectionRefused, "refused"},
+		{probing(t, good, dialFails(syscall.ECONNREFUSED), pathIs(Path{Local: true, Link: "eth0", Prefix: "192.0.2.1/32"})), check.VIPOnThisHost, "own interface eth0"},
+		{connector(t, hanging, 50*time.Millisecond)(), check.Timeout, "within 50ms"},
+		{probing(t, resetting), check.ConnectionReset, "reset"},
+		{probing(t, with(func(e *kube.Endpoint) { e.CA = future.CA })), check.WrongCA, "not signed"},
+		{probing(t, with(func(e *kube.Endpoint) { e.ServerName = "other.invalid" })), check.WrongName, "other.invalid"},
+		{probing(t, future), check.ClockSkew, "this host's clock says"},
+		{probing(t, expired), check.ClockSkew, "is valid from"},
+		{probing(t, answering(t, 401, token)), check.Unauthorized, "401"},
+		{probing(t, answering(t, 403, token)), check.Forbidden, "403"},
+		{probing(t, answering(t, 500, "[+]ping ok\n[-]etcd failed: reason withheld\n[-]poststarthook/rbac failed: x")), check.ReadyzFailing, "etcd, poststarthook/rbac"},
+		{probing(t, answering(t, 500, "[-]"+token+" failed")), check.ReadyzFailing, "[token]"},
+		{probing(t, answering(t, 429, "")), check.BadResponse, "429"},
+		{probing(t, answering(t, 200, "<html>captive portal")), check.BadResponse, "200"},
+		{probing(t, endless), check.BadResponse, "200"},
+		{probing(t, with(func(e *kube.Endpoint) { e.Proxy = "http://me:" + token + "@" + proxy.Listener.Addr().String() })), check.ProxyFailure, "407"},
 	} {
-		got := c.prober.Probe(t.Context()).Result
+		got := c.probe().Result
 		if got.Reason != c.reason || !strings.Contains(got.Message, c.message) || strings.Contains(got.Message, token) {
 			t.Errorf("got %s\nwant %s with %q", got, c.reason, c.message)
 		}
@@ -133,11 +145,11 @@ func TestProxysPasswordIsNeverShown(t *testing.T) {
 	} {
 		const server = "https://api.invalid:6443"
 		e := kube.Endpoint{URL: server, Proxy: kube.ProxyFor(server, map[string]string{"HTTPS_PROXY": value})}
-		got := prober(t, e, func(_ *Target, n *Network) {
+		got := probing(t, e, func(_ *Target, n *Network) {
 			n.Dial = func(_ context.Context, _, address string) (net.Conn, error) {
 				return nil, errors.New("no way to " + address)
 			}
-		}).Probe(t.Context()).Result
+		})().Result
 		if got.Reason != check.ProxyFailure || strings.Contains(got.Message, "SECRET") || strings.Contains(got.Message, "4711") {
 			t.Errorf("%s: %s", value, got)
 		}
@@ -147,11 +159,11 @@ func TestProxysPasswordIsNeverShown(t *testing.T) {
 func TestProxyOnThisHostIsNoLocalEndpoint(t *testing.T) {
 	server, e := serve(t, time.Now().Add(-time.Hour), ready)
 	server.Close()
-	if s := prober(t, e).Probe(t.Context()); !s.Loopback {
+	if s := probing(t, e)(); !s.Loopback {
 		t.Errorf("direct: %+v", s)
 	}
 	e.Proxy, e.URL = "http://"+e.Address(), "https://api.invalid:6443"
-	if s := prober(t, e).Probe(t.Context()); s.Loopback || s.Local {
+	if s := probing(t, e)(); s.Loopback || s.Local {
 		t.Errorf("through a proxy: %+v", s)
 	}
 }
@@ -164,72 +176,70 @@ func TestResetShowsOnlyOnTheKeptConnection(t *testing.T) {
 		}
 		ready(w, r)
 	})
-	p := prober(t, e)
-	expect := func(want check.Reason) {
+	var probe func() Sample
+	expect := func(want check.Reason, open bool) {
 		t.Helper()
-		if got := p.Probe(t.Context()).Result; got.Reason != want {
-			t.Fatalf("got %s, want %s", got, want)
+		if got := probe(); got.Result.Reason != want || got.Open != open {
+			t.Fatalf("got %+v, want %s and open=%v", got, want, open)
 		}
 	}
-	expect(check.OK)
-	expect(check.OK)
+	probe = probing(t, e)
+	expect(check.OK, true)
+	expect(check.OK, true)
 	server.CloseClientConnections()
-	expect(check.ConnectionReset)
-	expect(check.OK)
-	server.CloseClientConnections() // as a keep-alive timeout does between probes that are far apart
-	for p.current().Err() == nil {
-		time.Sleep(time.Millisecond)
-	}
-	p.used = p.used.Add(-5 * time.Second)
-	expect(check.OK)
-	announce.Store(true) // a balancer that limits a connection's age is stable
-	for range 5 {
-		expect(check.OK)
-	}
-}
+	expect(check.ConnectionReset, false)
 
-func TestConnectionThatAnotherProbeClosesIsNoReset(t *testing.T) {
-	const onKept = 3 // the first probe makes one request, and the second a new connection's before this one
-	var requests atomic.Int32
-	waiting := make(chan struct{})
-	_, e := serve(t, time.Now().Add(-time.Hour), func(w http.ResponseWriter, r *http.Request) {
-		if requests.Add(1) == onKept {
-			close(waiting)
-			<-t.Context().Done()
-			return
-		}
-		ready(w, r)
-	})
-	p := prober(t, e)
-	p.Probe(t.Context())
-	second := make(chan Sample)
-	go func() { second <- p.Probe(t.Context()) }()
-	<-waiting
-	givenUp, cancel := context.WithCancel(t.Context())
-	cancel()
-	if got := p.Probe(givenUp).Result; got.OK {
-		t.Fatal(got)
-	}
-	if got := (<-second).Result; !got.OK {
-		t.Error(got)
-	}
+	idle := &endpointConn{prober: &prober{target: Target{Endpoint: e}, network: System(), paths: paths{read: readPath}}, life: t.Context()}
+	probe = func() Sample { return idle.probe(t.Context()) }
+	expect(check.OK, true)
+	server.CloseClientConnections() // as a keep-alive timeout does between probes that are far apart
+	idle.used = idle.used.Add(-5 * time.Second)
+	expect("", false)
+
+	announce.Store(true) // a balancer that limits a connection's age is stable
+	probe = probing(t, e)
+	expect(check.OK, false)
 }
 
 func TestRedialOnlyWhereABalancerMayListThisHost(t *testing.T) {
 	_, e := serve(t, time.Now().Add(-time.Hour), ready)
-	for listed, want := range map[bool]check.Reason{true: check.OK, false: check.ConnectionRefused} {
-		var dials atomic.Int32
-		p := prober(t, e, func(target *Target, n *Network) {
+	var dials, refusals atomic.Int32
+	open := func(listed bool) func() func() Sample {
+		return connector(t, e, longestProbe, func(target *Target, n *Network) {
 			dial := n.Dial
 			target.MayBeLBBackend, n.Dial = listed, func(ctx context.Context, network, address string) (net.Conn, error) {
-				if dials.Add(1) == 1 {
+				if dials.Add(1); refusals.Add(-1) >= 0 {
 					return nil, syscall.ECONNREFUSED
 				}
 				return dial(ctx, network, address)
 			}
 		})
-		if got := p.Probe(t.Context()).Result; got.Reason != want {
-			t.Errorf("listed=%v: %s", listed, got)
+	}
+	for listed, want := range map[bool]check.Reason{true: check.OK, false: check.ConnectionRefused} {
+		refusals.Store(1)
+		if got := open(listed)()(); got.Result.Reason != want || (got.Redials == 1) != listed {
+			t.Errorf("listed=%v: %+v", listed, got)
+		}
+	}
+	dials.Store(0)
+	refusals.Store(100)
+	connect := open(true)
+	for range 5 {
+		connect()()
+	}
+	if dials.Load() != 5+redials {
+		t.Errorf("five probes in an outage made %d connections", dials.Load())
+	}
+}
+
+func TestOnlyASpareAddressIsToBeDeleted(t *testing.T) {
+	_, e := serve(t, time.Now().Add(-time.Hour), ready)
+	for _, spare := range []bool{true, false} {
+		got := probing(t, e, dialFails(syscall.ECONNREFUSED), pathIs(Path{Local: true, Link: "eth0", Prefix: "192.0.2.1/32"}), func(_ *Target, n *Network) {
+			n.Spare = func(netip.Addr, string) bool { return spare }
+		})().Result
+		if strings.Contains(got.Message+got.Remedy, "`ip addr del 192.0.2.1/32 dev eth0`") != spare || strings.Contains(got.Message, "addr del") {
+			t.Errorf("spare=%v: %+v", spare, got)
 		}
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"nodegate/internal/check"
 	"nodegate/internal/kube"
@@ -21,42 +20,33 @@ type EtcdTarget struct {
 	Credential kube.Endpoint
 }
 
-func (t EtcdTarget) newProbe(_ context.Context, network Network, _ worker.Signal) probeFunc {
-	return NewEtcdProber(t, longestProbe, network).Probe
+func (t EtcdTarget) connector(_ context.Context, network Network, _ worker.Signal) connectFunc {
+	p := &etcdProber{target: t, dial: network.Dial, spellings: &spellings{lookUp: network.LookUp, known: map[string][]string{}}}
+	return func(life context.Context) probeFunc { return (&etcdConns{etcdProber: p, life: life}).probe }
 }
 
 // continues is false during a window, because a new prober would not notice a change of members since the old prober's last
 // probe.
 func (t EtcdTarget) continues(old Server, rule Rule) bool { return old == t && !rule.Measures() }
 
-// EtcdProber asks each listed endpoint for its health and its member list.
-type EtcdProber struct {
+// etcdProber judges what the listed endpoints say of their health and their members.
+type etcdProber struct {
 	target    EtcdTarget
-	timeout   time.Duration
 	dial      kube.DialFunc
 	spellings *spellings
 
 	mu      sync.Mutex
 	members string
+	// listing is the latest that could be seen.
 	listing check.Check
+	silent  silentEndpoints
 }
 
-// NewEtcdProber returns a prober.
-func NewEtcdProber(target EtcdTarget, timeout time.Duration, network Network) *EtcdProber {
-	return &EtcdProber{target: target, timeout: timeout, dial: network.Dial, spellings: &spellings{lookUp: network.LookUp, known: map[string][]string{}}}
-}
-
-// Probe is one sample of all the endpoints. Its Listing is the latest that could be seen.
-func (p *EtcdProber) Probe(ctx context.Context) (sample Sample) {
-	defer func() {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		sample.Listing = p.listing
-	}()
-	answers, err := p.askAll(ctx)
-	if err != nil {
-		return Sample{Result: check.Fail(check.EtcdUnreachable, "the apiserver's etcd certificates: %v", err)}
-	}
+func (p *etcdProber) judge(answers []etcdAnswer) (sample Sample) {
+	answers = p.spellings.merge(answers)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	defer func() { sample.Listing = p.listing }()
 	if !slices.ContainsFunc(answers, func(a etcdAnswer) bool { return a.reached }) {
 		return Sample{Result: check.Fail(check.EtcdUnreachable, "no etcd endpoint answers: %s", faults(answers))}
 	}
@@ -68,9 +58,6 @@ func (p *EtcdProber) Probe(ctx context.Context) (sample Sample) {
 	members := answers[source].Members
 	// An endpoint that has left the cluster will never be healthy again, so it cannot be waited for.
 	current := slices.DeleteFunc(slices.Clone(answers), func(a etcdAnswer) bool { return !slices.ContainsFunc(members, a.is) })
-
-	p.mu.Lock()
-	defer p.mu.Unlock()
 	p.listing = compareListing(answers, members)
 	if fault := faults(current); fault != "" {
 		return Sample{Result: check.Fail(check.EtcdUnhealthy, "%s", fault)}
@@ -85,7 +72,7 @@ func (p *EtcdProber) Probe(ctx context.Context) (sample Sample) {
 }
 
 // withoutMembers cannot tell a removed endpoint from a broken endpoint, so it settles for a majority.
-func (p *EtcdProber) withoutMembers(answers []etcdAnswer) Sample {
+func (p *etcdProber) withoutMembers(answers []etcdAnswer) Sample {
 	healthy := 0
 	for _, a := range answers {
 		if a.fault == "" {
@@ -95,8 +82,6 @@ func (p *EtcdProber) withoutMembers(answers []etcdAnswer) Sample {
 	if healthy*2 <= len(answers) {
 		return Sample{Result: check.Fail(check.EtcdUnhealthy, "%s", faults(answers))}
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
 	if p.members == "" {
 		p.listing = check.Warn(check.EtcdMembersUnknown, "etcd does not serve its member list over HTTP")
 	}
@@ -156,23 +141,4 @@ func faults(answers []etcdAnswer) string {
 		}
 	}
 	return strings.Join(found, "; ")
-}
-
-func (p *EtcdProber) askAll(ctx context.Context) ([]etcdAnswer, error) {
-	transport, err := p.target.Credential.Transport(p.dial)
-	if err != nil {
-		return nil, err
-	}
-	defer transport.CloseIdleConnections()
-	ctx, cancel := context.WithTimeoutCause(ctx, p.timeout, timeoutError(p.timeout))
-	defer cancel()
-
-	urls := p.target.urls()
-	answers := make([]etcdAnswer, len(urls))
-	var group sync.WaitGroup
-	for i, url := range urls {
-		group.Go(func() { answers[i] = askEtcd(ctx, transport, url) })
-	}
-	group.Wait()
-	return p.spellings.merge(answers), nil
 }

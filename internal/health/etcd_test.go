@@ -8,9 +8,9 @@ import (
 	"net/http/httptest"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
-	"time"
 
 	"nodegate/internal/check"
 )
@@ -20,6 +20,8 @@ type fakeEtcd struct {
 	mu                      sync.Mutex
 	members, down, unwell   string
 	noGateway, endlessReply bool
+	dials                   atomic.Int32
+	server                  *httptest.Server
 }
 
 func (f *fakeEtcd) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -41,15 +43,16 @@ func (f *fakeEtcd) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (f *fakeEtcd) prober(t *testing.T, servers string) *EtcdProber {
+func (f *fakeEtcd) prober(t *testing.T, servers string) probeFunc {
 	server := httptest.NewServer(f)
+	f.server = server
 	t.Cleanup(server.Close)
-	return NewEtcdProber(EtcdTarget{Servers: servers}, time.Minute, Network{LookUp: lookUp, Dial: func(ctx context.Context, _, address string) (net.Conn, error) {
-		if strings.Contains(f.down, strings.TrimSuffix(address, ":80")) {
+	return EtcdTarget{Servers: servers}.connector(t.Context(), Network{LookUp: lookUp, Dial: func(ctx context.Context, _, address string) (net.Conn, error) {
+		if f.dials.Add(1); strings.Contains(f.down, strings.TrimSuffix(address, ":80")) {
 			return nil, syscall.ECONNREFUSED
 		}
 		return new(net.Dialer).DialContext(ctx, "tcp", server.Listener.Addr().String())
-	}})
+	}}, nil)(t.Context())
 }
 
 func lookUp(_ context.Context, host string) ([]string, error) {
@@ -79,7 +82,7 @@ func TestEtcd(t *testing.T) {
 		"an oversized reply":         {&fakeEtcd{endlessReply: true}, abc, check.EtcdUnreachable, ""},
 	} {
 		p := c.etcd.prober(t, c.servers)
-		if got := p.Probe(t.Context()); got.Result.Reason != c.result || got.Listing.Reason != c.listing || got.Listing.Blocks() {
+		if got := p(t.Context()); got.Result.Reason != c.result || got.Listing.Reason != c.listing || got.Listing.Blocks() {
 			t.Errorf("%s: %s; %s", name, got.Result, got.Listing)
 		}
 	}
@@ -93,11 +96,25 @@ func TestChangeOfMembersIsReportedOnce(t *testing.T) {
 		etcd.mu.Lock()
 		etcd.members = members
 		etcd.mu.Unlock()
-		samples = append(samples, p.Probe(t.Context()))
+		samples = append(samples, p(t.Context()))
 	}
 	for i, s := range samples {
 		if (s.Change.Reason == check.EtcdMembershipChanged) != (i == 2) {
 			t.Errorf("sample %d: %+v", i, s.Change)
 		}
+	}
+}
+
+func TestEtcdIsProbedOverOneConnectionToEachEndpoint(t *testing.T) {
+	etcd := &fakeEtcd{members: "bcd", down: "a"}
+	p := etcd.prober(t, abc)
+	for range 5 {
+		if s := p(t.Context()); !s.Result.OK || !s.Open || etcd.dials.Load() != 3 {
+			t.Fatalf("after %d connections: %+v", etcd.dials.Load(), s)
+		}
+	}
+	etcd.server.CloseClientConnections()
+	if s := p(t.Context()); !s.Result.Faulty() || s.Open || etcd.dials.Load() != 3 {
+		t.Fatalf("after a reset, and %d connections: %+v", etcd.dials.Load(), s)
 	}
 }

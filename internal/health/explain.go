@@ -43,7 +43,7 @@ func refusedTunnel(_ context.Context, _ *url.URL, _ *http.Request, resp *http.Re
 }
 
 // explain finds the root cause of a failed probe. What the host's own network shows comes first.
-func (p *Prober) explain(ctx context.Context, err error, peer netip.Addr) check.Check {
+func (p *prober) explain(ctx context.Context, err error, peer netip.Addr) check.Check {
 	e := p.target.Endpoint
 	finding := classify(ctx, err, e.Address())
 	if errors.Is(err, kube.ErrProxyURL) {
@@ -55,8 +55,12 @@ func (p *Prober) explain(ctx context.Context, err error, peer netip.Addr) check.
 	if finding.Reason == check.Timeout || finding.Reason == check.ConnectionRefused {
 		switch path, known := p.network.Path(peer); {
 		case known && path.Local && p.target.Joining && !peer.IsLoopback():
-			return check.Fail(check.VIPOnThisHost, "%s is on this host's own interface, where nothing serves it: ip addr del %s dev %s",
-				peer, path.Prefix, path.Link).Advise("Remove the leftover address: `ip addr del %s dev %s`.", path.Prefix, path.Link)
+			c := check.Fail(check.VIPOnThisHost, "%s is on this host's own interface %s, where nothing serves it", peer, path.Link)
+			if p.network.Spare(peer, path.Link) {
+				return c.Advise("Stop the keepalived or kube-vip that puts it there, if one runs. Then remove the leftover address: `ip addr del %s dev %s`.",
+					path.Prefix, path.Link)
+			}
+			return c
 		case known && path.Down:
 			return check.Fail(check.NoRoute, "%s, which leads to %s, has no carrier", path.Link, peer)
 		}

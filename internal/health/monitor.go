@@ -2,6 +2,8 @@ package health
 
 import (
 	"context"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"nodegate/internal/check"
@@ -12,8 +14,8 @@ import (
 
 // Server is what a Monitor probes: a Target or an EtcdTarget. Values are comparable.
 type Server interface {
-	// newProbe may send trigger to ask for a sample out of turn.
-	newProbe(ctx context.Context, network Network, trigger worker.Signal) probeFunc
+	// connector may send trigger to ask for a sample out of turn.
+	connector(ctx context.Context, network Network, trigger worker.Signal) connectFunc
 	// continues reports whether samples of old are evidence about this server too.
 	continues(old Server, rule Rule) bool
 }
@@ -22,26 +24,44 @@ type Server interface {
 type Monitor struct {
 	// Inherit, if set, returns a window that another process has filled. That window counts if the first sample continues it.
 	Inherit func() Window
+	// Follow returns the evidence of the process that holds kubelet. The mode Following needs it.
+	Follow func() Evidence
 
 	name    check.Name
 	clock   clock.Clock
 	network Network
 	worker  *worker.Worker[target, evidence]
+	// owed is the sampler's.
+	owed atomic.Int32
 }
 
 // target is all that the goroutine depends on. The window's length is left out, so that changing it loses no evidence.
 type target struct {
-	server            Server
-	mode              Mode
-	interval, timeout time.Duration
+	server Server
+	mode   Mode
+	pace   pace
 }
 
+// Evidence is what a monitor's probes have shown. The daemon reads that of `wait`, so that the two do not both probe.
+type Evidence struct {
+	Window  Window      `json:"window"`
+	Listing check.Check `json:"listing,omitzero"`
+	// Recent has the latest few probes, oldest first.
+	Recent []check.Probe `json:"recent,omitempty"`
+}
+
+// recentProbes is more than end between two looks of a follower.
+const recentProbes = 8
+
 type evidence struct {
-	rule    Rule
-	window  Window
-	listing check.Check
-	shown   gate.Endpoint
-	probes  []check.Probe
+	Evidence
+	rule  Rule
+	shown gate.Endpoint
+	// probes have not been taken yet.
+	probes []check.Probe
+	// lent counts the connections that Dial has made since the latest failure, and lastLent is the uptime of the last.
+	lent     int
+	lastLent time.Duration
 }
 
 // Report is what a monitor knows at one moment. It is zero while there is no server to probe.
@@ -49,11 +69,10 @@ type Report struct {
 	Check check.Check
 	// Unconfirmed is set where Check passes, but the latest probe's answer is overdue.
 	Unconfirmed check.Check
-	Listing     check.Check
 	Shown       gate.Endpoint
+	Evidence
 
-	// Window is zero unless one is measured. Stable of its Required length has been filled.
-	Window           Window
+	// Stable is how much of the window's Required length has been filled. Both are zero unless a window is measured.
 	Stable, Required time.Duration
 }
 
@@ -66,57 +85,89 @@ func NewMonitor(name check.Name, now clock.Clock, network Network, wake worker.S
 func (m *Monitor) SetTarget(ctx context.Context, server Server, rule Rule) {
 	var next target
 	if server != nil {
-		next = target{server, rule.Mode, rule.ProbeInterval, rule.ProbeTimeout}
+		next = target{server, rule.Mode, rule.pace()}
 	}
 	m.worker.Edit(func(e *evidence) { e.rule = rule })
 	reset := func(old target, e *evidence) {
+		if old.mode == Following && rule.Measures() {
+			next.pace.first = next.pace.calm // the process that was followed has had this turn
+		}
 		tooSparse := old.mode == ReportOnly && rule.Measures()
 		if server == nil || tooSparse || !server.continues(old.server, rule) {
 			*e = evidence{rule: rule, probes: e.probes}
 		}
 	}
-	m.worker.SetTarget(ctx, next, reset, func(ctx context.Context, trigger worker.Signal) { m.run(ctx, server, rule, trigger) })
+	m.worker.SetTarget(ctx, next, reset, func(ctx context.Context, trigger worker.Signal) {
+		if next.mode == Following {
+			m.follow(ctx, rule.ProbeInterval)
+		} else {
+			m.run(ctx, next, trigger)
+		}
+	})
 }
 
-func (m *Monitor) run(ctx context.Context, server Server, rule Rule, trigger worker.Signal) {
+func (m *Monitor) run(ctx context.Context, t target, trigger worker.Signal) {
 	// An extra probe at the very moment when the window would be full saves kubelet up to one interval.
 	var fullAt time.Duration
 	extra := time.AfterFunc(clock.Never, trigger.Send)
 	defer extra.Stop()
 
 	network := m.network
-	if rule.Measures() {
+	if t.mode != ReportOnly {
 		network = network.rememberingAddresses()
 	}
-	probes := &timeouts{base: rule.probeTimeout(), probe: server.newProbe(ctx, network, trigger)}
-	sample(ctx, m.clock, probes, rule.pace(), trigger, func(s Sample) {
+	s := sampler{now: m.clock, connect: t.server.connector(ctx, network, trigger), pace: t.pace, owed: &m.owed}
+	s.report = func(s Sample) {
 		m.worker.Update(ctx, func(e *evidence) {
 			m.record(e, s)
-			if at := e.window.First + e.rule.StableFor; rule.Mode == GatingJoin && s.Result.OK && at != fullAt && e.window.Last < at {
+			if at := e.Window.First + e.rule.StableFor; t.mode == Holding && s.Result.OK && at != fullAt && e.Window.Last < at {
 				fullAt = at
 				extra.Reset(at - m.clock().Up)
 			}
 		})
-	})
+	}
+	s.run(ctx, trigger)
 }
 
 func (m *Monitor) record(e *evidence, s Sample) {
 	now := m.clock()
-	if m.Inherit != nil && !e.window.Latest.Applies() {
+	if m.Inherit != nil && !e.Window.Latest.Applies() {
 		if inherited := m.Inherit(); !inherited.changeAt(s, e.rule).Applies() && s.Result.OK {
-			e.window = inherited
+			e.Window = inherited
 		}
 	}
 	if e.shown.FirstResponse.IsZero() && (s.Result.OK || s.Result.Reason == check.ReadyzFailing) {
 		e.shown.FirstResponse = now
 	}
 	e.shown.Answered, e.shown.Loopback, e.shown.Local = e.shown.Answered || s.Connected, s.Loopback, s.Local
-	var restart check.Check
-	e.window, restart = e.window.Add(s, e.rule)
-	e.listing = s.Listing
-	e.probes = append(e.probes, check.Probe{
-		Name: m.name, At: now.At(s.Start), Took: s.End - s.Start, Result: s.Result, Change: s.Change, Restart: restart,
-	})
+	// An outage lasts from the start of the first probe that fails to the end of the first that passes.
+	probe := check.Probe{Name: m.name, At: now.At(s.End), Took: s.End - s.Start, Result: s.Result, Change: s.Change}
+	if !s.Result.OK {
+		probe.At = now.At(s.Start)
+	}
+	if !answered(s.Result) {
+		e.lent = min(e.lent, 1)
+	}
+	e.Window, probe.Restart = e.Window.Add(s, e.rule)
+	e.Listing, e.probes = s.Listing, append(e.probes, probe)
+	if e.rule.Mode == Holding {
+		e.Recent = append(slices.Clone(e.Recent[max(0, len(e.Recent)+1-recentProbes):]), probe)
+	}
+}
+
+// follow keeps the window that it has until the other process has one, since that process may be about to inherit it.
+func (m *Monitor) follow(ctx context.Context, interval time.Duration) {
+	var last check.Probe
+	for again := true; again; again = clock.Sleep(ctx, interval) {
+		other := m.Follow()
+		seen := slices.IndexFunc(other.Recent, func(p check.Probe) bool { return p.At.Up == last.At.Up && p.Took == last.Took })
+		if news := other.Recent[seen+1:]; len(news) > 0 {
+			last = news[len(news)-1]
+			m.worker.Update(ctx, func(e *evidence) {
+				e.Window, e.Listing, e.probes = other.Window, other.Listing, append(e.probes, news...)
+			})
+		}
+	}
 }
 
 // Trigger asks for a probe now.
@@ -128,12 +179,12 @@ func (m *Monitor) Report(now clock.Instant) Report {
 	if target.server == nil {
 		return Report{}
 	}
-	r := Report{Check: e.window.Check(m.name, now.Up, e.rule), Listing: e.listing, Shown: e.shown}
-	if r.Check.OK && e.window.overdue(now.Up, e.rule) {
+	r := Report{Check: e.Window.Check(m.name, now.Up, e.rule), Shown: e.shown, Evidence: Evidence{Listing: e.Listing}}
+	if r.Check.OK && e.Window.overdue(now.Up, e.rule) {
 		r.Unconfirmed = check.Unknown(m.name, "the latest probe has not been answered yet")
 	}
 	if e.rule.Measures() {
-		r.Window, r.Stable, r.Required = e.window, e.window.Span(now.Up, e.rule), e.rule.StableFor
+		r.Evidence, r.Stable, r.Required = e.Evidence, e.Window.Span(now.Up, e.rule), e.rule.StableFor
 	}
 	return r
 }

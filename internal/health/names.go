@@ -10,7 +10,7 @@ import (
 
 // rememberingAddresses returns a network that dials the address at which a name last answered, and looks the name up
 // again on the side. kubelet resolves a name once for each long connection, so it hardly feels a slow name server,
-// a lost query or a dead first address. Probes would feel each of them twice a second, and take it for a hang.
+// a lost query or a dead first address. Probes would feel each of them at each new connection, and take it for a hang.
 func (n Network) rememberingAddresses() Network {
 	var reached sync.Map // from "host:port" to netip.Addr
 	dial := n.Dial

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"net/netip"
+	"slices"
 	"syscall"
 	"time"
 
@@ -25,6 +26,8 @@ type Network struct {
 	LookUp     func(ctx context.Context, host string) ([]string, error)
 	// Path reports false when it could not find out.
 	Path func(netip.Addr) (Path, bool)
+	// Spare reports whether the host would keep all its connectivity without one of its addresses on that link.
+	Spare func(address netip.Addr, link string) bool
 	// Watch calls changed after any change to links, addresses, routes or neighbours, until ctx ends.
 	Watch func(ctx context.Context, changed func())
 }
@@ -32,7 +35,7 @@ type Network struct {
 // System is the real network.
 func System() Network {
 	dialer := &net.Dialer{Timeout: longestProbe} // without a timeout to share out, it never gets past a dead first address
-	return Network{Dial: dialer.DialContext, DialWithin: dialWithin, LookUp: net.DefaultResolver.LookupHost, Path: readPath, Watch: watchNetlink}
+	return Network{Dial: dialer.DialContext, DialWithin: dialWithin, LookUp: net.DefaultResolver.LookupHost, Path: readPath, Spare: isSpare, Watch: watchNetlink}
 }
 
 func dialWithin(mtu int) kube.DialFunc {
@@ -91,6 +94,26 @@ func localPath(peer netip.Addr) (Path, bool) {
 		}
 	}
 	return path, err == nil
+}
+
+// isSpare is true of an address that is no route's source, and whose link has another address or no route.
+func isSpare(address netip.Addr, name string) bool {
+	link, err := netlink.LinkByName(name)
+	if err != nil {
+		return false
+	}
+	family := nl.GetIPFamily(address.AsSlice())
+	routes, routesErr := dump(func() ([]netlink.Route, error) { return netlink.RouteList(nil, family) })
+	addresses, addressesErr := dump(func() ([]netlink.Addr, error) { return netlink.AddrList(link, family) })
+	if routesErr != nil || addressesErr != nil {
+		return false
+	}
+	is := func(ip net.IP) bool { return ip.Equal(address.AsSlice()) }
+	hasOther := slices.ContainsFunc(addresses, func(a netlink.Addr) bool { return !is(a.IP) && a.IP.IsGlobalUnicast() })
+	return !slices.ContainsFunc(routes, func(r netlink.Route) bool {
+		leadsAway := r.Dst == nil || (!is(r.Dst.IP) && !r.Dst.IP.IsLinkLocalUnicast())
+		return is(r.Src) || (r.LinkIndex == link.Attrs().Index && leadsAway && !hasOther)
+	})
 }
 
 // dump repeats a listing that the kernel interrupted because links were changing.

@@ -23,41 +23,57 @@ type answer struct {
 	identity string
 }
 
-func (p *Prober) readyz(ctx context.Context, conn *http.ClientConn) (answer, error) {
-	e := p.target.Endpoint
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, e.URL+"/readyz", nil)
+type reply struct {
+	code   int
+	body   []byte
+	issuer string
+	// fromAPIServer says that it has an Audit-Id, which an apiserver puts on every answer.
+	fromAPIServer bool
+	// noCredential says why the request was anonymous, which may do.
+	noCredential error
+}
+
+func (c *endpointConn) get(ctx context.Context, path string) (r reply, err error) {
+	e := c.target.Endpoint
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, e.URL+path, nil)
 	if err != nil {
-		return answer{}, err
+		return r, err
 	}
 	req.Header.Set("User-Agent", "nodegate")
-	noCredential := e.Authorize(req) // anonymous access may do
-	resp, err := conn.RoundTrip(req)
+	r.noCredential = e.Authorize(req)
+	resp, err := c.conn.RoundTrip(req)
 	if err != nil {
-		return answer{}, err
+		return r, err
 	}
 	defer resp.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(resp.Body, maxReadyz))
+	r.code, r.issuer, r.fromAPIServer = resp.StatusCode, issuer(resp.TLS), resp.Header.Get("Audit-Id") != ""
+	r.body, err = io.ReadAll(io.LimitReader(resp.Body, maxReadyz))
+	c.closing = resp.Close || len(r.body) == maxReadyz
+	return r, err
+}
+
+func (c *endpointConn) readyz(ctx context.Context) (answer, error) {
+	e := c.target.Endpoint
+	r, err := c.get(ctx, "/readyz")
 	if err != nil {
 		return answer{}, err
 	}
-	if resp.Close {
-		p.drop(conn) // an announced close is no reset
-	}
-	identity := e.Address() + " " + issuer(resp.TLS)
+	body, noCredential := r.body, r.noCredential
+	identity := e.Address() + " " + r.issuer
 	// An apiserver that has just started forbids everything for a moment, so an answer that hides its readiness has another identity.
-	switch code := resp.StatusCode; {
+	switch code := r.code; {
 	case code == http.StatusOK && strings.TrimSpace(string(body)) == "ok":
 		return answer{check.Pass(check.Endpoint, "%s is ready", e.URL), identity}, nil
 	case noCredential != nil && (code == http.StatusUnauthorized || code == http.StatusForbidden):
 		return answer{check.Warn(check.CredentialUnavailable, "%s answers, but %v", e.URL, noCredential), identity + " denied"}, nil
 	case e.HasCredential() && code == http.StatusForbidden:
 		return answer{check.Warn(check.Forbidden, "%s answers, but kubelet's credential may not ask whether it is ready (403)", e.URL), identity + " denied"}, nil
-	case e.HasCredential() && e.CA != "" && !failedCheck().Match(body) && (code == http.StatusNotFound || code == http.StatusOK || p.proxyPassesOnlyTheAPI(ctx, resp)):
+	case e.HasCredential() && e.CA != "" && !failedCheck().Match(body) && (code == http.StatusNotFound || code == http.StatusOK || c.proxyPassesOnlyTheAPI(ctx, r)):
 		return answer{check.Warn(check.BadResponse, "%s has the cluster's certificate, but does not pass /readyz on to an apiserver (%d)", e.URL, code), identity + " denied"}, nil
 	case code == http.StatusUnauthorized:
 		e.Refused()
 	}
-	bad := &badAnswer{status: resp.StatusCode}
+	bad := &badAnswer{status: r.code}
 	for _, match := range failedCheck().FindAllStringSubmatch(string(body), -1) {
 		bad.failed = append(bad.failed, match[1])
 	}
@@ -65,26 +81,19 @@ func (p *Prober) readyz(ctx context.Context, conn *http.ClientConn) (answer, err
 }
 
 // proxyPassesOnlyTheAPI tells a proxy with no route for /readyz from a proxy with no apiserver: either may answer 503.
-// An apiserver puts an Audit-Id on every answer.
-func (p *Prober) proxyPassesOnlyTheAPI(ctx context.Context, readyz *http.Response) bool {
-	e := p.target.Endpoint
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, e.URL+"/api", nil)
-	if err != nil || readyz.Header.Get("Audit-Id") != "" || readyz.StatusCode == http.StatusTooManyRequests {
+func (c *endpointConn) proxyPassesOnlyTheAPI(ctx context.Context, readyz reply) bool {
+	if readyz.fromAPIServer || readyz.code == http.StatusTooManyRequests {
 		return false
 	}
-	conn, _, _, err := p.connect(ctx) // such a proxy often closes the connection
-	if err != nil {
-		return false
+	if c.closing {
+		if c.redials++; c.connect(ctx) != nil {
+			return false
+		}
+		defer func() { c.closing = true }() // the next /readyz would close this connection too, and need another
 	}
-	defer conn.Close()
-	req.Header.Set("User-Agent", "nodegate")
-	_ = e.Authorize(req) // without a credential, the answer says so
-	resp, err := conn.RoundTrip(req)
-	if err != nil {
-		return false
-	}
-	defer resp.Body.Close()
-	return resp.StatusCode == http.StatusOK && resp.Header.Get("Audit-Id") != ""
+	api, err := c.get(ctx, "/api")
+	c.closing = c.closing || err != nil
+	return err == nil && api.code == http.StatusOK && api.fromAPIServer
 }
 
 // issuer is the same for every apiserver of one cluster. It ties samples taken ahead of the join,

@@ -17,12 +17,14 @@ type Mode int
 const (
 	// ReportOnly measures no window: the latest probe is the result.
 	ReportOnly Mode = iota
-	// BeforeJoin fills the window on an idle host, perhaps for months.
-	BeforeJoin
-	// DuringJoin fills the window while another process holds kubelet.
-	DuringJoin
-	// GatingJoin fills the window in the process that holds kubelet.
-	GatingJoin
+	// Idle fills the window on a host where no hold is in sight, perhaps for months.
+	Idle
+	// AheadOfHold fills the window for a hold that is about to begin, or that observe mode does not make.
+	AheadOfHold
+	// Holding fills the window in the process that holds kubelet.
+	Holding
+	// Following makes no probes, and shows those of the process that holds kubelet.
+	Following
 )
 
 // Rule says how often to probe, and what counts as stable.
@@ -41,7 +43,7 @@ func (r Rule) window() time.Duration {
 	return r.StableFor
 }
 
-// maxGap is the longest time between two probes that leaves a window unbroken: twice the slower pace during a join.
+// maxGap is the longest time without a probe that leaves a window unbroken: twice the slower pace of requests.
 func (r Rule) maxGap() time.Duration {
 	if !r.Measures() {
 		return clock.Never
@@ -49,40 +51,41 @@ func (r Rule) maxGap() time.Duration {
 	return max(4*r.ProbeInterval, time.Second)
 }
 
-// probeTimeout is the least that a probe is given. Probes that are far apart say nothing of the link's speed, so each gets all the time.
-func (r Rule) probeTimeout() time.Duration {
-	if !r.Measures() {
-		return longestProbe
-	}
-	return r.ProbeTimeout
-}
-
-// pace says when to probe next.
+// pace is the budget of one mode.
 type pace struct {
-	interval time.Duration
-	// spread adds jitter to each delay, so that a fleet does not probe in step. It also probes more often during an outage,
-	// so that the outage's length is known.
+	// request is the time between requests on the kept connection, and timeout the least that a step of a probe is given.
+	request, timeout time.Duration
+	// These are times between new connections: while the probes pass, while they fail, and after a trigger.
+	calm, outage, soonest time.Duration
+	// first is the time until the first connection.
+	first time.Duration
+	// bridges lets a window run on between new connections, where the server keeps none open.
+	bridges bool
+	// spread adds jitter, so that a fleet does not probe in step, and backs off during an outage.
 	spread bool
-	// yields lets no probes overlap, which leaves more of a narrow link to the process that holds kubelet, and then to kubelet.
-	yields bool
 	// denied, if set, is the longest delay after a 401 or 403: asking more often does not fix a credential.
 	denied time.Duration
 }
 
+// pace gives, by default, a new connection each 5 s in a calm hold, each 3 s in its outages, and otherwise each minute.
 func (r Rule) pace() pace {
+	calm := max(r.ConnectInterval, r.ProbeInterval)
+	outage, idle := max(calm*3/5, r.ProbeInterval), 12*calm
 	switch r.Mode {
-	case GatingJoin:
-		return pace{interval: r.ProbeInterval}
-	case DuringJoin:
-		return pace{interval: 2 * r.ProbeInterval, yields: true}
-	case BeforeJoin:
-		return pace{interval: 2 * r.ProbeInterval, denied: time.Minute}
-	default:
-		return pace{interval: 20 * time.Second, spread: true, denied: 2 * time.Minute} // below four requests a minute
+	case Holding:
+		return pace{request: r.ProbeInterval, timeout: r.ProbeTimeout, calm: calm, outage: outage, bridges: true}
+	case AheadOfHold:
+		return pace{request: 2 * r.ProbeInterval, timeout: r.ProbeTimeout, calm: calm, outage: outage, bridges: true}
+	case Idle:
+		return pace{request: 2 * r.ProbeInterval, timeout: r.ProbeTimeout, calm: idle, outage: idle, denied: time.Minute}
+	default: // probes that are far apart say nothing of the link's speed, so each gets all the time
+		return pace{request: 20 * time.Second, timeout: longestProbe, calm: idle, outage: outage, soonest: calm, spread: true, denied: 2 * time.Minute}
 	}
 }
 
-func (p pace) outageBackoff() wait.Backoff { return clock.Backoff(time.Second, p.interval/2, 1.15) }
+func (p pace) outageBackoff() wait.Backoff {
+	return clock.Backoff(p.outage, max(p.outage, p.request/2), 1.15)
+}
 
 // deniedBackoff starts low, since an apiserver that has just started denies everything for a moment.
 func (p pace) deniedBackoff() wait.Backoff { return clock.Backoff(2*time.Second, p.denied, 4) }

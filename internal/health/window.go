@@ -10,10 +10,14 @@ import (
 type Sample struct {
 	Start, End time.Duration
 	Result     check.Check
-	// PutOff is how much later than usual the probe was meant to start, because the link is slow. That is no gap.
+	// PutOff is how long the probe had to wait for its turn of the budget, with no connection open. That is no gap.
 	PutOff time.Duration
-	// OnKept says that a new connection worked, and that the one kept open failed.
-	OnKept bool
+	// Open says that the connection can be used again. Redials counts the further connections that the probe has made.
+	Open    bool
+	Redials int
+	// Awaiting says that a new connection has yet to be answered. Next is how long the next sample may take to come.
+	Awaiting bool
+	Next     time.Duration
 	// Connected says that something took the connection. Loopback and Local say that a probe which failed went to this host.
 	Connected, Loopback, Local bool
 	// Change is set when the probe passed, but something had changed since the one before.
@@ -32,7 +36,7 @@ type Route struct {
 	Path string `json:"path"`
 }
 
-// Window is the present unbroken run of good samples. Samples are added in the order in which they began.
+// Window is the present unbroken run of good samples. Samples are added as they end.
 // The daemon hands it to `wait` as JSON, and during an upgrade the two are of different versions.
 type Window struct {
 	Latest         check.Check `json:"latest"`
@@ -45,19 +49,18 @@ type Window struct {
 	// Cause is what last broke the run, and Changed says that it was a change, not a failure.
 	Cause   check.Check `json:"cause"`
 	Changed bool        `json:"changed"`
+	// Awaiting and Next are the latest sample's.
+	Awaiting bool          `json:"awaiting,omitempty"`
+	Next     time.Duration `json:"next,omitempty"`
 }
 
 // Add returns the window after a sample, and the cause if that sample ended a run.
 func (w Window) Add(s Sample, rule Rule) (next Window, restart check.Check) {
 	next = w
-	next.Latest, next.Last, next.LastResponse = s.Result, s.Start, max(w.LastResponse, s.End)
+	next.Latest, next.Last, next.LastResponse = s.Result, max(w.Last, s.Start), s.End
+	next.Awaiting, next.Next = s.Awaiting, s.Next
 	if !s.Result.OK {
 		next.Cause, next.Changed = s.Result, false
-		// A timeout is only noticed late, so probes that began after it, and were answered, are still evidence.
-		// They are not if the kept connection hung all that time, because they could not try it.
-		if s.Result.Reason != check.Timeout || (s.OnKept && s.End-s.Start >= longestProbe) {
-			next.First = max(w.First, s.End)
-		}
 		if w.Latest.OK {
 			restart = s.Result
 		}
@@ -70,21 +73,22 @@ func (w Window) Add(s Sample, rule Rule) (next Window, restart check.Check) {
 		next.Cause, next.Changed = restart, true
 	}
 	if restart.Applies() || !w.Latest.OK {
-		next.First = max(w.First, s.End)
+		next.First = s.End
 	}
 	return next, restart
 }
 
 // changeAt says why a good sample does not carry the run on, if it does not.
 func (w Window) changeAt(s Sample, rule Rule) check.Check {
-	switch gap := s.Start - w.Last; {
+	// The host may have been paused between two probes, or during this one.
+	switch gap := max(s.Start-w.LastResponse-s.PutOff, s.End-s.Start-longestProbe); {
 	case s.Change.Applies() || !w.Latest.OK:
 		return s.Change
 	case s.ServerIdentity != w.ServerIdentity:
 		return check.Fail(check.PathChanged, "another server or CA answers now")
 	case s.Route.Peer == w.Route.Peer && s.Route.Path != w.Route.Path:
 		return check.Fail(check.PathChanged, "the path to %s has changed", s.Route.Peer)
-	case gap > rule.maxGap()+s.PutOff:
+	case gap > rule.maxGap():
 		return check.Fail(check.SamplingGap, "nothing was sampled for %s", gap.Round(100*time.Millisecond))
 	}
 	return check.Check{}
@@ -92,7 +96,7 @@ func (w Window) changeAt(s Sample, rule Rule) check.Check {
 
 // Span is how long the run is known to have lasted, as of the uptime now. A run that has gone quiet counts for nothing.
 func (w Window) Span(now time.Duration, rule Rule) time.Duration {
-	if !w.Latest.OK || now-w.LastResponse > rule.maxGap() {
+	if !w.Latest.OK || now-w.LastResponse-w.Next > rule.maxGap() {
 		return 0
 	}
 	return max(0, w.Last-w.First)
@@ -123,5 +127,5 @@ func (w Window) Check(name check.Name, now time.Duration, rule Rule) check.Check
 // overdue reports whether an answer should have come by now. A probe that hangs is only reported at its timeout,
 // and kubelet must not start in the meantime.
 func (w Window) overdue(now time.Duration, rule Rule) bool {
-	return now-w.LastResponse > rule.ProbeInterval
+	return w.Awaiting || now-w.LastResponse > rule.ProbeInterval
 }

@@ -8,22 +8,20 @@ import (
 	"nodegate/internal/config"
 )
 
-var gating = Rule{Mode: GatingJoin, APIServer: config.Default().APIServer}
+var gating = Rule{Mode: Holding, APIServer: config.Default().APIServer}
 
 func TestWindowStartsWhenTheFaultIsKnownToHaveEnded(t *testing.T) {
-	good := Sample{Start: 11 * time.Second, End: 11 * time.Second, Result: check.Pass(check.Endpoint, "")}
-	for reason, want := range map[check.Reason]time.Duration{check.Timeout: 11 * time.Second, check.ConnectionReset: 12 * time.Second} {
-		w, _ := Window{}.Add(Sample{Start: 10 * time.Second, End: 12 * time.Second, Result: check.Fail(reason, "")}, gating)
-		if w, _ = w.Add(good, gating); w.First != want {
-			t.Errorf("after %s the run starts at %s, want %s", reason, w.First, want)
-		}
+	w, _ := Window{}.Add(Sample{Start: 10 * time.Second, End: 12 * time.Second, Result: check.Fail(check.Timeout, "")}, gating)
+	// This probe began in the hang.
+	if w, _ = w.Add(Sample{Start: 11 * time.Second, End: 14 * time.Second, Result: check.Pass(check.Endpoint, "")}, gating); w.First != 14*time.Second {
+		t.Errorf("the run starts at %s", w.First)
 	}
 }
 
-func TestTimeInWhichTheKeptConnectionHungDoesNotCount(t *testing.T) {
-	w, _ := Window{}.Add(Sample{End: longestProbe, OnKept: true, Result: check.Fail(check.Timeout, "")}, gating)
-	if w, _ = w.Add(Sample{Start: time.Second, End: time.Second, Result: check.Pass(check.Endpoint, "")}, gating); w.First != longestProbe {
-		t.Errorf("the run starts at %s", w.First)
+func TestPauseInTheMiddleOfAProbeIsAGap(t *testing.T) {
+	w, _ := Window{}.Add(Sample{Result: check.Pass(check.Endpoint, "")}, gating)
+	if _, restart := w.Add(Sample{Start: time.Second, End: time.Minute, Result: check.Pass(check.Endpoint, "")}, gating); restart.Reason != check.SamplingGap {
+		t.Error(restart)
 	}
 }
 

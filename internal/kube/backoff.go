@@ -12,11 +12,12 @@ import (
 type Backoff struct{ failed, denied wait.Backoff }
 
 // NewBackoff returns long delays, which spread a fleet's return after an outage, or short delays if a hold is waiting.
+// Even then only the first retry is quick, since each may open a connection, and a firewall may count those.
 // A denial starts as low as any failure, since an apiserver that has just started denies everything for a moment.
 func NewBackoff(urgent bool) *Backoff {
 	if urgent {
 		const first = 50 * time.Millisecond
-		return &Backoff{failed: clock.Backoff(first, 500*time.Millisecond, 2), denied: clock.Backoff(first, 10*time.Second, 2)}
+		return &Backoff{failed: clock.Backoff(first, 3*time.Second, 60), denied: clock.Backoff(first, 10*time.Second, 2)}
 	}
 	const first = 2 * time.Second
 	return &Backoff{failed: clock.Backoff(first, 30*time.Second, 2), denied: clock.Backoff(first, 5*time.Minute, 2)}

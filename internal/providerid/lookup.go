@@ -16,9 +16,9 @@ import (
 type lookup struct {
 	found *kube.Node
 	check check.Check
-	// unanswered counts the latest requests that had no answer.
-	unanswered int
-	// client is kept for as long as it is answered, which spares a narrow link the handshakes. disconnect closes it.
+	// tried says that a request has been made.
+	tried bool
+	// client is kept for as long as it is answered. disconnect closes it.
 	client     *node.Client
 	disconnect context.CancelFunc
 }
@@ -36,21 +36,23 @@ func (l *lookup) repeat(ctx context.Context, target Target, dial kube.DialFunc) 
 		}
 		l.client, l.disconnect = client, disconnect
 	}
-	// The first try is short, because the ID waits for it, and the second is long enough for a slow link.
-	ctx, cancel := context.WithTimeout(ctx, []time.Duration{3 * time.Second, kube.RequestTimeout}[l.unanswered%2])
+	limit := kube.RequestTimeout
+	if !l.tried {
+		limit, l.tried = 3*time.Second, true // the ID waits for the first try
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	client := l.client
 	found, err := client.Get(ctx)
-	l.unanswered++
-	if err != nil { // a connection that hangs is not used twice
+	if _, refused := errors.AsType[*apierrors.StatusError](err); err != nil && !refused { // a connection that hangs is not used twice
 		l.disconnect()
 		l.client = nil
 	}
 	switch {
 	case err == nil && found == nil:
-		l.found, l.unanswered, l.check = nil, 0, check.Pass(check.Node, "there is no Node %s yet", name)
+		l.found, l.check = nil, check.Pass(check.Node, "there is no Node %s yet", name)
 	case err == nil:
-		l.found, l.unanswered, l.check = found, 0, check.Pass(check.Node, "Node %s exists already", name)
+		l.found, l.check = found, check.Pass(check.Node, "Node %s exists already", name)
 	case l.check.OK && !l.check.Warning:
 		return kube.Denied(err) // the last answer stands: whether the endpoint is up is another check's business
 	case errors.Is(err, kube.ErrPlugin):

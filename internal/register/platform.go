@@ -59,6 +59,9 @@ type Host struct {
 	Kubelet check.Check
 	// Renamed is set if the host's name is no longer the Node's. It tells a renamed host from a clone.
 	Renamed node.Machine
+	// Repairing says that this host has been a node since its last reset, and is without its credential for now.
+	// Its situation is Incomplete: it is never held, and keeps its providerID.
+	Repairing bool
 	// HandedID is the ID that the agent has given kubelet since the last reset.
 	HandedID string
 

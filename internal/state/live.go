@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"time"
 
+	"nodegate/internal/check"
 	"nodegate/internal/clock"
 	"nodegate/internal/health"
 	"nodegate/internal/telemetry"
@@ -22,6 +23,8 @@ type Live struct {
 	Status  telemetry.Status `json:"status"`
 	// Window has the daemon's probes so far, so that `wait` need not start a window afresh.
 	Window health.Window `json:"window"`
+	// Evidence has the probes of `wait`, by check, so that the daemon need not make any meanwhile.
+	Evidence map[check.Name]health.Evidence `json:"evidence,omitempty"`
 	// ClaimedEndpoint is where the Machine that has claimed this host will have it join.
 	ClaimedEndpoint string `json:"claimedEndpoint,omitempty"`
 }

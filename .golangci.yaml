@@ -25,7 +25,7 @@ linters:
           files: ["**/internal/telemetry/*.go", "!$test"]
           <<: *only
           allow: [nodegate/internal/check$, nodegate/internal/clock$, nodegate/internal/config$,
-            nodegate/internal/gate$, nodegate/internal/kube$]
+            nodegate/internal/gate$, nodegate/internal/hostfs$, nodegate/internal/kube$, nodegate/internal/lazy$]
         state:
           files: ["**/internal/state/*.go", "!$test"]
           <<: *only

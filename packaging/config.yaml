@@ -3,13 +3,15 @@
 # Changes apply at once. Check them with `nodegate validate`; `man nodegate` has more.
 
 providerID:
-  # byoh needs BYOH v0.1.1 or later. The others: none, static, aws, aws-snow, vsphere,
-  # nutanix, tinkerbell, metal3, cloudstack, eks-hybrid.
-  provider: byoh
+  # auto: BYOH's ID where its host agent is evident, and otherwise none. `nodegate doctor` says which.
+  # The others: byoh, none, static, aws, aws-snow, vsphere, nutanix, tinkerbell, metal3, cloudstack, eks-hybrid.
+  provider: auto
 
 apiserver:
   # How long the endpoint must be healthy, without a break, before the Node is created.
   # stableFor: 15s
+  # The time between new connections during a hold. An idle host makes one in 12 such times.
+  # connectInterval: 5s
   # With the endpoint known ahead of the join, a join with no faults waits for nothing.
   # A BYOH host learns it when it is claimed. There is no default.
   # endpoint: https://192.0.2.10:6443
@@ -40,5 +42,7 @@ hold:
 
 metrics:
   # address: ":20258"
+  # Show /status and /readyz in full to other hosts, even if they do not authenticate.
+  # showDetails: false
   # TLS and passwords, in Prometheus's web config format. There is no default.
   # webConfigFile: /etc/nodegate/web.yaml

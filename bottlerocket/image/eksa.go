@@ -109,7 +109,7 @@ func checkConfig(file string) error {
 		return err
 	case c.Hold.OnTimeout == config.OnTimeoutFail:
 		return errors.New(file + ": hold.onTimeout cannot be fail on EKS Anywhere, which does not try a join again")
-	case id.Name != provider.None && id.File == "" && !id.Intrinsic():
+	case (id.Value != "" || (id.Name != provider.None && id.Name != provider.Auto)) && id.File == "" && !id.Intrinsic():
 		return errors.New(file + ": every machine has this config, so its providerID cannot be a fixed one")
 	case c.Hold.Timeout >= startUpTimeout:
 		log.Printf("warning: %s: by default EKS Anywhere replaces a machine after %s, which is before hold.timeout", file, startUpTimeout)

@@ -100,7 +100,7 @@ func (w *wiring) userDataCommand() *cobra.Command {
 	cmd.Flags().StringVar(&data.Image, "image", "", "the image, with its registry and tag")
 	cmd.Flags().BoolVar(&data.Bootstrap, "bootstrap", false, "run as a bootstrap container, not a host container")
 	cmd.Flags().BoolVar(&data.Karpenter, "karpenter", false, "set standalone-mode with a bootstrap command, since Karpenter drops the setting")
-	cmd.Flags().StringVar(&data.ClusterDNS, "cluster-dns-ip", "", "the address of the cluster's DNS Service, or none (default "+bottlerocket.KubeadmClusterDNS+" with a provider outside AWS)")
+	cmd.Flags().StringVar(&data.ClusterDNS, "cluster-dns-ip", "", "the address of the cluster's DNS Service, or none; needed with a provider outside AWS")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		layer, err := w.readLayer(args)
 		if err != nil {

@@ -76,7 +76,7 @@ func (w *wiring) useBottlerocket(root *cobra.Command, container bottlerocket.Con
 			o.AskUnit, o.Journal = nil, nil
 			return nil
 		}
-		o.Root, o.Chroot, o.Journal = container.Host, true, unit.Journal(container.Host)
+		o.Root, o.InContainer, o.Journal = container.Host, true, unit.Journal(container.Host)
 		if container.Mode == bottlerocket.HostContainer { // no other mode stays to remove a latch
 			o.LatchTimer = latch.Transient{Units: unit.Jobs{}}
 		}

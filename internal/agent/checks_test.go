@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"nodegate/internal/check"
+	"nodegate/internal/config"
 	"nodegate/internal/gate"
 	"nodegate/internal/telemetry"
 )
@@ -35,7 +36,7 @@ func TestCheckThatIsNotBuiltInIsLikeAnyOther(t *testing.T) {
 		})
 		sleep(time.Minute)
 		scrape := httptest.NewRecorder()
-		server.Handler().ServeHTTP(scrape, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+		server.Handler(config.Metrics{ShowDetails: true}).ServeHTTP(scrape, httptest.NewRequest(http.MethodGet, "/metrics", nil))
 		node, _ := w.nodeJSON()
 		shown := w.status().Summary + w.entry("DiskMissing").Kind + scrape.Body.String() + string(node)
 		for _, want := range []string{

@@ -16,6 +16,7 @@ import (
 func RunDaemon(ctx context.Context, o Options, more ...Output) error {
 	l := newLoop(ctx, o)
 	defer l.store.DaemonFile().Remove()
+	l.store.UpdateHistory((*telemetry.History).DropPasswords) // the history's own output reports a file that cannot be written
 	outputs := []Output{
 		conditions(telemetry.Status.ForConditions), // first, for its head start
 		l.writeLatch, l.events(), unlessObserving(l.recordNodeID),

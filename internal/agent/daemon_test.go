@@ -13,6 +13,7 @@ import (
 
 	"nodegate/internal/check"
 	"nodegate/internal/clock"
+	"nodegate/internal/config"
 	"nodegate/internal/gate"
 	"nodegate/internal/telemetry"
 )
@@ -168,7 +169,7 @@ func TestNoSecretReachesAnyOutput(t *testing.T) {
 				_ = json.NewEncoder(&outputs).Encode([]telemetry.Status{w.status(), Doctor(t.Context(), w.Options)})
 				for _, route := range []string{"/metrics", "/readyz"} {
 					reply := httptest.NewRecorder()
-					server.Handler().ServeHTTP(reply, httptest.NewRequest(http.MethodGet, route, nil))
+					server.Handler(config.Metrics{ShowDetails: true}).ServeHTTP(reply, httptest.NewRequest(http.MethodGet, route, nil))
 					outputs.WriteString(reply.Body.String())
 				}
 			}

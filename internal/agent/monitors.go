@@ -240,8 +240,8 @@ func (l *loop) cniMonitor(ctx context.Context, watch *node.Monitor) monitor {
 	var history cni.LatchHistory
 	retarget := func(ctx context.Context, t target) {
 		var target cni.Target
-		if h := t.host; h.Runtime != "" && (h.Situation.Joining() || h.Situation == gate.Joined) {
-			target = cni.Target{Root: l.o.Root, Chroot: l.o.Chroot, Socket: h.Runtime, Config: t.config.CNI}
+		if h := t.host; h.Runtime != "" && (h.Situation.Joining() || h.Situation == gate.Joined || h.Repairing) {
+			target = cni.Target{Root: l.o.Root, InContainer: l.o.InContainer, Socket: h.Runtime, Config: t.config.CNI}
 			target.StaleBefore, target.JoinedAt = cni.Times(t.config.CNI, t.state, l.o.Clock())
 			n := watch.State().Node
 			target.NoPodCIDR = n != nil && n.Spec.PodCIDR == ""

@@ -25,8 +25,8 @@ type Options struct {
 	Reader  register.Reader
 	Starter register.Starter
 	Root    hostfs.Root
-	// Chroot runs CNI plugins inside Root.
-	Chroot bool
+	// InContainer is cni.Target's.
+	InContainer bool
 	// StateDir outlives a reboot, and RunDir need not.
 	StateDir, RunDir string
 	ConfigPath       string

@@ -43,7 +43,11 @@ func read(ctx context.Context, o Options, lastGood config.Config, claimedEndpoin
 		r.markers = settings.markers(o)
 	}
 	r.config.CNI.Latch = r.config.CNI.Latch && o.LatchTimer != nil
+	r.config.ProviderID = r.config.ProviderID.Choose(func() (string, bool) { return o.HostAgent.Evident(o.Root, r.config.ClusterAPI) })
 	r.host = o.Reader.Observe(ctx, withClaim(r.config, claimedEndpoint))
+	if h := &r.host; h.Rejoin != "" && !h.OwnsKubeletStart && o.Store().KnowsJoin(h.Join) {
+		h.Situation, h.Repairing = h.Rejoin, false // kubelet has run only because this very join has started it
+	}
 	r.byoHost, r.noByoHost = o.HostAgent.Target(o.Root, r.config.ClusterAPI)
 	if warning := r.config.Warning(o.ConfigPath); warning != "" && r.configCheck.OK && r.host.GivenID == "" && !r.host.ExternalCloud {
 		r.configCheck = check.Warn(check.ProviderNotSet, "%s", warning)
@@ -74,6 +78,6 @@ func (r reading) policy() gate.Policy {
 	return gate.Policy{
 		Observe: c.Observes(), Timeout: c.Hold.Timeout, FailOnTimeout: c.Hold.OnTimeout == config.OnTimeoutFail,
 		HostCNI: c.CNI.Source == config.SourceHost, Latch: c.CNI.Latch,
-		AfterReboot: c.Hold.AfterReboot, FirstControlPlane: c.Hold.FirstControlPlane,
+		AfterReboot: c.Hold.AfterReboot, FirstControlPlane: c.Hold.FirstControlPlane, KarpenterStartupTaints: c.Hold.KarpenterStartupTaints,
 	}
 }

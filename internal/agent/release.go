@@ -25,6 +25,15 @@ const (
 // Release ends the present hold, waits until it has ended, and says what happened.
 // Where the daemon is not at work, it does the daemon's part itself.
 func Release(ctx context.Context, o Options, outcome gate.Outcome) (string, error) {
+	result, err := release(ctx, o, outcome)
+	if s := o.Store().Load(); err == nil && s.MarkedNode != "" && !s.ConditionSet {
+		result += fmt.Sprintf("\nThis host was reset during a scheduling hold. If Node %s still exists, it is NetworkUnavailable until you run:\n  %s",
+			s.MarkedNode, node.LiftCommand(s.MarkedNode))
+	}
+	return result, err
+}
+
+func release(ctx context.Context, o Options, outcome gate.Outcome) (string, error) {
 	if s, running := LiveStatus(o); running && s.Phase == gate.HoldingRegistration && outcome != gate.Removed {
 		for _, c := range s.Checks.Required(check.AlwaysEnforced) {
 			if c.Faulty() {

@@ -18,8 +18,8 @@ func newStatus(pass Pass, outputFaults []check.Check) telemetry.Status {
 	s := telemetry.Status{
 		Phase: d.Phase, Mode: r.config.Hold.Mode, Situation: h.Situation, NodeName: h.NodeName,
 		ProviderID: seen.id.Record.ProviderID, Source: seen.id.Record.Source, Recorded: seen.id.Recorded,
-		Checks: checks.For(seen.platform(h), h.NodeName),
-		Holds:  shownHolds(d, seen.Now), Totals: d.State.Totals, Awaiting: d.Awaiting,
+		Checks: checks.For(seen.platform(h), h.NodeName), Platform: seen.platform(h),
+		Holds: shownHolds(d, seen.Now), Totals: d.State.Totals, Awaiting: d.Awaiting,
 	}
 	unwritable := s.Check(check.Node).Faulty() || s.Check(check.Kubelet).Reason == check.KubeconfigUnreadable
 	if d.State.ConditionSet && !d.State.Scheduling.Active && unwritable {

@@ -21,7 +21,8 @@ var ErrHoldFailed = errors.New("kubelet is not started")
 // Reminder is how often a hold is logged again, for whoever is reading kubelet's journal or the console.
 const Reminder = 30 * time.Second
 
-// PassThrough reports false of a host that is joining. Any other host's kubelet may start at once: nothing that is wrong
+// PassThrough reports false of a host that is joining, which a node in repair is not.
+// Any other host's kubelet may start at once: nothing that is wrong
 // with the config, the daemon or the cluster has any bearing on it.
 func PassThrough(ctx context.Context, o Options) bool {
 	host := o.Reader.Observe(ctx, config.Default())
@@ -72,7 +73,7 @@ func holdFailure(d gate.Decision) error {
 	}
 }
 
-// RecordedArgs gives kubelet the ID on record, so that a Node that has been deleted comes back with it.
+// RecordedArgs gives kubelet the ID that the agent gave it at its join, so that a Node that has been deleted comes back with it.
 func RecordedArgs(o Options, h register.Host) register.KubeletArgs {
 	if h.Situation == gate.Unconfigured || h.GivenID != "" {
 		return register.KubeletArgs{}

@@ -16,6 +16,8 @@ type HostAgent struct {
 	// Env has the proxy settings.
 	Env     map[string]string
 	Kubeadm Kubeadm
+
+	search homeSearch
 }
 
 // Kubeadm is the kubeadm process that the bootstrap data runs. A kubeadm that an operator has started is left alone.
@@ -40,7 +42,7 @@ func (a *HostAgent) Kubeconfigs(c config.ClusterAPI) []string {
 	case c.Kubeconfig != "":
 		return []string{c.Kubeconfig}
 	}
-	return []string{"/root/.byoh/config", "/.byoh/config"}
+	return []string{"/root/" + kubeconfigInHome, "/" + kubeconfigInHome}
 }
 
 // Target is zero where Cluster API is turned off or BYOH is not in use. It is also zero, with a warning,

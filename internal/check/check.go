@@ -64,11 +64,17 @@ func (c Check) Blocks() bool { return c.Applies() && !c.OK }
 // Faulty reports whether there is evidence of a fault, rather than a lack of evidence.
 func (c Check) Faulty() bool { return c.Blocks() && !c.Reason.Pending() }
 
-func (c Check) String() string { return fmt.Sprintf("%s: %s (%s)", c.Name, c.Message, c.Reason) }
+func (c Check) String() string {
+	if c.Message == "" {
+		return fmt.Sprintf("%s (%s)", c.Name, c.Reason)
+	}
+	return fmt.Sprintf("%s: %s (%s)", c.Name, c.Message, c.Reason)
+}
 
 const maxMessage, maxRemedy = 600, 1200
 
-var urlPassword = regexp.MustCompile(`://[^/\s]*@`)
+// urlPassword also finds a password that has a slash, with which the URL does not parse.
+var urlPassword = regexp.MustCompile(`://([^/\s]*|[^/\s]*:\S*)@`)
 
 // tidy makes a message safe to show: parts of it come from other programs.
 func tidy(message string, limit int) string {

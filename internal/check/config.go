@@ -11,5 +11,5 @@ var configCheck = Definition{
 // The reasons of Config.
 var (
 	ConfigInvalid  = Config.reason("ConfigInvalid", "Correct the key that the message names, and confirm with `nodegate validate`.")
-	ProviderNotSet = Config.reason("ProviderNotSet", "Set providerID.provider: byoh on a BYOH host. If no ID is wanted, set it to none.")
+	ProviderNotSet = Config.reason("ProviderNotSet", "Set providerID.provider: auto, or name the host's provider. If no ID is wanted, set it to none.")
 )

@@ -26,7 +26,7 @@ var (
 	NotStandalone             = Kubelet.reason("NotStandalone", "Set settings.kubernetes.standalone-mode = true in the user data of new machines, or use the bootstrap container.")
 	StandaloneAfterJoin       = Kubelet.reason("StandaloneAfterJoin", "Unless that is meant, run `apiclient set kubernetes.standalone-mode=false`.")
 	StandaloneOwnedElsewhere  = Kubelet.reason("StandaloneOwnedElsewhere", "Nothing. To hold registration on EKS Anywhere, use the image from `make eksa-image`.")
-	HostNameChanged           = Kubelet.reason("HostNameChanged", "Restore the old name (`hostnamectl set-hostname NAME`) and restart kubelet. To keep the new one, run `kubeadm reset` and join again.")
+	HostNameChanged           = Kubelet.reason("HostNameChanged", "Restore the old name (`hostnamectl set-hostname NAME`) and restart kubelet. To keep the new one, drain the node, run `kubeadm reset` and join again."+notTheLast)
 	KubeletCertificateExpired = Kubelet.reason("KubeletCertificateExpired", "If the clock is right, make a new certificate on a control plane with `kubeadm kubeconfig user`, put it in that file, and restart kubelet.")
 	KubeletCertificatePending = Kubelet.reason("KubeletCertificatePending", "Check that kube-controller-manager runs and has the CA's key, and that the token's group may request certificates.", onlyDoctor)
 	KubeletExiting            = Kubelet.reason("KubeletExiting", "Fix what kubelet's error names, and run `systemctl restart kubelet`. `nodegate doctor` quotes that error.")

@@ -32,23 +32,27 @@ func (p Platform) remedy(c Check) string {
 	return cmp.Or(otherRemedies[p][c.Reason], c.Remedy)
 }
 
-// Advise replaces the reason's remedy with one for the situation at hand.
-func (c Check) Advise(format string, args ...any) Check {
-	c.Remedy = tidy(fmt.Sprintf(format, args...), maxRemedy)
-	return c
-}
-
 // For returns the set with remedies that can be followed on that platform, and that name that Node.
 func (s Set) For(platform Platform, node string) Set {
 	s = slices.Clone(s)
 	for i, c := range s {
 		s[i].Remedy = platform.remedy(c)
 		for _, command := range []string{"kubectl delete node ", "kubectl cordon ", "kubectl uncordon "} {
-			s[i].Remedy = strings.Replace(s[i].Remedy, command+"NAME", command+cmp.Or(node, "NAME"), 1)
+			s[i].Remedy = strings.Replace(s[i].Remedy, command+"NAME", command+Quote(cmp.Or(node, "NAME")), 1)
 		}
 	}
 	return s
 }
+
+// WithFixedText has nothing of this host in it: only the reason's own remedy for that platform, and no message.
+func (c Check) WithFixedText(platform Platform) Check {
+	c.Message, c.Remedy = "", reasons[c.Reason].remedy
+	c.Remedy = platform.remedy(c)
+	return c
+}
+
+// notTheLast ends each remedy that has a host reset.
+const notTheLast = " Never reset a cluster's only control plane."
 
 const (
 	replaceMachine = "delete its Machine in the management cluster (`kubectl delete machine NAME`), and BYOH resets the host and joins it again."

@@ -18,6 +18,7 @@ type pluginVersions struct {
 }
 
 // checkBinaries checks that each plugin exists, runs, and supports the wanted version.
+// In a container it only looks at the file.
 func (v *Verifier) checkBinaries(ctx context.Context, user, wanted string, names, dirs []string) check.Check {
 	wanted = cmp.Or(wanted, "0.1.0")
 	for _, name := range names {
@@ -26,6 +27,12 @@ func (v *Verifier) checkBinaries(ctx context.Context, user, wanted string, names
 			continue
 		} else if err != nil {
 			return check.Fail(check.CNIPluginMissing, "%s needs a plugin that is missing: %v", user, err)
+		}
+		if v.InContainer {
+			if file, err := v.Root.Stat(path); err == nil && (file.Mode()&0o111 == 0 || file.Size() == 0) {
+				return check.Fail(check.CNIPluginBroken, "%s, which %s needs, is empty or not executable", path, user)
+			}
+			continue
 		}
 		cached, now := v.versions[path], stamp(v.Root, path)
 		if cached.stamp != now {

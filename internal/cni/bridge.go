@@ -43,7 +43,7 @@ func (v *Verifier) staleBridge(file string, s pluginSettings) check.Check {
 	}
 	fault := provenLeftover(check.CNIBridgeStale, "bridge %s has %s, and %s needs it to have %s: %s", name, has[0], file, wanted[0], v.bridgeAdvice(name))
 	if v.uplinkOf(name) == "" {
-		return fault.Advise("Run `ip link del %s` while no pod uses that bridge.", name)
+		return fault.Advise("Drain the node if it runs pods. Then run `[ -z \"$(ip link show master %s)\" ] && ip link del %[1]s`, which spares a bridge that is in use.", name)
 	}
 	return fault
 }
@@ -78,7 +78,7 @@ func (v *Verifier) bridgeAdvice(name string) string {
 	if uplink := v.uplinkOf(name); uplink != "" {
 		return "correct the config, and keep the bridge, which carries the host's " + uplink
 	}
-	return "ip link del " + name
+	return "delete the bridge"
 }
 
 // uplinkOf names a port of the bridge that is not a pod's. It lists every link, so it is for a fault only.

@@ -63,7 +63,7 @@ func TestNeeds(t *testing.T) {
 		"one set of two":         {gateway + `"ranges":[[{"subnet":"10.244.1.0/24"},{"subnet":"10.244.2.0/24"}]]}}`, "10.244.1.1/24", check.OK, "", ""},
 		"Multus around podman":   {thin + `"delegates":[` + strings.Replace(inner, "none0", "cni-podman0", 1) + `]}`, "", check.CNISampleNetwork, "delegate", ""},
 
-		"stale bridge":             {gateway + `"subnet":"10.244.1.0/24"}}`, "10.244.200.1/24", check.CNIBridgeStale, "ip link del cni0", ""},
+		"stale bridge":             {gateway + `"subnet":"10.244.1.0/24"}}`, "10.244.200.1/24", check.CNIBridgeStale, "delete the bridge", ""},
 		"the host's uplink":        {gateway + `"subnet":"192.0.2.0/24"}}`, "192.0.2.7/24 over bond0", check.CNIBridgeStale, "keep the bridge, which carries the host's bond0", ""},
 		"the old address is first": {gateway + `"subnet":"10.244.1.0/24"}}`, "10.244.200.1/24 10.244.1.1/24", check.CNIBridgeStale, "10.244.200.1/24", ""},
 		"another mask":             {gateway + `"subnet":"10.244.0.0/16"}}`, "10.244.0.1/24", check.CNIBridgeStale, "10.244.0.1/16", ""},

@@ -29,8 +29,6 @@ const (
 type runner struct {
 	version.PluginDecoder
 	root hostfs.Root
-	// chroot gives a plugin the host's libraries and sockets when the agent is in a container.
-	chroot bool
 }
 
 // FindInPath returns a host path.
@@ -50,16 +48,11 @@ func (r *runner) FindInPath(plugin string, dirs []string) (string, error) {
 func (r *runner) ExecPlugin(ctx context.Context, path string, stdin []byte, env []string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, pluginTimeout)
 	defer cancel()
-	attributes := &syscall.SysProcAttr{Setpgid: true}
-	if r.chroot {
-		attributes.Chroot = string(r.root)
-	} else {
-		// The name stays as it is: a multi-call plugin goes by it.
-		path = filepath.Join(r.root.Path(filepath.Dir(path)), filepath.Base(path))
-	}
+	// The name stays as it is: a multi-call plugin goes by it.
+	path = filepath.Join(r.root.Path(filepath.Dir(path)), filepath.Base(path))
 	var stdout, stderr cappedBuffer
 	cmd := exec.CommandContext(ctx, path)
-	cmd.Dir, cmd.SysProcAttr = "/", attributes
+	cmd.Dir, cmd.SysProcAttr = "/", &syscall.SysProcAttr{Setpgid: true}
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(stdin), &stdout, &stderr
 	cmd.Env = []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"}
 	for _, variable := range env {

@@ -1,6 +1,7 @@
 package cni
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -48,13 +49,16 @@ func stamp(root hostfs.Root, file string) string {
 }
 
 // parse reads a config as both runtimes do: by its extension.
-func parse(root hostfs.Root, file string) (*libcni.NetworkConfigList, error) {
+func parse(root hostfs.Root, file string, ignoreCNIVersions bool) (*libcni.NetworkConfigList, error) {
 	content, err := root.Read(file)
 	if err != nil {
 		return nil, err
 	}
 	if filepath.Ext(file) != ".conflist" {
 		return parseSingle(content)
+	}
+	if ignoreCNIVersions {
+		content = bytes.ReplaceAll(content, []byte(`"cniVersions"`), []byte(`"ignoredVersions"`))
 	}
 	list, err := libcni.NetworkConfFromBytes(content)
 	if err != nil {
@@ -85,18 +89,24 @@ func parseSingle(content []byte) (*libcni.NetworkConfigList, error) {
 
 const leftoverSuffix = ".nodegate-leftover"
 
+// asideName is a name that no runtime loads, and that no file which was set aside earlier has.
+func asideName(root hostfs.Root, file string) string {
+	name := file + leftoverSuffix
+	for n := 2; root.Exists(name); n++ {
+		name = fmt.Sprintf("%s%s-%d", file, leftoverSuffix, n)
+	}
+	return name
+}
+
 // MoveLeftovers renames every config so that no runtime loads it, and returns the new names.
 func MoveLeftovers(root hostfs.Root, dir string) (moved []string, err error) {
 	for _, file := range configFiles(root, dir) {
-		from := filepath.Join(root.Path(dir), filepath.Base(file)) // a symlink is moved, not its target
-		to := from + leftoverSuffix
-		for n := 2; hostfs.Root("/").Exists(to); n++ { // keep what an earlier join moved
-			to = fmt.Sprintf("%s%s-%d", from, leftoverSuffix, n)
-		}
-		if err := os.Rename(from, to); err != nil {
+		inDir := func(file string) string { return filepath.Join(root.Path(dir), filepath.Base(file)) } // a symlink is moved, not its target
+		to := asideName(root, file)
+		if err := os.Rename(inDir(file), inDir(to)); err != nil {
 			return moved, err
 		}
-		moved = append(moved, filepath.Join(dir, filepath.Base(to)))
+		moved = append(moved, to)
 	}
 	return moved, nil
 }

@@ -29,7 +29,9 @@ func (r Report) LatchCheck(s latch.Status, expired bool, in gate.Input, d gate.D
 		return check.Check{}
 	}
 	consequence, overruled := "the condition is the only hold", d.State.ClearedByOther(in.Node, in.Now)
-	if overruled {
+	if in.LatchOnly() {
+		consequence, overruled = "nothing keeps pods off: Karpenter's nodes get no condition without hold.karpenterStartupTaints", true
+	} else if overruled {
 		consequence += ", and another party has set that to False"
 	}
 	switch {

@@ -24,10 +24,10 @@ func (v *Verifier) findLeftovers(file string, fault check.Check) check.Check {
 // adviseOnFile adds the command to a remedy that may be to remove the config. A container has no shell to run it in.
 func (v *Verifier) adviseOnFile(fault check.Check, file string) check.Check {
 	mayBeLeftover := []check.Reason{check.CNIConfigInvalid, check.CNIPluginMissing, check.CNISampleNetwork, check.CNIUnexpectedNetwork}
-	if file == "" || v.Chroot || !slices.Contains(mayBeLeftover, fault.Reason) {
+	if file == "" || v.InContainer || !slices.Contains(mayBeLeftover, fault.Reason) {
 		return fault
 	}
-	return fault.Advise("%s To set that file aside, run `mv '%s' '%[2]s%s'`.", fault.Remedy, file, leftoverSuffix)
+	return fault.Advise("%s To set that file aside, run `mv %s %s`.", check.Advice(fault.Remedy), file, asideName(v.Root, file))
 }
 
 // provenLeftover fails the cni check with a reason of the cni-leftovers check.

@@ -48,7 +48,7 @@ func (v *Verifier) clusterNetwork(name string) ([]*libcni.NetworkConfigList, err
 	if files := configFiles(v.Root, path); len(files) > 0 {
 		path = files[0]
 	}
-	list, err := parse(v.Root, path)
+	list, err := parse(v.Root, path, false)
 	if notHere := errors.Is(err, fs.ErrNotExist) && !v.Root.Exists(filepath.Dir(path)); !filepath.IsAbs(name) || notHere {
 		v.unknown = append(v.unknown, "Multus's network "+name)
 		return nil, nil

@@ -14,7 +14,7 @@ import (
 	"nodegate/internal/check"
 )
 
-// This file verifies the one network that the runtime would use.
+// This file verifies the networks that the runtime would use.
 
 // blameTimeout is short, since the runtime has already waited for the same answer.
 const blameTimeout = 3 * time.Second
@@ -35,8 +35,10 @@ func (v *Verifier) serves(ctx context.Context, runtime Runtime, file string, lis
 			return fault, nil
 		}
 	}
-	err := libcni.NewCNIConfig(r.BinDirs, v.runner).GetStatusNetworkList(ctx, list)
-	if err != nil && !v.excuses(err) {
+	if fault, lacking := v.checkMoreNetworks(ctx, runtime, r); fault.Applies() {
+		return fault, lacking
+	}
+	if err := v.status(ctx, list, r.BinDirs); err != nil && !v.excuses(err) {
 		return check.Fail(check.CNIStatusFailing, "STATUS fails for %s: %v", file, err), nil
 	}
 	if err := v.healthy(ctx); err != nil {
@@ -49,10 +51,39 @@ func (v *Verifier) serves(ctx context.Context, runtime Runtime, file string, lis
 		return fault, nil
 	}
 	if len(v.unknown) > 0 {
-		return check.Pass(check.CNI, "the network %q in %s is loaded, and its plugins run; what else %s needs is not known",
+		return check.Pass(check.CNI, "the network %q in %s is loaded, and its plugins are there; what else %s needs is not known",
 			list.Name, file, strings.Join(v.unknown, " or ")), nil
 	}
 	return check.Pass(check.CNI, "the network %q in %s is loaded, and its plugins have what they need", list.Name, file), nil
+}
+
+// status is left to containerd 2 where the agent runs no plugin.
+func (v *Verifier) status(ctx context.Context, list *libcni.NetworkConfigList, dirs []string) error {
+	if v.InContainer {
+		return nil
+	}
+	return libcni.NewCNIConfig(dirs, v.runner).GetStatusNetworkList(ctx, list)
+}
+
+// checkMoreNetworks is for a max_conf_num other than 1. A pod fails if any of its networks does.
+func (v *Verifier) checkMoreNetworks(ctx context.Context, runtime Runtime, r Report) (check.Check, need) {
+	files := configFiles(v.Root, r.ConfDir)
+	for i, file := range files[:min(len(files), 1+runtime.MoreNetworks)] {
+		if i == 0 {
+			continue
+		}
+		list, err := parse(v.Root, file, runtime.IgnoresCNIVersions)
+		if v.excuses(err) {
+			continue
+		} else if err != nil {
+			return check.Fail(check.CNIConfigInvalid, "%s, which max_conf_num also attaches, does not load: %v", file, err), nil
+		}
+		// The cluster need not be able to route a second network.
+		if fault, lacking := v.checkPlugins(ctx, file, list, r.BinDirs, 0); fault.Applies() && fault.Reason != check.CNISampleNetwork {
+			return fault, lacking
+		}
+	}
+	return check.Check{}, nil
 }
 
 // checkPlugins finds the first thing that a network's plugins, or their delegates, lack in order to serve a pod.
@@ -99,7 +130,7 @@ func (v *Verifier) blameStatus(ctx context.Context, runtime Runtime, file string
 	}
 	ctx, cancel := context.WithTimeout(ctx, blameTimeout)
 	defer cancel()
-	if err := libcni.NewCNIConfig(dirs, v.runner).GetStatusNetworkList(ctx, list); err != nil {
+	if err := v.status(ctx, list, dirs); err != nil {
 		return check.Fail(check.CNIStatusFailing, "%s's Status hangs, because it waits for the STATUS of %s: %v", runtime.Name, file, err)
 	}
 	return check.Check{}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"math"
 	"net"
 	"slices"
 	"strings"
@@ -36,6 +37,10 @@ type Runtime struct {
 	HasTemplate bool
 	// CallsLoopback says that containerd runs the loopback plugin for each pod.
 	CallsLoopback bool
+	// IgnoresCNIVersions says that the runtime goes by a config's cniVersion alone, as containerd 1 does.
+	IgnoresCNIVersions bool
+	// MoreNetworks is how many configs after the first containerd also attaches to each pod.
+	MoreNetworks int
 }
 
 // Network is a loaded config, as far as is needed to recognise it.
@@ -66,6 +71,7 @@ func AskCRI(ctx context.Context, socket string) (Runtime, error) {
 		return Runtime{}, PlainError(err)
 	}
 	runtime := Runtime{Name: version.GetRuntimeName()}
+	runtime.IgnoresCNIVersions = runtime.Name == "containerd" && strings.HasPrefix(strings.TrimPrefix(version.GetRuntimeVersion(), "v"), "1.")
 	if runtime.RunsPods, err = runsPods(ctx, client); err != nil {
 		return Runtime{}, PlainError(err)
 	}
@@ -126,10 +132,16 @@ func (r *Runtime) readContainerdInfo(info map[string]string) {
 		CNI struct {
 			ConfTemplate        string
 			UseInternalLoopback bool
+			MaxConfNum          *int
 		}
 	}
 	told := json.Unmarshal([]byte(info["config"]), &config) == nil && r.Name == "containerd"
 	r.HasTemplate, r.CallsLoopback = config.CNI.ConfTemplate != "", told && !config.CNI.UseInternalLoopback
+	if most := config.CNI.MaxConfNum; most != nil && *most > 0 {
+		r.MoreNetworks = *most - 1
+	} else if most != nil {
+		r.MoreNetworks = math.MaxInt32 // 0 means all
+	}
 
 	var loaded struct {
 		PluginDirs    []string

@@ -19,10 +19,10 @@ import (
 // Target is what to verify. Values are comparable.
 type Target struct {
 	Root hostfs.Root
-	// Chroot runs plugins inside Root.
-	Chroot bool
-	Socket string
-	Config config.CNI
+	// InContainer runs no plugin. On Bottlerocket pods can write them, so the runtime confines them, and the agent could not.
+	InContainer bool
+	Socket      string
+	Config      config.CNI
 	// A CNI daemon's file from before StaleBefore is a leftover. A config from before JoinedAt may be a leftover. JoinedAt
 	// is zero if it is unknown.
 	StaleBefore, JoinedAt time.Time
@@ -67,7 +67,7 @@ type Verifier struct {
 func NewVerifier(target Target, ask AskFunc) *Verifier {
 	return &Verifier{
 		Target: target, ask: ask, addressesOf: ipv4Addresses, uplinkOf: uplinkOf, versions: map[string]pluginVersions{},
-		runner: &runner{root: target.Root, chroot: target.Chroot},
+		runner: &runner{root: target.Root},
 	}
 }
 
@@ -113,7 +113,9 @@ func (v *Verifier) Verify(ctx context.Context) Report {
 	case !fault.Applies() && !runtime.NetworkReady && !r.latched:
 		r.CNI = check.Fail(check.CNINotLoaded, "%s has loaded no config: %s", runtime.Name, runtime.NetworkMessage)
 	}
-	r.CNI = v.adviseOnFile(r.CNI, file)
+	if runtime.MoreNetworks == 0 { // otherwise the fault may be another file's
+		r.CNI = v.adviseOnFile(r.CNI, file)
+	}
 	if list != nil {
 		r.Leftovers = v.findLeftovers(file, r.CNI)
 		// The DHCP daemon writes no config, so its DaemonSet may never have had to tolerate a Node that is not ready.
@@ -146,17 +148,23 @@ func (v *Verifier) binDirs() []string {
 }
 
 // pick finds the config that the runtime would use, and checks its binaries. containerd takes the
-// first file, whatever state it is in. CRI-O takes the first that parses and has its plugins.
+// first file, whatever state it is in. CRI-O takes the first that parses and has its plugins, of the name that it is told.
 func (v *Verifier) pick(ctx context.Context, runtime Runtime, r Report) (string, *libcni.NetworkConfigList, check.Check) {
 	if _, err := os.ReadDir(v.Root.Path(r.ConfDir)); v.excuses(err) {
 		return "", nil, check.Check{}
 	}
 	var first check.Check
+	var wanted string
+	if runtime.Name == "cri-o" {
+		wanted = crioNetwork(v.Root)
+	}
 	for _, file := range configFiles(v.Root, r.ConfDir) {
 		var fault check.Check
-		list, err := parse(v.Root, file)
+		list, err := parse(v.Root, file, v.dirs.IgnoresCNIVersions)
 		if v.excuses(err) {
 			return file, nil, check.Check{}
+		} else if err == nil && wanted != "" && list.Name != wanted {
+			continue
 		} else if err != nil {
 			fault = check.Fail(check.CNIConfigInvalid, "%s does not load: %v", file, err)
 		} else {
@@ -166,6 +174,9 @@ func (v *Verifier) pick(ctx context.Context, runtime Runtime, r Report) (string,
 			return file, list, fault
 		}
 		first = cmp.Or(first, fault)
+	}
+	if wanted != "" && !first.Applies() {
+		return "", nil, check.Fail(check.CNIConfigMissing, "%s holds no config of the network %q, which is CRI-O's cni_default_network", r.ConfDir, wanted)
 	}
 	return "", nil, cmp.Or(first, check.Fail(check.CNIConfigMissing, "%s holds no CNI config", r.ConfDir))
 }

@@ -211,7 +211,7 @@ func FuzzParse(f *testing.F) {
 		new(Runtime).readContainerdInfo(map[string]string{"cniconfig": info})
 		root := fixture.Tree(t, files{"/a.conf": " " + content, "/a.conflist": " " + content})
 		for _, file := range []string{"/a.conf", "/a.conflist"} {
-			if list, err := parse(root, file); err == nil && len(settingsOf(list.Plugins[0]).binaries()) == 0 {
+			if list, err := parse(root, file, false); err == nil && len(settingsOf(list.Plugins[0]).binaries()) == 0 {
 				t.Fatal("a config that parses needs no plugin")
 			}
 		}

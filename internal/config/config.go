@@ -80,13 +80,19 @@ type Hold struct {
 	Timeout                        time.Duration
 	OnTimeout                      string
 	AfterReboot, FirstControlPlane bool
+	// KarpenterStartupTaints says that the NodePool lists the hold's taint among its startupTaints.
+	KarpenterStartupTaints bool
 }
 
 // MetricsOff is the value of metrics.address that opens no port.
 const MetricsOff = "off"
 
 // Metrics configures the HTTP port.
-type Metrics struct{ Address, WebConfigFile string }
+type Metrics struct {
+	Address, WebConfigFile string
+	// ShowDetails shows the full status to other hosts that have not authenticated.
+	ShowDetails bool
+}
 
 // Default is what an empty file gives.
 func Default() Config {

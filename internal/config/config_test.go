@@ -41,7 +41,7 @@ func TestFormsThatPeopleType(t *testing.T) {
 
 func TestErrorsNameTheFileTheKeyAndWhatIsAllowed(t *testing.T) {
 	for text, want := range map[string]string{
-		"hold:\n  timout: 5m":                                       `line 2: unknown key "hold.timout"; did you mean hold.timeout? allowed here: afterReboot, firstControlPlane, mode, onTimeout, timeout`,
+		"hold:\n  timout: 5m":                                       `line 2: unknown key "hold.timout"; did you mean hold.timeout? allowed here: afterReboot, firstControlPlane, karpenterStartupTaints, mode, onTimeout, timeout`,
 		"providerID:\n  provider:\n":                                "providerID.provider is blank",
 		"providerID:\n  provider:\u00a0byoh":                        "replace the no-break spaces",
 		"```yaml\nhold: {}\n```":                                    "remove the ``` lines",

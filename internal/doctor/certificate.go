@@ -62,7 +62,7 @@ var requestFailed = lazy.Regexp(`Failed while requesting a signed certificate`)
 
 // certificatePending is for a joining kubelet that runs, reaches the apiserver, and still has no certificate.
 func (j *judge) certificatePending() check.Check {
-	if !j.Situation.Joining() || j.Situation == gate.FirstControlPlane || j.Held || !j.checks.Get(check.Endpoint).OK {
+	if (!j.Situation.Joining() && j.Rejoin == "") || j.Situation == gate.FirstControlPlane || j.Held || !j.checks.Get(check.Endpoint).OK {
 		return check.Check{}
 	}
 	if j.kubelet.state.value.Age < signing {

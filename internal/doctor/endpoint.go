@@ -33,7 +33,8 @@ func (j *judge) judgeEndpoint() {
 		j.put(j.blameMTU())
 	}
 	if c = j.checks.Get(check.Endpoint); c.Faulty() && j.Situation == gate.Unconfigured && j.Cluster == j.Discovery.Endpoint {
-		j.put(check.Fail(c.Reason, "%s (the endpoint of %s)", c.Message, j.Discovery.Source).Advise("%s", strings.ReplaceAll(c.Remedy, "kubelet's environment", "the environment of kubeadm and of kubelet")))
+		j.put(check.Fail(c.Reason, "%s (the endpoint of %s)", c.Message, j.Discovery.Source).
+			Advise("%s", check.Advice(strings.ReplaceAll(c.Remedy, "kubelet's environment", "the environment of kubeadm and of kubelet"))))
 	}
 }
 
@@ -46,7 +47,8 @@ type pathMTU struct {
 func (j *judge) blameMTU() check.Check {
 	c := check.Fail(check.Timeout, "%s: TCP connects and TLS stalls, but not with packets of at most %d bytes, so the path's MTU is smaller than this host's",
 		j.Cluster.Address(), j.mtu.size)
-	if j.Platform.IsBottlerocket() {
+	// A link whose MTU is below IPv6's minimum loses its IPv6 addresses, and perhaps the operator's session with them.
+	if j.Platform.IsBottlerocket() || j.mtu.size < 1280 {
 		return c.Advise("Lower the MTU of this host's network to %d, or let ICMP's \"packet too big\" messages through.", j.mtu.size)
 	}
 	return c.Advise("Run `ip link set dev %s mtu %d`, and put that MTU in the host's network settings and the CNI's. Or let ICMP's \"packet too big\" messages through.",

@@ -88,10 +88,10 @@ func Gather(ctx context.Context, h Host) *Evidence {
 	switch {
 	case h.Situation == gate.Unconfigured && h.KubeadmRuns:
 		work.Go(func() { e.tokenKnown.set(knowsToken(ctx, h)) })
-	case h.Situation.Joining() && !h.Held:
+	case (h.Situation.Joining() || h.Rejoin != "") && !h.Held:
 		work.Go(func() { e.requests.set(listRequests(ctx, h)) })
 	}
-	if h.Situation != gate.Joined && !h.KubeadmRuns && !h.Platform.IsBottlerocket() {
+	if h.Situation != gate.Joined && !h.Repairing && !h.KubeadmRuns && !h.Platform.IsBottlerocket() {
 		work.Go(func() { e.kubeadmError.set(lastKubeadmError(ctx, h)) })
 	}
 	work.Wait()

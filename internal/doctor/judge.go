@@ -44,7 +44,7 @@ func (j *judge) skip(what, why string) {
 // listGaps covers the checks that have no result, or whose warning says that they could not be made.
 func (j *judge) listGaps() {
 	notJoined := "this host has not joined a cluster"
-	if j.Situation == gate.Joined {
+	if j.Situation == gate.Joined || j.Repairing {
 		notJoined = "kubelet's settings do not say enough"
 	}
 	for _, name := range []check.Name{check.Endpoint, check.ProviderID, check.Runtime, check.Node, check.Pods, check.CNI} {

@@ -92,7 +92,7 @@ var (
 )
 
 // exitRemedy is empty for an error that it does not know.
-func (j *judge) exitRemedy(why string) string {
+func (j *judge) exitRemedy(why string) check.Advice {
 	const restart = " && systemctl restart kubelet`"
 	var match []string
 	is := func(known func() *regexp.Regexp) bool {
@@ -108,23 +108,23 @@ func (j *judge) exitRemedy(why string) string {
 		labels := strings.Fields(match[1])
 		return "kubelet may not set such a label; use kubectl label. " + j.removeSetting(labels[0], "("+strings.Join(labels, "|")+`)=[^, "\x27]*,?`, "")
 	case is(staleCheckpoint):
-		return "Drain the node, and run `rm " + match[1] + restart + "."
+		return check.Advicef("Drain the node, and run `rm %s"+restart+".", match[1])
 	case is(portInUse):
-		return "Stop the program that `ss -ltnp sport = :" + match[1] + "` names, such as another Kubernetes. Then run `systemctl restart kubelet`."
+		return check.Advicef("Stop the program that `ss -ltnp sport = :%s` names, such as another Kubernetes. Then run `systemctl restart kubelet`.", match[1])
 	case is(badConfigFile) && j.Situation == gate.Joined && j.ConfigFile == "/var/lib/kubelet/config.yaml":
-		return "Correct that file, or replace it with the cluster's: `touch " + j.ConfigFile + " && kubeadm upgrade node phase kubelet-config" + restart + "."
+		return check.Advicef("Correct that file, or replace it with the cluster's: `touch %s && kubeadm upgrade node phase kubelet-config"+restart+".", j.ConfigFile)
 	}
 	return ""
 }
 
 // removeSetting is a remedy that edits whichever of the unit's files has the text.
-func (j *judge) removeSetting(text, expression, replacement string) string {
+func (j *judge) removeSetting(text, expression, replacement string) check.Advice {
 	for _, file := range j.kubeletFiles {
 		if content, _ := j.Root.Read(file); regexp.MustCompile(`(?m)^[^#\n]*` + regexp.QuoteMeta(text) + `([= "']|$)`).Match(content) {
-			return fmt.Sprintf("Run `sed -i -E 's#%s#%s#g' %s && systemctl daemon-reload && systemctl restart kubelet`.", expression, replacement, file)
+			return check.Advicef("Run `sed -i -E %s %s && systemctl daemon-reload && systemctl restart kubelet`.", "s#"+expression+"#"+replacement+"#g", file)
 		}
 	}
-	return "Remove " + text + " from kubelet's flags, and run `systemctl restart kubelet`."
+	return check.Advicef("Remove %s from kubelet's flags, and run `systemctl restart kubelet`.", text)
 }
 
 // longStart is far longer than the steps before kubelet's start take, unless one of them waits for something.

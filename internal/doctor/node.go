@@ -77,7 +77,7 @@ func (j *judge) notReady() check.Check {
 	}
 	if c := j.node.Condition(kube.NetworkUnavailable); c.IsTrue() && c.Reason != node.HoldReason {
 		return check.Fail(check.NodeNotReady, "another party keeps Node %s NetworkUnavailable (%s)", j.NodeName, j.quote(c.Reason+" "+c.Message)).
-			Advise("Check the CNI's pod or the cloud's route controller, whichever that reason names. If it is gone for good, run `%s`.", node.LiftCommand(j.NodeName))
+			Advise("Check the CNI's pod or the cloud's route controller, whichever that reason names. If it is gone for good, run `%s`.", check.Advice(node.LiftCommand(j.NodeName)))
 	}
 	for _, taint := range j.node.Spec.Taints {
 		if startupTaint().MatchString(taint.Key) && taint.Effect != "PreferNoSchedule" && j.now.Sub(j.node.Metadata.CreationTimestamp.Time) > initialization {

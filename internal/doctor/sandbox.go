@@ -89,12 +89,12 @@ func (j *judge) adviseOnAddresses(c check.Check, first, last string) check.Check
 			}
 			owner, _ := j.Root.Line(filepath.Join(dir, file.Name()))
 			if !slices.ContainsFunc(j.cri.value.sandboxes, func(s *cri.PodSandbox) bool { return strings.HasPrefix(owner, s.GetId()) }) {
-				leaked = append(leaked, file.Name())
+				leaked = append(leaked, check.Quote(file.Name()))
 			}
 		}
 		if len(leaked) > 0 {
 			shown := leaked[:min(len(leaked), most)]
-			return c.Advise("%d addresses are still reserved for sandboxes that are gone. To free %d of them, run `cd %s && rm %s`.", len(leaked), len(shown), dir, strings.Join(shown, " "))
+			return c.Advise("%d addresses are still reserved for sandboxes that are gone. To free %d of them, run `cd %s && rm %s`.", len(leaked), len(shown), dir, check.Advice(strings.Join(shown, " ")))
 		}
 	}
 	return c.Advise("Give this Node a larger range, or lower maxPods in kubelet's config to the size of this one.")

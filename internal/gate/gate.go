@@ -131,7 +131,7 @@ func (d *Decision) forgetJoin(in Input) {
 	for _, kind := range Kinds {
 		d.drop(kind, Abandoned, in)
 	}
-	d.State = State{Boot: d.State.Boot, Totals: d.State.Totals}
+	d.State = State{Boot: d.State.Boot, MarkedNode: d.State.MarkedNode, Totals: d.State.Totals}
 }
 
 // drop ends a hold that is active. A scheduling hold that still waits for kubelet's start has not begun, and has no outcome.

@@ -37,6 +37,8 @@ type Policy struct {
 	Latch             bool
 	AfterReboot       bool
 	FirstControlPlane bool
+	// KarpenterStartupTaints says that Karpenter has been told to take the condition's taint for a temporary one.
+	KarpenterStartupTaints bool
 }
 
 // Host is what a platform has read of the host.
@@ -98,6 +100,7 @@ type Endpoint struct {
 type Node struct {
 	// Known is false while the Node cannot be read. The other fields are then zero.
 	Known, Exists bool
+	Name          string
 	Ready         bool
 	// Held says that NetworkUnavailable is true, with the agent's reason.
 	Held bool
@@ -107,4 +110,10 @@ type Node struct {
 	OtherWriterAt time.Time
 	// HeldByOther says that the other party wrote it as true.
 	HeldByOther bool
+	// Karpenter says that Karpenter has launched the node.
+	Karpenter bool
 }
+
+// LatchOnly reports whether the condition has to stay off the Node. Karpenter takes its taint for a lasting one,
+// and would launch another node for the pods that wait.
+func (in Input) LatchOnly() bool { return in.Node.Karpenter && !in.Policy.KarpenterStartupTaints }

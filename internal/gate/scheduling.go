@@ -10,7 +10,7 @@ import (
 // holdScheduling is the scheduling hold of a host that has joined.
 func (d *Decision) holdScheduling(in Input) {
 	s, node := &d.State, in.Node
-	wanted := s.Scheduling.Active && d.wantCondition(in)
+	wanted := s.Scheduling.Active && d.wantCondition(in) && !in.LatchOnly()
 	switch {
 	case wanted && node.Exists && !node.Held:
 		d.Condition, s.ConditionSet = SetNetworkUnavailable, true
@@ -18,6 +18,11 @@ func (d *Decision) holdScheduling(in Input) {
 		d.Condition, s.ConditionSet = ClearNetworkUnavailable, true
 	case node.Known && !node.WritePending:
 		s.ConditionSet = node.Held
+	}
+	if s.ConditionSet && node.Exists {
+		s.MarkedNode = node.Name
+	} else if !s.ConditionSet && node.Known && (node.Name == s.MarkedNode || !node.Exists) {
+		s.MarkedNode = ""
 	}
 	d.Phase = Released
 	if s.Scheduling.Active || s.ConditionSet {

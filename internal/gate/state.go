@@ -24,6 +24,8 @@ type State struct {
 	Scheduling   Hold `json:"scheduling,omitzero"`
 	// ConditionSet says that the Node may still carry the agent's NetworkUnavailable condition.
 	ConditionSet bool `json:"marked,omitempty"`
+	// MarkedNode names that Node. It outlasts a reset, after which the agent can no longer clear the condition.
+	MarkedNode string `json:"markedNode,omitempty"`
 
 	// Totals counts the holds that have ended on this host, by TotalKey.
 	Totals map[string]int `json:"totals,omitempty"`

@@ -18,11 +18,16 @@ func (r Root) Process(pid int) Process {
 }
 
 // Processes lists the processes with that name.
-func (r Root) Processes(name string) (found []Process) {
+func (r Root) Processes(name string) []Process {
+	return r.ProcessesLike(func(other string) bool { return other == name })
+}
+
+// ProcessesLike lists the processes whose name matches.
+func (r Root) ProcessesLike(matches func(name string) bool) (found []Process) {
 	proc, _ := procfs.NewFS(r.Path("/proc"))
 	all, _ := proc.AllProcs() // empty if the host has no /proc
 	for _, p := range all {
-		if comm, _ := p.Comm(); comm == name {
+		if comm, _ := p.Comm(); matches(comm) {
 			found = append(found, Process{p})
 		}
 	}

@@ -8,15 +8,15 @@ import (
 // Node is the part of a Node that the agent reads. The types of k8s.io/api would cost megabytes on every node.
 type Node struct {
 	Metadata struct {
-		UID               types.UID
-		ResourceVersion   string
-		CreationTimestamp metav1.Time
-		Annotations       map[string]string
+		UID                 types.UID
+		ResourceVersion     string
+		CreationTimestamp   metav1.Time
+		Labels, Annotations map[string]string
 	}
 	Spec struct {
 		ProviderID, PodCIDR string
 		Unschedulable       bool
-		Taints              []struct{ Key, Effect string }
+		Taints              []Taint
 	}
 	Status struct {
 		Conditions []NodeCondition
@@ -25,15 +25,18 @@ type Node struct {
 	}
 }
 
+// Taint is an entry of a Node's spec.taints.
+type Taint struct{ Key, Effect string }
+
 // NodeAddress is an entry of a Node's status.addresses.
 type NodeAddress struct{ Type string }
 
 // NodeCondition is an entry of a Node's status.conditions.
 type NodeCondition struct {
 	Type               string                 `json:"type"`
-	Status             metav1.ConditionStatus `json:"status"`
-	LastHeartbeatTime  metav1.Time            `json:"lastHeartbeatTime"`
-	LastTransitionTime metav1.Time            `json:"lastTransitionTime"`
+	Status             metav1.ConditionStatus `json:"status,omitempty"`
+	LastHeartbeatTime  metav1.Time            `json:"lastHeartbeatTime,omitzero"`
+	LastTransitionTime metav1.Time            `json:"lastTransitionTime,omitzero"`
 	Reason             string                 `json:"reason,omitempty"`
 	Message            string                 `json:"message,omitempty"`
 }

@@ -2,6 +2,7 @@ package node
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,15 +25,39 @@ func hasOwnConditions(node *kube.Node) bool {
 	})
 }
 
+func isOwn(c kube.NodeCondition) bool {
+	return c.Reason == HoldReason || c.Reason == releasedReason || strings.HasPrefix(strings.ToLower(c.Type), "nodegate")
+}
+
+// ownIsLast reports whether a condition of the agent's is where many scripts expect Ready.
+func ownIsLast(node *kube.Node) bool {
+	conditions := node.Status.Conditions
+	return node.Condition(kube.NodeReady).Type != "" && isOwn(conditions[len(conditions)-1])
+}
+
+// ownFirst is the order in which the conditions stand after those changes. The other parties' keep theirs.
+func ownFirst(node *kube.Node, changes []kube.NodeCondition) (order []kube.NodeCondition) {
+	own := slices.DeleteFunc(slices.Clone(node.Status.Conditions), func(c kube.NodeCondition) bool { return !isOwn(c) })
+	for _, c := range slices.Concat(changes, own, node.Status.Conditions) {
+		if key := (kube.NodeCondition{Type: c.Type}); !slices.Contains(order, key) {
+			order = append(order, key)
+		}
+	}
+	return order
+}
+
 // Summary is what the decision needs to know.
 func (s State) Summary() gate.Node {
 	summary := gate.Node{Known: s.Known, Exists: s.Node != nil}
 	if s.Node == nil {
 		return summary
 	}
+	summary.Name = s.Client.Name
 	if by := s.Client.holdSeenBy.Load(); by != nil {
 		summary.WritePending = time.Now().Before(*by)
 	}
+	summary.Karpenter = s.Node.Metadata.Labels["karpenter.sh/nodepool"] != "" ||
+		slices.ContainsFunc(s.Node.Spec.Taints, func(taint kube.Taint) bool { return strings.HasPrefix(taint.Key, "karpenter.sh/") })
 	summary.Ready = s.Node.Condition(kube.NodeReady).IsTrue()
 	switch c := s.Node.Condition(kube.NetworkUnavailable); {
 	case c.Reason == HoldReason:
@@ -84,5 +109,5 @@ func Changes(node *kube.Node, action gate.ConditionAction, checks []check.Check,
 
 // LiftCommand is how an administrator takes the hold off a Node.
 func LiftCommand(name string) string {
-	return "kubectl patch node " + name + ` --subresource=status -p '{"status":{"conditions":[{"type":"NetworkUnavailable","$patch":"delete"}]}}'`
+	return "kubectl patch node " + check.Quote(name) + ` --subresource=status -p '{"status":{"conditions":[{"type":"NetworkUnavailable","$patch":"delete"}]}}'`
 }

@@ -21,6 +21,8 @@ type ConditionWriter struct {
 	// version is the Node's at the last write. The watch will have shown a newer version by seenBy.
 	version string
 	seenBy  time.Time
+	// reordered is the version whose order has been corrected. If that changed nothing, it is not tried again.
+	reordered string
 }
 
 // Write makes at most one request. In observe mode it takes the checks' conditions back, since nothing keeps them true.
@@ -32,14 +34,16 @@ func (w *ConditionWriter) Write(ctx context.Context, n State, action gate.Condit
 		checks = nil
 	}
 	changes := Changes(n.Node, action, checks, time.Now())
-	if len(changes) == 0 && (!observing || !hasOwnConditions(n.Node)) {
+	version := n.Node.Metadata.ResourceVersion
+	withdraws, reorders := observing && hasOwnConditions(n.Node), !observing && ownIsLast(n.Node) && version != w.reordered
+	if len(changes) == 0 && !withdraws && !reorders {
 		return worker.OutputResult{}
 	}
-	if left := time.Until(w.seenBy); left > 0 && n.Node.Metadata.ResourceVersion == w.version {
+	if left := time.Until(w.seenBy); left > 0 && version == w.version {
 		return worker.OutputResult{RetryIn: left}
 	}
 	var err error
-	if len(changes) == 0 {
+	if len(changes) == 0 && withdraws {
 		err = n.Client.DeleteConditions(ctx)
 	} else {
 		err = n.Client.Write(ctx, n.Node, changes)
@@ -47,7 +51,10 @@ func (w *ConditionWriter) Write(ctx context.Context, n State, action gate.Condit
 	if err != nil && !apierrors.IsConflict(err) {
 		return worker.OutputResult{Err: err, Fault: n.Client.Explain(err), Urgent: n.Client.HoldActive}
 	}
-	w.version, w.seenBy = n.Node.Metadata.ResourceVersion, time.Now().Add(kube.WatchLag)
+	if len(changes) == 0 {
+		w.reordered = version
+	}
+	w.version, w.seenBy = version, time.Now().Add(kube.WatchLag)
 	return worker.OutputResult{RetryIn: kube.WatchLag}
 }
 
@@ -59,7 +66,8 @@ type statusPatch[C any] struct {
 		ResourceVersion string    `json:"resourceVersion,omitempty"`
 	} `json:"metadata"`
 	Status struct {
-		Conditions []C `json:"conditions"`
+		Conditions []C `json:"conditions,omitempty"`
+		Order      []C `json:"$setElementOrder/conditions,omitempty"`
 	} `json:"status"`
 }
 
@@ -77,6 +85,7 @@ func (c *Client) Write(ctx context.Context, seen *kube.Node, conditions []kube.N
 	}
 	var patch statusPatch[kube.NodeCondition]
 	patch.Metadata.ResourceVersion, patch.Status.Conditions = seen.Metadata.ResourceVersion, conditions
+	patch.Status.Order = ownFirst(seen, conditions)
 	return send(ctx, c, types.StrategicMergePatchType, patch)
 }
 
@@ -85,6 +94,9 @@ func (c *Client) Write(ctx context.Context, seen *kube.Node, conditions []kube.N
 func (c *Client) addHold(ctx context.Context, seen *kube.Node, hold kube.NodeCondition) error {
 	patch := statusPatch[kube.NodeCondition]{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Node"}}
 	patch.Metadata.Name, patch.Metadata.UID, patch.Status.Conditions = c.Name, seen.Metadata.UID, []kube.NodeCondition{hold}
+	if seen.Condition(kube.NodeReady).Type != "" { // naming Ready, with no other field, keeps it behind the hold
+		patch.Status.Conditions = append(patch.Status.Conditions, kube.NodeCondition{Type: kube.NodeReady})
+	}
 	return send(ctx, c, types.ApplyYAMLPatchType, patch)
 }
 

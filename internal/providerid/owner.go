@@ -115,7 +115,7 @@ func (o *Owner) Resolution() (Resolution, check.Check) {
 	return target.Resolver.Against(r.own, r.lookup.found), r.lookup.check
 }
 
-// Commit makes a join's ID durable, and returns it. It is empty if none is to be set.
+// Commit makes a join's ID durable. It returns the ID if it is the agent's to hand to kubelet.
 func (o *Owner) Commit() (providerID string, err error) {
 	id, _ := o.Resolution()
 	switch {
@@ -124,27 +124,36 @@ func (o *Owner) Commit() (providerID string, err error) {
 	case id.Record.ProviderID == "":
 		return "", o.Retire() // an earlier join's ID must not come back at kubelet's next start
 	}
-	return o.write(id)
+	stored, err := o.write(id)
+	if !gave(stored) {
+		return "", err
+	}
+	return stored.ProviderID, err
 }
 
-// RecordFromNode records the ID of a Node that joined without the agent, so that the Node keeps it if it is ever deleted.
+// RecordFromNode records an ID that the Node has from another party, so that a change or a copied disk shows.
 func (o *Owner) RecordFromNode() error {
 	target, r := o.worker.Latest()
 	if target != (Target{}) || r.own.Recorded || r.own.Record.ProviderID == "" {
 		return nil
 	}
+	if old, _ := o.records.Load(); old.ProviderID != r.own.Record.ProviderID && !gave(old) {
+		if err := o.Retire(); err != nil {
+			return err
+		}
+	}
 	_, err := o.write(r.own)
 	return err
 }
 
-func (o *Owner) write(id Resolution) (providerID string, err error) {
+func (o *Owner) write(id Resolution) (stored record.Record, err error) {
 	target, _ := o.worker.Latest()
 	if id.Record, err = o.records.Commit(id.Record); err != nil {
-		return "", err
+		return stored, err
 	}
 	id.Recorded = true
 	o.worker.UpdateFor(target, func(r *result) { r.own, r.commits = id, r.commits+1 })
-	return id.Record.ProviderID, nil
+	return id.Record, nil
 }
 
 // Retire sets the record aside, once the host has been reset.

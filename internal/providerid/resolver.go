@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,13 +22,24 @@ const (
 	sourceNode    = "node"
 )
 
+// lostJoin stands for the join of a record that was lost, and has been made again from kubelet's flag and the Node.
+const lostJoin = "unknown"
+
+// gave reports whether the agent gave kubelet that record's ID at a join. No other ID is ever handed to kubelet.
+// BYOH's is the only kind that the agent takes over from an older Node as its own.
+func gave(r record.Record) bool {
+	return r.Join != "" && r.Source != sourceKubelet && (r.Source != sourceNode || strings.HasPrefix(r.ProviderID, "byoh://"))
+}
+
 // Facts are what a platform has read of the host, as far as the providerID depends on it.
 type Facts struct {
 	// NodeName is empty while kubelet's settings cannot be read.
 	NodeName string
 	// GivenID is a providerID that kubelet has without the agent. It is compared with Own, unless Own is zero.
-	GivenID       string
-	Own           OwnID
+	GivenID string
+	Own     OwnID
+	// HandedID is the ID that the agent has given kubelet since the last reset.
+	HandedID      string
 	ExternalCloud bool
 	// CannotSetID says that no ID of the agent's would reach kubelet, or that it might displace the operator's.
 	CannotSetID bool
@@ -84,7 +96,15 @@ func (r Resolver) noID() check.Check {
 	if r.Settings.Name == provider.BYOH {
 		return check.Pass(check.ProviderID, "none is set: kubelet's unit has --cloud-provider, so that is the cloud controller's job")
 	}
-	return check.Pass(check.ProviderID, "none is to be set")
+	return check.Pass(check.ProviderID, "none is to be set%s", r.why())
+}
+
+// why says how `provider: auto` has chosen, as the end of a message.
+func (r Resolver) why() string {
+	if r.Settings.Why == "" {
+		return ""
+	}
+	return fmt.Sprintf(" (provider auto chose %s, because %s)", r.Settings.Name, r.Settings.Why)
 }
 
 // Resolve finds the ID for a join: the ID recorded for that join, else the operator's, else the provider's.
@@ -161,10 +181,12 @@ func (r Resolver) describe(rec record.Record) check.Check {
 	switch {
 	case r.Own.Unread != "":
 		return check.Warn(check.IDSourceUnavailable, "%s is kept, but could not be verified: %s", r.GivenID, r.Own.Unread).Advise("Nothing, unless it lasts: the agent keeps trying.")
+	case provider.Outdated(rec.ProviderID) != "":
+		return check.Warn(check.IDUnexpectedFormat, "%s is kept, but %s", rec.ProviderID, provider.Outdated(rec.ProviderID))
 	case rec.Source == sourceNode:
-		return check.Pass(check.ProviderID, "%s, taken from the existing Node", rec.ProviderID)
+		return check.Pass(check.ProviderID, "%s, taken from the existing Node%s", rec.ProviderID, r.why())
 	case rec.Source != sourceKubelet:
-		return check.Pass(check.ProviderID, "%s", rec.ProviderID)
+		return check.Pass(check.ProviderID, "%s%s", rec.ProviderID, r.why())
 	case r.wantsID() && r.Settings.Check(rec.ProviderID, r.NodeName) != nil:
 		return check.Warn(check.IDUnexpectedFormat, "kubelet is given %s, which is kept, though it is not a %s ID", rec.ProviderID, r.Settings.Name)
 	}
@@ -178,8 +200,8 @@ func (r Resolver) Against(resolved Resolution, existing *kube.Node) Resolution {
 	case r.isCopied(resolved, ours, resolved.Record.Source):
 		resolved.Record.ProviderID, resolved.Check = "", copied(ours)
 	case ours != "" && r.keptAliveByOther(existing):
-		resolved.Check = check.Fail(check.IDConflict, "another machine's kubelet is reporting as Node %s, with providerID %q, and this host's is %s: "+
-			"give one of the two another name. If that machine is gone, wait a minute, or kubectl delete node %[1]s", r.NodeName, nodeID, ours)
+		resolved.Check = check.Fail(check.IDConflict, "another machine's kubelet is reporting as Node %s, with providerID %q, and this host's is %s",
+			r.NodeName, nodeID, ours).Advise("Give one of the two machines another name. If the other is gone, its Node shows that within a minute.")
 	case ours == "" || nodeID == ours:
 		return resolved
 	case nodeID == "":
@@ -188,8 +210,8 @@ func (r Resolver) Against(resolved Resolution, existing *kube.Node) Resolution {
 		resolved.Record.ProviderID, resolved.Record.Source = nodeID, sourceNode
 		resolved.Check = check.Warn(check.IDAdopted, "Node %s exists with %s, which is recorded in place of %s", r.NodeName, nodeID, ours)
 	default:
-		resolved.Check = check.Fail(check.IDConflict, "Node %s exists with providerID %s, and this host's is %s: kubectl delete node %[1]s",
-			r.NodeName, nodeID, ours)
+		resolved.Check = check.Fail(check.IDConflict, "Node %s exists with providerID %s, and this host's is %s: kubectl delete node %s",
+			r.NodeName, nodeID, ours, check.Quote(r.NodeName))
 	}
 	return resolved
 }
@@ -209,10 +231,11 @@ func (r Resolver) keptAliveByOther(existing *kube.Node) bool {
 	return ours != "" && theirs != "" && ours != theirs && ready.Type != "" && ready.Status != metav1.ConditionUnknown
 }
 
-// Recorded is the ID that a joined host's kubelet is to be started with. It is empty if the record is another host's.
+// Recorded is the ID that a joined host's kubelet is to be started with. It is empty if the record is another host's,
+// or if the agent did not give that ID.
 func (r Resolver) Recorded(store record.Store) (id string, known bool) {
 	stored, _ := store.Load()
-	if stored.For(r.NodeName, r.machine()) && !r.yieldsToCloud(stored) {
+	if stored.For(r.NodeName, r.machine()) && gave(stored) && !r.yieldsToCloud(stored) {
 		return stored.ProviderID, true
 	}
 	return "", stored.ProviderID != ""
@@ -224,7 +247,8 @@ func (r Resolver) yieldsToCloud(stored record.Record) bool {
 }
 
 // Audit compares a joined host's record with its Node's ID, which is nil while unknown.
-// Where there is no record, it proposes one from the Node. Nothing that it finds can hold a node.
+// It proposes a record from the Node where there is none, or where another party has replaced an ID of its own.
+// Nothing that it finds can hold a node.
 func (r Resolver) Audit(store record.Store, nodeID *string) Resolution {
 	stored, err := store.Load()
 	id, machine := stored.ProviderID, r.machine()
@@ -245,13 +269,16 @@ func (r Resolver) Audit(store record.Store, nodeID *string) Resolution {
 		resolved.Check = check.Fail(check.NodeIDInvalid, "Node %s has a %v", r.NodeName, refusal)
 	case r.yieldsToCloud(stored) && nodeID != nil && *nodeID != id:
 		resolved.Check = r.noID()
-	case id == "" && nodeID != nil && *nodeID != "":
-		resolved.Record = record.Record{ProviderID: *nodeID, Source: sourceNode, NodeName: r.NodeName, Machine: machine}
+	case nodeID != nil && *nodeID != "" && *nodeID != id && (id == "" || (!gave(stored) && id != r.GivenID)):
+		resolved = Resolution{Record: record.Record{ProviderID: *nodeID, Source: sourceNode, NodeName: r.NodeName, Machine: machine}}
+		if *nodeID == r.HandedID {
+			resolved.Record.Source, resolved.Record.Join = r.Settings.Name, lostJoin
+		}
 		resolved.Check = r.describe(resolved.Record)
 	case nodeID != nil && *nodeID == "" && (id != "" || r.wantsID()):
 		resolved.Check = check.Warn(check.NodeHasNoID, "Node %s has no providerID, and kubelet will not fill it in", r.NodeName)
 	case id == "" && r.wantsID():
-		resolved.Check = check.Pass(check.ProviderID, "none is recorded: this host joined without the agent")
+		resolved.Check = check.Pass(check.ProviderID, "none is recorded: this host joined without the agent%s", r.why())
 	case id == "":
 		resolved.Check = r.noID()
 	case nodeID != nil && *nodeID != id:

@@ -61,9 +61,9 @@ type Host struct {
 	Renamed node.Machine
 	// Repairing says that this host has been a node since its last reset, and is without its credential for now.
 	// Its situation is Incomplete: it is never held, and keeps its providerID.
+	// Rejoin is the join that it looks like, if it has a bootstrap kubeconfig.
 	Repairing bool
-	// HandedID is the ID that the agent has given kubelet since the last reset.
-	HandedID string
+	Rejoin    gate.Situation
 
 	// Cluster is the endpoint to probe; never a control plane's own apiserver, which has yet to start.
 	Cluster kube.Endpoint

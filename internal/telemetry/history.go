@@ -12,6 +12,7 @@ import (
 	"nodegate/internal/clock"
 	"nodegate/internal/gate"
 	"nodegate/internal/kube"
+	"nodegate/internal/lazy"
 )
 
 const maxHistory = 200
@@ -101,6 +102,15 @@ func (h *History) add(item Item) {
 		expendable := func(i Item) bool { return !i.Ongoing && i.Kind != KindHold && i.Kind != KindObserved }
 		oldest := max(0, slices.IndexFunc((*h)[:maxHistory/2], expendable))
 		*h = slices.Delete(*h, oldest, oldest+1)
+	}
+}
+
+var proxyPassword = lazy.Regexp(`(through the proxy \w+://)\S*@`)
+
+// DropPasswords cleans the entries of earlier versions, which quoted a proxy's URL whole if it did not parse.
+func (h *History) DropPasswords() {
+	for i, item := range *h {
+		(*h)[i].Message = proxyPassword().ReplaceAllString(item.Message, "$1")
 	}
 }
 

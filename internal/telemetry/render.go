@@ -98,6 +98,9 @@ func (st Style) Diagnosis(s Status) string {
 			hidden++
 		}
 	}
+	if id := s.Check(check.ProviderID); id.OK && !id.Warning {
+		fmt.Fprintf(&b, "\nProviderID: %s.", id.Message)
+	}
 	if len(passed) > 0 {
 		fmt.Fprintf(&b, "\nPassed: %s.", strings.Join(passed, ", "))
 	}

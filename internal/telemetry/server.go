@@ -74,7 +74,7 @@ func (s *Server) Listen(settings config.Metrics) (fault check.Check) {
 	}
 	quiet := slog.New(slog.DiscardHandler) // a port scan should not fill the journal
 	server := &http.Server{
-		Handler: s.Handler(), ErrorLog: slog.NewLogLogger(quiet.Handler(), slog.LevelError), MaxHeaderBytes: 16 << 10,
+		Handler: s.Handler(settings), ErrorLog: slog.NewLogLogger(quiet.Handler(), slog.LevelError), MaxHeaderBytes: 16 << 10,
 		ReadTimeout: 10 * time.Second, WriteTimeout: 20 * time.Second, ConnState: keepNewest(),
 	}
 	server.SetKeepAlivesEnabled(false) // so a scraper's connection is never old enough for keepNewest to close
@@ -117,7 +117,13 @@ func (s *Server) Close() {
 }
 
 // Handler serves the routes.
-func (s *Server) Handler() http.Handler {
+func (s *Server) Handler(settings config.Metrics) http.Handler {
+	shownTo := func(r *http.Request, status Status) Status {
+		if trusts(r, settings) {
+			return status
+		}
+		return status.public()
+	}
 	mux := http.NewServeMux()
 	// Compression would cost more memory than the few kilobytes are worth.
 	mux.Handle("GET /metrics", promhttp.HandlerFor(s.Registry, promhttp.HandlerOpts{DisableCompression: true}))
@@ -125,14 +131,14 @@ func (s *Server) Handler() http.Handler {
 		updated := s.updated.Load()
 		answer(w, updated == nil || time.Since(*updated) < stalled, "the loop has stalled")
 	})
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
 		if status := s.status.Load(); status == nil {
 			answer(w, false, "starting")
 		} else {
-			answer(w, !status.Phase.Holding(), status.Summary)
+			answer(w, !status.Phase.Holding(), shownTo(r, *status).Summary)
 		}
 	})
-	mux.HandleFunc("GET /status", func(w http.ResponseWriter, _ *http.Request) {
+	mux.HandleFunc("GET /status", func(w http.ResponseWriter, r *http.Request) {
 		status := s.status.Load()
 		if status == nil {
 			answer(w, false, "starting")
@@ -141,10 +147,11 @@ func (s *Server) Handler() http.Handler {
 		w.Header().Set("Content-Type", "application/json")
 		if s.Live != nil {
 			if live, running := s.Live(); running {
+				live.Platform, live.Awaiting = status.Platform, status.Awaiting // the file has neither
 				status = &live
 			}
 		}
-		_ = json.NewEncoder(w).Encode(status) // it fails only if the client has gone
+		_ = json.NewEncoder(w).Encode(shownTo(r, *status)) // it fails only if the client has gone
 	})
 	return mux
 }

@@ -37,6 +37,7 @@ type Status struct {
 	// NotChecked is what `doctor` has not looked at.
 	NotChecked []Gap `json:"notChecked,omitempty"`
 
+	Platform check.Platform `json:"-"`
 	// Totals is gate.State.Totals.
 	Totals map[string]int `json:"-"`
 	// Awaiting is gate.Decision.Awaiting.

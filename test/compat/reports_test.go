@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"nodegate/internal/check"
+	"nodegate/internal/config"
 	"nodegate/internal/gate"
 	"nodegate/internal/kube"
 	"nodegate/internal/node"
@@ -116,7 +117,7 @@ func conditions() (lines []string) {
 
 func get(s *telemetry.Server, route string) *httptest.ResponseRecorder {
 	reply := httptest.NewRecorder()
-	s.Handler().ServeHTTP(reply, httptest.NewRequest(http.MethodGet, route, nil))
+	s.Handler(config.Metrics{ShowDetails: true}).ServeHTTP(reply, httptest.NewRequest(http.MethodGet, route, nil))
 	return reply
 }
 

@@ -15,6 +15,7 @@ const commits = "POST /tx/commit"
 func TestBottlerocket(t *testing.T) {
 	scenarios := map[string]scenario{
 		"br-host":          hostContainerHoldsBoth,
+		"br-no-plugin":     noPluginIsRun,
 		"br-killed":        killedAroundEachCall,
 		"br-apply":         failedApplyIsSeenAndRetried,
 		"br-plain":         plainContainerSaysWhatItCannotSee,
@@ -56,7 +57,7 @@ func idOf(w *lab.Host) string { return "tinkerbell://eksa-system/" + w.Name }
 // bottlerocket boots from the user data that the product itself prints.
 func bottlerocket(t *testing.T, c *lab.Cluster, w *lab.Host, config string, settings map[string]string, flags ...string) *lab.Bottlerocket {
 	t.Helper()
-	cmd := exec.Command(filepath.Join(lab.RepoDir(t), "bin/nodegate"), append([]string{"user-data", "--image", "lab.invalid/nodegate:1", "-"}, flags...)...)
+	cmd := exec.Command(filepath.Join(lab.RepoDir(t), "bin/nodegate"), append([]string{"user-data", "--image", "lab.invalid/nodegate:1", "--cluster-dns-ip", "10.96.0.10", "-"}, flags...)...)
 	cmd.Stdin = strings.NewReader(config + "\nproviderID: {provider: tinkerbell, parts: {namespace: eksa-system, hardware: " + w.Name + "}}\n")
 	userData, err := cmd.CombinedOutput()
 	if err != nil {
@@ -111,6 +112,19 @@ spec:
 	contains(t, "the reason", w.AwaitReason("ConfigInvalid").Message, "user-data", "hold.timeout")
 	contains(t, "kubelet's flags after a reboot with bad user data", w.KubeletArgs(), "--kubeconfig")
 	equal(t, "commits, after a restart and a reboot", b.Calls(commits), 2)
+}
+
+// noPluginIsRun has a plugin that a pod has written. The runtime would confine it, and never asks for its VERSION.
+func noPluginIsRun(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	b := bottlerocket(t, c, w, tinyWindow, nil)
+	w.Write("/opt/cni/bin/planted", "#!/bin/sh\necho $CNI_COMMAND >>/var/planted\nexit 1\n")
+	w.Run("chmod +x /opt/cni/bin/planted")
+	w.Write("/etc/cni/net.d/10-planted.conflist", `{"cniVersion": "1.0.0", "name": "n", "plugins": [{"type": "planted"}]}`)
+	b.Start()
+	c.FirstEvent(w.Name)
+	worksAlone(t)
+	c.AwaitCondition(w.Name, "NodegateCNIReady", yes)
+	equal(t, "what the plugin was run for", w.Run("cat /var/planted 2>/dev/null || true"), "")
 }
 
 func killedAroundEachCall(t *testing.T, c *lab.Cluster, w *lab.Host) {

@@ -224,7 +224,7 @@ func joinsOwnSettingsLastUntilTheReset(t *testing.T, m *lab.Management, w *lab.H
 	m.Claim(w, w.Name, lab.JoinConfig("{cni: {expect: cilium}, hold: {afterReboot: true}}"))
 	m.AwaitRunning(w.Name)
 	id := registeredWithID(t, m.Cluster, w.Name)
-	contains(t, "validate --show", w.Run("nodegate validate --show"), `provider: "byoh" # `+lab.ConfigPath,
+	contains(t, "validate --show", w.Run("nodegate validate --show"), `provider: "auto" # `+lab.ConfigPath,
 		`stableFor: "1s" # /etc/nodegate/config.d/10-site.yaml`, `expect: "cilium" # `+lab.JoinConfigPath, `timeout: "5m0s" # default`)
 	w.InstallCNI()
 	m.AwaitReport(w, "HoldingScheduling", "CNIUnexpectedNetwork")
@@ -237,6 +237,7 @@ func joinsOwnSettingsLastUntilTheReset(t *testing.T, m *lab.Management, w *lab.H
 
 	m.DeleteMachine(w.Name)
 	m.AwaitPooled(w)
+	m.DeleteNode(w.Name) // Cluster API leaves it where it has no control plane Machine, and kubeadm refuses a name that is Ready
 	contains(t, "validate --show in the pool", w.Run("nodegate validate --show"), `expect: "podnet"`)
 	m.Claim(w, "layers-next", lab.MachineOptions{})
 	m.AwaitRunning("layers-next")

@@ -4,10 +4,12 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
 	"nodegate/test/lab"
@@ -87,4 +89,37 @@ func eksNodeLives(t *testing.T, c *lab.Cluster, w *lab.Host, userData string) {
 	equal(t, "a latch after the reboot", w.Has(lab.LatchPath), false)
 	equal(t, "the agent's commits", b.Calls("POST /tx/commit_and_apply nodegate"), 1)
 	equal(t, "writes of the ID", b.Calls("PATCH /settings nodegate-provider-id"), 0)
+}
+
+// karpenterNodeGetsNoLastingTaint has no Karpenter. Under a taint that the NodePool does not list, that would launch another node.
+func karpenterNodeGetsNoLastingTaint(t *testing.T, c *lab.Cluster, w *lab.Host, example string) {
+	var pool struct {
+		Spec struct {
+			Template struct {
+				Spec struct{ StartupTaints []corev1.Taint }
+			}
+		}
+	}
+	if err := yaml.Unmarshal([]byte(example), &pool); err != nil {
+		t.Fatal(err)
+	}
+	const labels = "/etc/systemd/system/kubelet.service.d/karpenter.conf"
+	b := onEKS(t, c, w, readExample(t, "managed-node-group.toml"), tinyWindow+"\n", lab.FirstBoot{
+		Files: map[string]string{labels: lab.Service("EnvironmentFile=/etc/karpenter.env"), "/etc/karpenter.env": "NODE_LABELS=karpenter.sh/nodepool=default\n"},
+	})
+	w.LeaveCNIConfig()
+	c.CreatePod(w.Name)
+	b.Start()
+	equal(t, "the Node's pool", c.FirstEvent(w.Name).Object.Labels["karpenter.sh/nodepool"], "default")
+	c.InitializeNode(w.Name)
+	lab.Prevents(t, 8*time.Second, "a pod is bound to a node whose CNI does not work", func() bool { return c.Pod(w.Name).Spec.NodeName != "" })
+	c.AwaitCondition(w.Name, "NodegateCNIReady", no)
+	neverUnavailable(t, c, w.Name)
+
+	w.Run("printf '\\nhold: {karpenterStartupTaints: true}\\n' >>/local/host-containers/nodegate/user-data")
+	lab.Eventually(t, "the Node has the taint that the NodePool lists", func() bool {
+		return slices.ContainsFunc(c.Node(w.Name).Spec.Taints, func(taint corev1.Taint) bool { return taint.MatchTaint(&pool.Spec.Template.Spec.StartupTaints[0]) })
+	})
+	w.InstallCNI()
+	c.AwaitPodRunning(w.Name)
 }

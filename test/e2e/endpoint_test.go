@@ -121,7 +121,7 @@ func doctorPutsTheTrueCauseFirst(t *testing.T, c *lab.Cluster, w *lab.Host) {
 		{"KubeconfigUnreadable", sh("truncate -s 100 " + bootstrapConf), restore},
 		{"VIPOnThisHost", sh("ip link add old type bridge; ip link set old up; ip addr add " + lab.VIP + "/32 dev old"), func() {
 			s, _ := w.Doctor()
-			w.Run(regexp.MustCompile(`ip addr del .*`).FindString(s.Checks[0].Message))
+			w.Run(regexp.MustCompile("ip addr del [^`]*").FindString(s.Checks[0].Remedy))
 		}},
 		{"RuntimeUnavailable", sh("systemctl stop containerd"), sh("systemctl start containerd")},
 		{"IDConflict", func() { c.CreateNode(w.Name, "acme://other") }, func() { c.DeleteNode(w.Name) }},

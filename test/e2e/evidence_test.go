@@ -26,7 +26,7 @@ func standIn(name string) string {
 func TestEvidence(t *testing.T) {
 	const pods = "10.244.0.0/16"
 	runScenarios(t, sharedCluster(t), map[string]scenario{
-		"stale-bridge": heldAndNamed(network("n", bridge("cni0", pods, "")), staleBridge, "CNIBridgeStale", "10.244.200.1/24", "ip link del cni0"),
+		"stale-bridge": heldAndNamed(network("n", bridge("cni0", pods, "")), staleBridge, "CNIBridgeStale", "10.244.200.1/24", "delete the bridge"),
 		"podman":       heldAndNamed(network("podman", bridge("cni-podman0", "10.88.0.0/16", "")), "", "CNISampleNetwork", "podman", ""),
 		"no-range":     heldAndNamed(network("n", `{"type":"bridge","ipam":{"type":"host-local"}}`), "", "CNIRangeMissing", "no range", ""),
 		"loopback":     heldAndNamed(network("lo", `{"type":"loopback"}`), "", "CNIRangeMissing", "only loopback", ""),

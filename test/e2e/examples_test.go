@@ -24,6 +24,7 @@ var examples = map[string]struct {
 	"br-example-boot":  {"bootstrap.toml", bootstrapExampleServesItsStatus},
 	"eks-node-group":   {"managed-node-group.toml", eksNodeLives},
 	"eks-karpenter":    {"ec2nodeclass.yaml", karpenterNodeLives},
+	"eks-node-pool":    {"nodepool.yaml", karpenterNodeGetsNoLastingTaint},
 	"eksa-upgrade":     {"eks-anywhere.yaml", controlPlaneJoinsAnUpgrade},
 }
 
@@ -46,7 +47,7 @@ func readExample(t *testing.T, file string) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return string(content)
+	return strings.ReplaceAll(string(content), "REPLACE with its IP", "10.96.0.10")
 }
 
 // withConfig replaces a part of the agent's config in user data.

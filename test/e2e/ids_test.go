@@ -127,7 +127,9 @@ func liveNodeBootstrapsAgain(recorded bool) scenario {
 			rm kubelet.conf; systemctl start --no-block kubelet`)
 		lab.Eventually(t, "kubelet has a new certificate", func() bool { return w.Has("/var/lib/kubelet/pki/kubelet-client-current.pem") })
 		worksAlone(t)
-		kubeletHasID(t, w, id)
+		kubeletHasNoID(t, w)
+		c.AwaitCondition(w.Name, "NodegateProviderIDValid", yes)
+		equal(t, "the ID on record", w.Run("nodegate provider-id"), id)
 	}
 }
 

@@ -162,6 +162,14 @@ func kubeletHasID(t *testing.T, w *lab.Host, id string) {
 	}
 }
 
+// kubeletHasNoID is for a Node whose ID is another party's, and so not for the agent to hand on.
+func kubeletHasNoID(t *testing.T, w *lab.Host) {
+	t.Helper()
+	if args := w.KubeletArgs(); strings.Contains(args, "--provider-id") {
+		t.Fatalf("kubelet has been handed an ID: %s", args)
+	}
+}
+
 // keptOffTheOldNode checks that no kubelet takes over a Node that CreateNode has made.
 func keptOffTheOldNode(t *testing.T, c *lab.Cluster, name string) {
 	t.Helper()

@@ -139,6 +139,7 @@ func followsTheGuide(install, dir string) scenario {
 		}
 		w.Write("/usr/local/bin/sudo", "#!/bin/sh\nexec \"$@\"\n")
 		w.Run(`chmod +x /usr/local/bin/sudo; cp ` + c.Deb() + ` /root/nodegate_1.0.0_"$(dpkg --print-architecture)".deb`)
+		w.Write("/home/byoh/.byoh/config", "") // the guide is for hosts that have BYOH's host agent
 		var output string
 		for _, step := range []string{"observe", install, "configure", "check", "enforce"} {
 			block := regexp.MustCompile("(?s)<!-- steps: " + step + " -->\n```sh\n(.*?)```").FindSubmatch(guide)

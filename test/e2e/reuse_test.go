@@ -239,7 +239,9 @@ func installedOnAJoinedNodeAndUpgraded(t *testing.T, c *lab.Cluster, w *lab.Host
 		lab.Eventually(t, "the Node's ID is recorded", func() bool { return w.OK("nodegate provider-id") })
 	})
 	w.Run("kubeadm upgrade node --ignore-preflight-errors=all; timeout 60 systemctl restart kubelet")
-	kubeletHasID(t, w, "byoh://latecomer/ab12cd")
+	worksAlone(t)
+	kubeletHasNoID(t, w)
+	equal(t, "the ID on record", w.Run("nodegate provider-id"), "byoh://latecomer/ab12cd")
 	equal(t, "the phase", w.Status().Phase, "Released")
 	neverUnavailable(t, c, w.Name)
 }

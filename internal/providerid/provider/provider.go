@@ -17,8 +17,11 @@ import (
 // Providers that other packages treat specially.
 const (
 	None = "none"
-	BYOH = "byoh"
-	AWS  = "aws"
+	// Auto stands for another provider, which Choose picks.
+	Auto   = "auto"
+	Static = "static"
+	BYOH   = "byoh"
+	AWS    = "aws"
 )
 
 // Settings is the providerID section of the config.
@@ -28,6 +31,26 @@ type Settings struct {
 	Value, File string
 	Parts       Parts
 	MetadataURL string
+	// Why says what made Choose pick Name.
+	Why string
+}
+
+// Choose settles `provider: auto`. findBYOH says what shows that BYOH manages the host, or else what was looked for.
+func (s Settings) Choose(findBYOH func() (why string, found bool)) Settings {
+	if s.Name != Auto {
+		return s
+	}
+	if s.Value != "" || s.File != "" {
+		s.Name, s.Why = Static, "the config gives an ID"
+		return s
+	}
+	var found bool
+	if s.Why, found = findBYOH(); found {
+		s.Name = BYOH
+	} else {
+		s.Name = None
+	}
+	return s
 }
 
 // Parts are the pieces of an ID that the host cannot find out for itself.
@@ -66,9 +89,10 @@ const (
 )
 
 var definitions = map[string]definition{
-	None:     {},
-	"static": {form: "<scheme>://<id>", pattern: `[A-Za-z][A-Za-z0-9+.-]*://.+`},
-	BYOH:     {form: "byoh://<node name>/<suffix>", pattern: `byoh://` + label + `/.+`, resolve: byoh, intrinsic: true},
+	None:   {},
+	Auto:   {},
+	Static: {form: "<scheme>://<id>", pattern: `[A-Za-z][A-Za-z0-9+.-]*://.+`},
+	BYOH:   {form: "byoh://<node name>/<suffix>", pattern: `byoh://` + label + `/.+`, resolve: byoh, intrinsic: true},
 	AWS: {
 		form: "aws:///<zone>/<instance ID>", pattern: `aws:///[a-z][a-z0-9-]+/i-([0-9a-f]{8}|[0-9a-f]{17})`,
 		resolve: aws, intrinsic: true,
@@ -111,6 +135,7 @@ func Names() []string { return slices.Sorted(maps.Keys(definitions)) }
 
 // Validate finds what is wrong with the settings on any host.
 func (s Settings) Validate() error {
+	s = s.Choose(func() (string, bool) { return "", false })
 	d, whole := definitions[s.Name], s.Value != "" || s.File != ""
 	switch {
 	case s.Value != "" && s.File != "":
@@ -151,7 +176,9 @@ func (s Settings) Resolve(ctx context.Context, h Host) (id string, err error) {
 		if id, err = h.Root.Line(s.File); err == nil && id == "" {
 			err = fmt.Errorf("%s is empty", s.File)
 		}
-		id = strings.TrimPrefix(id, "\ufeff")
+		if id = strings.TrimPrefix(id, "\ufeff"); err == nil && !strings.Contains(id, "://") { // it may be some other file, and secret
+			err = fmt.Errorf("%w: %s holds nothing of the form %s", ErrMalformed, s.File, definitions[s.Name].form)
+		}
 	default:
 		id, err = definitions[s.Name].resolve(ctx, s, h)
 	}
@@ -175,6 +202,14 @@ func (s Settings) Check(id, nodeName string) error {
 		return err
 	}
 	return Acceptable(id, nodeName)
+}
+
+// Outdated says why a provider's present controller refuses an ID of a form that it once used. It is empty for any other ID.
+func Outdated(id string) string {
+	if name, isMetal3 := strings.CutPrefix(id, "metal3://"); isMetal3 && !strings.Contains(name, "/") {
+		return "CAPM3 refuses that form from v1.14 on, and expects metal3://<namespace>/<host>/<Metal3Machine>"
+	}
+	return ""
 }
 
 // Adopts reports whether an existing Node's ID may stand in for this host's own.

@@ -26,7 +26,7 @@ var readKeys = []string{
 	"settings.kubernetes.api-server", "settings.kubernetes.cluster-certificate", "settings.kubernetes.bootstrap-token",
 	"settings.kubernetes.authentication-mode", "settings.kubernetes.hostname-override", "settings.kubernetes.cloud-provider",
 	"settings.kubernetes.static-pods.kube-apiserver.enabled", "settings.host-containers.kubeadm-bootstrap.enabled",
-	"settings.network.hostname", "settings.autoscaling.should-wait",
+	"settings.kubernetes.container-runtime-endpoint", "settings.network.hostname", "settings.autoscaling.should-wait",
 }
 
 // settings holds a token, and must never be logged.
@@ -39,6 +39,7 @@ type settings struct {
 		Authentication   string                            `json:"authentication-mode"`
 		HostnameOverride string                            `json:"hostname-override"`
 		CloudProvider    string                            `json:"cloud-provider"`
+		RuntimeEndpoint  string                            `json:"container-runtime-endpoint"`
 		StaticPods       map[string]struct{ Enabled bool } `json:"static-pods"`
 	}
 	HostContainers map[string]struct{ Enabled bool } `json:"host-containers"`
@@ -69,6 +70,8 @@ func (w writable) standalone() bool { return w.Standalone != nil && *w.Standalon
 func (w writable) within(live writable) bool {
 	return (w.ProviderID == "" || w.ProviderID == live.ProviderID) && (w.Standalone == nil || *w.Standalone == live.standalone())
 }
+
+var errLockedDown = errors.New("as it does after `apiclient lockdown`")
 
 const apiTimeout = 5 * time.Second
 
@@ -125,6 +128,8 @@ func (c Container) callAPI(ctx context.Context, method, path string, query url.V
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("settings API: %s %s: %w", method, path, err)
+	case code == http.StatusInternalServerError:
+		return nil, fmt.Errorf("settings API: %s %s answered %d, %w", method, path, code, errLockedDown)
 	case code/100 != 2: // the text of an error may quote settings
 		return nil, fmt.Errorf("settings API: %s %s answered %d", method, path, code)
 	}

@@ -59,6 +59,9 @@ func (p *Platform) addCredential(h *register.Host, s settings) {
 func (p *Platform) authenticator() string {
 	env := p.proxyEnv()
 	env["PATH"], env["HOME"], env["AWS_SDK_LOAD_CONFIG"] = "/usr/sbin:/usr/bin", "/root", "true"
+	if fips, _ := p.Own.Line("/proc/sys/crypto/fips_enabled"); fips == "1" {
+		env["GODEBUG"] = "fips140=on" // a FIPS variant sets this for each of its services
+	}
 	if kubelets, _ := kube.Load(p.Host, kubeconfigFile, env); kubelets.Plugin != "" {
 		p.plugin = kubelets.Plugin
 	}

@@ -20,7 +20,7 @@ const (
 	kubeconfigFile  = "/etc/kubernetes/kubelet/kubeconfig"
 	kubeletConfig   = "/etc/kubernetes/kubelet/config"
 	kubeletUnit     = "/etc/systemd/system/kubelet.service.d/exec-start.conf"
-	runtimeSocket   = "/run/containerd/containerd.sock"
+	defaultRuntime  = "/run/containerd/containerd.sock"
 	proxyEnvFile    = "/etc/network/proxy.env"
 	leftWarmPool    = "/var/lib/bottlerocket/warm-pool-wait.ran"
 )
@@ -67,6 +67,10 @@ func (p *Platform) Observe(ctx context.Context, c config.Config) register.Host {
 	if err != nil {
 		h.Kubelet = check.Fail(check.SettingsUnavailable, "%v", err)
 	}
+	if errors.Is(err, errLockedDown) {
+		h.Kubelet = h.Kubelet.Advise("If this host is locked down, take that out of the user data, or use the bootstrap container ahead of it, and replace the machine. " +
+			"A host container needs the settings API. Otherwise the journal of Bottlerocket's apiserver says what fails.")
+	}
 	return h
 }
 
@@ -96,15 +100,22 @@ func (p *Platform) observeRuntime(h *register.Host) {
 		h.NoRuntime = check.Warn(check.RuntimeNotVisible,
 			"a plain host container cannot see the runtime, CNI or kubelet's files, so only the endpoint and the providerID are checked")
 	} else {
-		h.Runtime, h.Watch = runtimeSocket, []string{certificateFile, kubeletUnit, kubeconfigFile, leftWarmPool, apiSocket}
+		h.Runtime, h.Watch = p.runtimeSocket(), []string{certificateFile, kubeletUnit, kubeconfigFile, leftWarmPool, apiSocket}
 	}
+}
+
+func (p *Platform) runtimeSocket() string {
+	if p.settings == nil || p.settings.Kubernetes.RuntimeEndpoint == "" {
+		return defaultRuntime
+	}
+	return strings.TrimPrefix(p.settings.Kubernetes.RuntimeEndpoint, "unix://")
 }
 
 // Describe implements register.Reader. Bottlerocket itself keeps the cgroup drivers alike.
 func (p *Platform) Describe() register.Details {
 	d := register.Details{HealthURL: "http://127.0.0.1:10248/healthz", RootDir: "/var/lib/kubelet", ControlPlane: p.controlPlane}
 	if p.Host != "" {
-		d.RuntimeSocket = runtimeSocket
+		d.RuntimeSocket = p.runtimeSocket()
 	}
 	return d
 }

@@ -1,7 +1,6 @@
 package bottlerocket
 
 import (
-	"cmp"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -16,13 +15,8 @@ import (
 // imageReference wants a registry and a tag or digest: Bottlerocket assumes neither.
 var imageReference = lazy.Regexp(`^([a-z0-9-]+(\.[a-z0-9-]+)+(:\d+)?|[a-z0-9-]+:\d+|localhost)(/[a-z0-9._-]+)+(:[\w.-]+|@sha256:[0-9a-f]{64}){1,2}$`)
 
-// Values of ClusterDNS.
-const (
-	// KubeadmClusterDNS is the address of the DNS Service in kubeadm's default range.
-	KubeadmClusterDNS = "10.96.0.10"
-	// NoClusterDNS leaves the setting out.
-	NoClusterDNS = "none"
-)
+// NoClusterDNS is the value of ClusterDNS that leaves the setting out.
+const NoClusterDNS = "none"
 
 // UserData describes the settings that run the agent.
 type UserData struct {
@@ -67,11 +61,19 @@ func (u UserData) TOML(c config.Config, text []byte) (string, error) {
 	} else if standalone {
 		kubernetes = "standalone-mode = true\n"
 	}
-	// Only the AWS variants work this address out, and pods have no DNS without it.
-	outsideAWS := !u.Bootstrap && !u.Karpenter && c.ProviderID.Name != provider.AWS && c.ProviderID.Name != provider.None &&
-		!strings.HasPrefix(c.ProviderID.Value, "aws://")
-	if (outsideAWS || u.ClusterDNS != "") && u.ClusterDNS != NoClusterDNS {
-		kubernetes += fmt.Sprintf("cluster-dns-ip = %q # the address of the cluster's DNS Service\n", cmp.Or(u.ClusterDNS, KubeadmClusterDNS))
+	// Only the AWS variants work this address out. Pods have no DNS without it, or with a wrong one.
+	id := c.ProviderID.Choose(func() (string, bool) { return "", false })
+	onAWS := u.Karpenter || id.Name == provider.AWS || strings.HasPrefix(id.Value, "aws://")
+	switch {
+	case u.ClusterDNS != "" && u.ClusterDNS != NoClusterDNS:
+		kubernetes += fmt.Sprintf("cluster-dns-ip = %q # the address of the cluster's DNS Service\n", u.ClusterDNS)
+	case u.ClusterDNS == NoClusterDNS || onAWS || u.Bootstrap:
+		break
+	case id.Name == provider.None:
+		kubernetes += "# Outside AWS, pods have no DNS unless cluster-dns-ip is set here.\n"
+	default:
+		return "", errors.New("outside AWS, Bottlerocket has to be told the address of the cluster's DNS Service: add --cluster-dns-ip " +
+			"with what `kubectl -n kube-system get service kube-dns` shows, or with none if your own user data sets it")
 	}
 	if kubernetes != "" {
 		kubernetes = "[settings.kubernetes]\n" + kubernetes + "\n"

@@ -24,8 +24,12 @@ func TestExamplesMatchTheirCommentsAndTheCommand(t *testing.T) {
 		if err != nil || len(content) == 0 || !strings.Contains(string(text), shown) {
 			t.Errorf("%s does not show its config, or: %v\n%s", example, err, shown)
 		}
-		printed, err := UserData{Image: found[1], Bootstrap: strings.HasSuffix(example, "bootstrap.toml"), Karpenter: strings.HasSuffix(example, ".yaml")}.TOML(c, content)
-		for line := range strings.Lines(printed) {
+		data := UserData{Image: found[1], Bootstrap: strings.HasSuffix(example, "bootstrap.toml"), Karpenter: strings.HasSuffix(example, ".yaml")}
+		if strings.Contains(string(text), "cluster-dns-ip") {
+			data.ClusterDNS = "192.0.2.53"
+		}
+		printed, err := data.TOML(c, content)
+		for line := range strings.Lines(strings.ReplaceAll(printed, "192.0.2.53", "REPLACE with its IP")) {
 			if !strings.Contains(string(text), line) {
 				t.Errorf("%s lacks %q", example, line)
 			}
@@ -43,7 +47,8 @@ func TestUserDataFitsThePlatform(t *testing.T) {
 		config       string
 		has, hasNone string
 	}{
-		{UserData{}, "providerID: {provider: vsphere}", dns, command},
+		{UserData{ClusterDNS: "10.96.0.10"}, "providerID: {provider: vsphere}", dns, command},
+		{UserData{}, "", "pods have no DNS unless", "cluster-dns-ip ="},
 		{UserData{ClusterDNS: "fd00::a"}, "", `cluster-dns-ip = "fd00::a"`, dns},
 		{UserData{}, "providerID: {provider: aws}", standalone, "cluster-dns-ip"},
 		{UserData{ClusterDNS: "none"}, "providerID: {provider: vsphere}", standalone, "cluster-dns-ip"},
@@ -51,7 +56,7 @@ func TestUserDataFitsThePlatform(t *testing.T) {
 		{UserData{Bootstrap: true}, "hold: {mode: observe, onTimeout: fail}", "essential = false", "standalone-mode"},
 		{UserData{Karpenter: true}, "", command, "[settings.kubernetes]"},
 		{UserData{Karpenter: true}, "hold: {mode: observe}", "superpowered", "standalone-mode"},
-		{UserData{}, "{hold: {mode: observe}, providerID: {provider: vsphere}}", dns, "standalone-mode"},
+		{UserData{ClusterDNS: "10.96.0.10"}, "{hold: {mode: observe}, providerID: {provider: vsphere}}", dns, "standalone-mode"},
 		{UserData{Bootstrap: true}, "{hold: {onTimeout: fail}, providerID: {provider: vsphere}}", "essential = true", "[settings.kubernetes]"},
 	} {
 		parsed, _ := config.Parse("", []byte(c.config))
@@ -69,6 +74,15 @@ func TestUserDataRefusesWhatCannotWork(t *testing.T) {
 	} {
 		if _, err := data.TOML(config.Default(), nil); (err == nil) != valid {
 			t.Errorf("%+v: %v", data, err)
+		}
+	}
+}
+
+func TestClusterDNSIsNeverGuessed(t *testing.T) {
+	for _, settings := range []string{"{provider: vsphere}", "{provider: eks-hybrid, parts: {region: us-west-2, cluster: c}}", "{provider: auto, value: 'acme://1'}"} {
+		c, _ := config.Parse("", []byte("providerID: "+settings))
+		if text, err := (UserData{Image: image}).TOML(c, nil); err == nil || !strings.Contains(err.Error(), "--cluster-dns-ip") {
+			t.Errorf("%s: %v\n%s", settings, err, text)
 		}
 	}
 }

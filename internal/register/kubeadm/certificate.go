@@ -1,8 +1,6 @@
 package kubeadm
 
 import (
-	"fmt"
-
 	"nodegate/internal/check"
 	"nodegate/internal/gate"
 	"nodegate/internal/kube"
@@ -15,9 +13,9 @@ func (p *Platform) checkCertificate(h register.Host, file, kubeconfig string) ch
 	if h.Situation != gate.Joined {
 		return check.Check{}
 	}
-	replace := func(c check.Check, filter, name, target string) check.Check {
-		issue := fmt.Sprintf("kubeadm kubeconfig user --org system:nodes --client-name system:node:%s%s >%s", h.NodeName, filter, name)
-		return c.Advise("On a control plane, run `%s`. Bring that file here, and run `cp %s %s && systemctl restart kubelet`.", issue, name, target)
+	replace := func(c check.Check, filter check.Advice, name, target string) check.Check {
+		return c.Advise("On a control plane, run `kubeadm kubeconfig user --org system:nodes --client-name %s%s >%s`. "+
+			"Bring that file here, and run `cp %[3]s %s && systemctl restart kubelet`.", "system:node:"+h.NodeName, filter, name, target)
 	}
 	const onlyPEM = ` | sed -n 's/.*client-.*-data: //p' | base64 -d`
 	stored, err := p.Root.Read(file)

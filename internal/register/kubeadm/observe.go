@@ -69,17 +69,18 @@ func (p *Platform) observe(k kubelet, c config.Config) register.Host {
 	controlPlane := p.Root.Exists(manifest)
 
 	h := register.Host{
-		HandedID: k.handedID, Runtime: s.Runtime,
-		Watch: []string{kubeconfig, bootstrap, certificate, manifest, flagsFile, oneStartFile},
+		Runtime: s.Runtime,
+		Watch:   []string{kubeconfig, bootstrap, certificate, manifest, flagsFile, oneStartFile},
 	}
-	h.NodeName, h.GivenID, h.CanPatchNode = k.name, s.ProviderID, true
+	h.NodeName, h.GivenID, h.HandedID, h.CanPatchNode = k.name, s.ProviderID, k.handedID, true
 	h.ExternalCloud = k.flag("cloud-provider", "") == "external" || k.mayChange(namesCloud)
 	if k.mayChange(mentionsRuntime) {
 		h.Runtime = ""
 	}
 	own, err := kube.Load(p.Root, kubeconfig, k.env)
 	// Without rotation, kubeadm init's certificate stays in the kubeconfig. The host has then joined once kubelet has run.
-	h.HasRun = p.Root.Exists(filepath.Join(k.flag("root-dir", "/var/lib/kubelet"), "pods"))
+	podsDir := filepath.Join(k.flag("root-dir", "/var/lib/kubelet"), "pods")
+	h.HasRun = p.Root.Exists(podsDir)
 	// A reset that could not empty kubelet's directory leaves the certificate behind, but never the kubeconfig.
 	rejoining := p.Root.Exists(bootstrap) && !p.Root.Exists(kubeconfig)
 	switch {
@@ -96,7 +97,7 @@ func (p *Platform) observe(k kubelet, c config.Config) register.Host {
 		if controlPlane || p.Root.Exists(apiserverCertificate) { // the manifests come later; before 1.27, even after kubelet's start
 			h.Situation = gate.FirstControlPlane
 		}
-	case p.Root.Exists(kubeconfig):
+	case p.Root.Exists(kubeconfig) || (h.HasRun && p.isRepair(bootstrap, podsDir)):
 		h.Situation = gate.Incomplete // kubelet has no credential, and no way to get one
 	default:
 		h.Situation, err = gate.Unconfigured, nil
@@ -116,8 +117,13 @@ func (p *Platform) observe(k kubelet, c config.Config) register.Host {
 		h.Kubelet = check.NewSet(h.Kubelet, check.Warn(check.KubeletUnitUnsupported, "the agent gives no providerID to a new Node here: %s", why))[0]
 		h.CannotSetID = true
 	}
-	if h.Situation == gate.Unconfigured {
+	switch {
+	case h.Situation == gate.Unconfigured:
 		h.Cluster = register.PreJoinEndpoint(c.APIServer, k.env)
+	case h.Situation == gate.Incomplete:
+		h.Repairing = h.HasRun
+	case h.Situation.Joining() && h.HasRun && p.isRepair(bootstrap, podsDir):
+		h.Situation, h.Rejoin, h.Repairing = gate.Incomplete, h.Situation, true
 	}
 	return h
 }

@@ -33,6 +33,8 @@ type Runtime struct {
 	ConfDir string
 	BinDirs []string
 	Loaded  []Network
+	// DefaultNetwork is the name of the one network that CRI-O is told to use; empty if it takes the first.
+	DefaultNetwork string
 	// HasTemplate says that containerd writes a config of its own if it cannot load any config.
 	HasTemplate bool
 	// CallsLoopback says that containerd runs the loopback plugin for each pod.

@@ -74,6 +74,9 @@ func NewVerifier(target Target, ask AskFunc) *Verifier {
 // Verify looks at everything once.
 func (v *Verifier) Verify(ctx context.Context) Report {
 	runtime, err := v.ask(ctx, v.Root.Path(v.Socket))
+	if runtime.Name == "cri-o" {
+		runtime.readCRIOConfig(v.Root)
+	}
 	if err == nil && !runtime.StatusHangs {
 		v.dirs = runtime
 	}
@@ -154,10 +157,7 @@ func (v *Verifier) pick(ctx context.Context, runtime Runtime, r Report) (string,
 		return "", nil, check.Check{}
 	}
 	var first check.Check
-	var wanted string
-	if runtime.Name == "cri-o" {
-		wanted = crioNetwork(v.Root)
-	}
+	wanted := runtime.DefaultNetwork
 	for _, file := range configFiles(v.Root, r.ConfDir) {
 		var fault check.Check
 		list, err := parse(v.Root, file, v.dirs.IgnoresCNIVersions)

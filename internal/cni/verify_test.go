@@ -58,6 +58,7 @@ func TestVerify(t *testing.T) {
 	loaded := func(networks ...Network) Runtime {
 		return Runtime{Name: "containerd", NetworkReady: true, Loaded: networks}
 	}
+	const newer = `{"cniVersion":"1.0.0","cniVersions":["0.4.0","1.0.0","1.1.0"],"name":"net","plugins":[{"type":"x"}]}`
 	const failing = `echo '{"code":50,"msg":"no addresses left"}'; exit 1`
 
 	for name, c := range map[string]struct {
@@ -66,16 +67,25 @@ func TestVerify(t *testing.T) {
 		reason  check.Reason
 		message string
 	}{
-		"works":                            {containerd, files{confFile: good}, check.OK, confFile},
-		"single plugin in .json":           {containerd, files{"/etc/cni/net.d/a.json": `{"cniVersion":"1.0.0","name":"n","type":"bridge","ipam":{"type":"host-local","subnet":"10.244.1.0/24"}}`}, check.OK, ""},
-		"absolute symlink":                 {containerd, files{confFile: "-> /real", "/real": good}, check.OK, ""},
-		"other extensions":                 {containerd, files{confFile + ".bak": good}, check.CNIConfigMissing, ""},
-		"half written":                     {containerd, files{confFile: good[:30]}, check.CNIConfigInvalid, confFile},
-		"a list in a .conf":                {containerd, files{"/etc/cni/net.d/a.conf": good}, check.CNIConfigInvalid, "type"},
-		"containerd stops at a fault":      {containerd, files{"/etc/cni/net.d/0.conf": "{", confFile: good}, check.CNIConfigInvalid, "0.conf"},
-		"CRI-O skips a broken file":        {crio, files{"/etc/cni/net.d/0.conf": "{", confFile: good}, check.OK, confFile},
-		"CRI-O skips a leftover":           {crio, files{"/etc/cni/net.d/0.conflist": conflist("1.0.0", `{"type":"gone"}`), confFile: good}, check.OK, confFile},
-		"CRI-O does not look at IPAM":      {crio, files{"/etc/cni/net.d/0.conflist": conflist("1.0.0", `{"type":"bridge","ipam":{"type":"gone"}}`), confFile: good}, check.CNIPluginMissing, "gone"},
+		"works":                       {containerd, files{confFile: good}, check.OK, confFile},
+		"single plugin in .json":      {containerd, files{"/etc/cni/net.d/a.json": `{"cniVersion":"1.0.0","name":"n","type":"bridge","ipam":{"type":"host-local","subnet":"10.244.1.0/24"}}`}, check.OK, ""},
+		"absolute symlink":            {containerd, files{confFile: "-> /real", "/real": good}, check.OK, ""},
+		"other extensions":            {containerd, files{confFile + ".bak": good}, check.CNIConfigMissing, ""},
+		"half written":                {containerd, files{confFile: good[:30]}, check.CNIConfigInvalid, confFile},
+		"a list in a .conf":           {containerd, files{"/etc/cni/net.d/a.conf": good}, check.CNIConfigInvalid, "type"},
+		"containerd stops at a fault": {containerd, files{"/etc/cni/net.d/0.conf": "{", confFile: good}, check.CNIConfigInvalid, "0.conf"},
+		"CRI-O skips a broken file":   {crio, files{"/etc/cni/net.d/0.conf": "{", confFile: good}, check.OK, confFile},
+		"CRI-O skips a leftover":      {crio, files{"/etc/cni/net.d/0.conflist": conflist("1.0.0", `{"type":"gone"}`), confFile: good}, check.OK, confFile},
+		"CRI-O does not look at IPAM": {crio, files{"/etc/cni/net.d/0.conflist": conflist("1.0.0", `{"type":"bridge","ipam":{"type":"gone"}}`), confFile: good}, check.CNIPluginMissing, "gone"},
+		"CRI-O is told a network": {crio, files{"/etc/cni/net.d/0.conflist": strings.Replace(conflist("1.0.0", `{"type":"calico"}`), `"net"`, `"other"`, 1), confFile: good,
+			"/etc/crio/crio.conf": "cni_default_network = 'other'", "/etc/crio/crio.conf.d/10": "# cni_default_network = \"x\"\n cni_default_network = \"net\" # 'ours'"}, check.OK, confFile},
+		"CRI-O lacks that network": {crio, files{confFile: good, "/etc/crio/crio.conf": `cni_default_network = "cilium"`}, check.CNIConfigMissing, "cilium"},
+		"CRI-O's own directories": {crio, files{"/cni/a.conflist": conflist("1.0.0", `{"type":"x"}`), "/bin2/x": plugin("exit 0"),
+			"/etc/crio/crio.conf": "network_dir = \"/cni/\"\nplugin_dirs = [\n\"/bin1\",\n# \"/old\",\n\"/bin2\",\n]"}, check.OK, "/cni/a.conflist"},
+		"containerd 1 ignores cniVersions": {Runtime{NetworkReady: true, IgnoresCNIVersions: true}, files{confFile: newer, "/opt/cni/bin/x": plugin(failing)}, check.OK, ""},
+		"containerd 2 takes the highest":   {containerd, files{confFile: newer, "/opt/cni/bin/x": plugin(failing)}, check.CNIStatusFailing, ""},
+		"max_conf_num 2":                   {Runtime{NetworkReady: true, MoreNetworks: 1}, files{confFile: good, "/etc/cni/net.d/20.conflist": conflist("1.0.0", `{"type":"gone"}`)}, check.CNIPluginMissing, "20.conflist"},
+		"max_conf_num stops short":         {Runtime{NetworkReady: true, MoreNetworks: 1}, files{confFile: good, "/etc/cni/net.d/20.conflist": good, "/etc/cni/net.d/30.conf": "{"}, check.OK, ""},
 		"chained plugin missing":           {containerd, one(bridge + `,{"type":"portmap"}`), check.CNIPluginMissing, "portmap"},
 		"plugin outside its dirs":          {containerd, one(`{"type":"../bin/bridge"}`), check.CNIPluginMissing, ""},
 		"plugin half copied":               {containerd, files{confFile: good, "/opt/cni/bin/bridge": "\x7fELF"}, check.CNIPluginBroken, "bridge"},
@@ -202,6 +212,29 @@ func TestMoveLeftoversLosesNothing(t *testing.T) {
 	}
 	if kept != "first second x " {
 		t.Fatal(kept)
+	}
+}
+
+func TestNoPluginIsRunFromAContainer(t *testing.T) {
+	ran := filepath.Join(t.TempDir(), "ran")
+	v := verifier(t, containerd, files{confFile: conflist("1.1.0", `{"type":"x"}`), "/opt/cni/bin/x": "#!/bin/sh\ntouch " + ran})
+	v.InContainer = true
+	got := v.Verify(t.Context()).CNI
+	if _, err := os.Stat(ran); got.Reason != check.OK || err == nil {
+		t.Errorf("%s; the plugin has run: %v", got, err == nil)
+	}
+	fixture.Write(t, v.Root, "/opt/cni/bin/x", "")
+	if got := v.Verify(t.Context()).CNI; got.Reason != check.CNIPluginBroken {
+		t.Error(got)
+	}
+}
+
+func TestMaxConfNumIsRead(t *testing.T) {
+	for config, want := range map[string]bool{`{"cni":{}}`: false, `{"cni":{"maxConfNum":1}}`: false, `{"cni":{"maxConfNum":2}}`: true, `{"cni":{"maxConfNum":0}}`: true} {
+		var r Runtime
+		if r.readContainerdInfo(map[string]string{"config": config}); (r.MoreNetworks > 0) != want {
+			t.Errorf("%s: %d", config, r.MoreNetworks)
+		}
 	}
 }
 

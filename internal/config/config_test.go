@@ -94,7 +94,7 @@ func TestPackagedConfigShowsTheRealDefaults(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := Default()
-	want.ProviderID.Name, want.NamesProvider = "byoh", true
+	want.ProviderID.Name, want.NamesProvider = "auto", true
 	uncommented := regexp.MustCompile(`(?m)^  # (\w+: ("?:?\w+"?))$`).ReplaceAll(content, []byte("  $1"))
 	for _, text := range [][]byte{content, uncommented} {
 		if got, err := Parse("f", text); got != want {

@@ -23,6 +23,7 @@ func TestNoHarm(t *testing.T) {
 
 		"expired":       expiredCertificateIsRepaired,
 		"expired-token": expiredCertificateIsBootstrappedAgain,
+		"own-dirs":      joinedKubeletWithItsOwnDirectoriesStarts,
 		"own-address":   onlyAddressIsNeverToBeDeleted,
 
 		"firewall": joinsBehindALimitOnConnections,

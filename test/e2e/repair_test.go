@@ -103,3 +103,17 @@ func TestOnlyControlPlaneIsRepaired(t *testing.T) {
 		return code == 0
 	})
 }
+
+func joinedKubeletWithItsOwnDirectoriesStarts(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	w.Write("/etc/default/kubelet", "KUBELET_EXTRA_ARGS=--root-dir=/srv/kubelet --cert-dir=/srv/pki\n")
+	w.InstallAgent(tinyWindow)
+	c.Join(w)
+	c.FirstEvent(w.Name)
+	withAgent(func() {
+		c.AwaitCondition(w.Name, "NodegateProviderIDValid", yes)
+		w.Run("systemctl stop nodegate nodegate-guard; chmod -x /usr/bin/nodegate")
+	})
+	w.Run("timeout 20 systemctl restart kubelet")
+	worksAlone(t)
+	kubeletHasID(t, w, c.Node(w.Name).Spec.ProviderID)
+}

@@ -357,3 +357,31 @@ func TestOnlyAJoinsReleaseIsHeld(t *testing.T) {
 		}
 	}
 }
+
+func TestRuntimesSocketIsTheSettings(t *testing.T) {
+	p := &Platform{Container: newMachine(t, map[string]string{"container-runtime-endpoint": `"unix:///run/proxy.sock"`}).container}
+	if h := p.Observe(t.Context(), config.Default()); h.Runtime != "/run/proxy.sock" || p.Describe().RuntimeSocket != h.Runtime {
+		t.Error(h.Runtime)
+	}
+}
+
+func TestLockdownIsNamed(t *testing.T) {
+	m := newMachine(t, nil)
+	m.setIntercept(func(_ int, w http.ResponseWriter, _ *http.Request, _ func(http.ResponseWriter)) {
+		w.WriteHeader(http.StatusInternalServerError)
+	})
+	if h, _ := m.run(t); !strings.Contains(h.Kubelet.Message, "apiclient lockdown") || !strings.Contains(h.Kubelet.Remedy, "locked down") {
+		t.Errorf("%+v", h.Kubelet)
+	}
+}
+
+func TestAuthenticatorRunsInFIPSModeWhereTheHostDoes(t *testing.T) {
+	m := newMachine(t, map[string]string{"authentication-mode": `"aws"`, "cluster-certificate": realCA(t)})
+	for enabled, want := range map[string]bool{"0": false, "1": true} {
+		fixture.Write(t, m.container.Own, "/proc/sys/crypto/fips_enabled", enabled)
+		plugin := (&Platform{Container: m.container}).Observe(t.Context(), config.Default()).Cluster.Plugin
+		if plugin == "" || strings.Contains(plugin, "GODEBUG=fips140=on") != want {
+			t.Errorf("fips_enabled=%s: %s", enabled, plugin)
+		}
+	}
+}

@@ -29,7 +29,7 @@ func (p *Platform) Describe() register.Details {
 	k := p.kubelet
 	s, _ := p.readSettings(k) // Observe reports the error
 	d := register.Details{
-		RuntimeSocket: s.Runtime, ConfigFile: k.flag("config", ""), RootDir: k.flag("root-dir", "/var/lib/kubelet"),
+		RuntimeSocket: s.Runtime, ConfigFile: k.flag("config", ""), RootDir: k.flag("root-dir", defaultRootDir),
 		CgroupDriver: k.flag("cgroup-driver", cmp.Or(s.CgroupDriver, "cgroupfs")),
 		ControlPlane: p.Root.Exists(filepath.Join(s.StaticPodPath, "kube-apiserver.yaml")),
 	}

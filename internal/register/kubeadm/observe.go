@@ -29,9 +29,13 @@ const (
 const (
 	defaultKubeconfig = "/etc/kubernetes/kubelet.conf"
 	defaultBootstrap  = "/etc/kubernetes/bootstrap-kubelet.conf"
-	adminKubeconfig   = "/etc/kubernetes/admin.conf"
-	kubeadmConfig     = "/var/lib/kubelet/config.yaml"
-	flagsFile         = "/var/lib/kubelet/kubeadm-flags.env"
+	defaultRootDir    = "/var/lib/kubelet"
+	// joinedMarker tells kubelet's drop-in of a join that it cannot see, because kubelet has directories of its own.
+	// It counts while it is newer than the kubeconfig, and its content only makes it so.
+	joinedMarker    = StateDir + "/joined"
+	adminKubeconfig = "/etc/kubernetes/admin.conf"
+	kubeadmConfig   = "/var/lib/kubelet/config.yaml"
+	flagsFile       = "/var/lib/kubelet/kubeadm-flags.env"
 	// These two are written before kubelet's kubeconfig: the first on any control plane, the second only with stacked etcd.
 	apiserverCertificate = "/etc/kubernetes/pki/apiserver.crt"
 	etcdPeerCertificate  = "/etc/kubernetes/pki/etcd/peer.crt"
@@ -79,13 +83,16 @@ func (p *Platform) observe(k kubelet, c config.Config) register.Host {
 	}
 	own, err := kube.Load(p.Root, kubeconfig, k.env)
 	// Without rotation, kubeadm init's certificate stays in the kubeconfig. The host has then joined once kubelet has run.
-	podsDir := filepath.Join(k.flag("root-dir", "/var/lib/kubelet"), "pods")
+	podsDir := filepath.Join(k.flag("root-dir", defaultRootDir), "pods")
 	h.HasRun = p.Root.Exists(podsDir)
 	// A reset that could not empty kubelet's directory leaves the certificate behind, but never the kubeconfig.
 	rejoining := p.Root.Exists(bootstrap) && !p.Root.Exists(kubeconfig)
 	switch {
 	case (p.hasCertificate(certificate) && !rejoining) || (err == nil && (h.HasRun || p.usesRotatedCertificate(kubeconfig))):
 		p.observeJoined(&h, own, certificate, err == nil)
+		if !p.Root.Exists(defaultRootDir + "/pods") {
+			h.Markers = []hostfs.Marker{{Path: p.Root.Path(joinedMarker), Content: p.joinOf(kubeconfig)}}
+		}
 	case p.Root.Exists(bootstrap):
 		h.Situation, h.Join = gate.WorkerJoin, p.joinOf(bootstrap)
 		if controlPlane {

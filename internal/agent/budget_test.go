@@ -1,0 +1,59 @@
+package agent
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"nodegate/internal/check"
+	"nodegate/internal/gate"
+)
+
+func TestAllProcessesShareOneBudget(t *testing.T) {
+	const period = 3 * time.Minute
+	closing := func(rw http.ResponseWriter, _ *http.Request) bool {
+		rw.Header().Set("Connection", "close")
+		return false
+	}
+	noLookup := func(rw http.ResponseWriter, r *http.Request) bool { return r.URL.Path != "/readyz" && reset(rw, r) }
+	for name, c := range map[string]struct {
+		situation gate.Situation
+		fault     func(http.ResponseWriter, *http.Request) bool
+		each      time.Duration
+		reason    check.Reason
+	}{
+		"idle":                  {gate.Unconfigured, nil, time.Minute, check.Settling},
+		"idle, in an outage":    {gate.Unconfigured, reset, time.Minute, check.ConnectionReset},
+		"calm":                  {gate.WorkerJoin, nil, 5 * time.Second, check.Settling},
+		"each answer closes":    {gate.WorkerJoin, closing, 5 * time.Second, check.Settling},
+		"only the lookup fails": {gate.WorkerJoin, noLookup, 5 * time.Second, check.Settling},
+		"everything is refused": {gate.WorkerJoin, status(403, "Forbidden"), 5 * time.Second, check.Settling},
+		"resets":                {gate.WorkerJoin, reset, 3 * time.Second, check.ConnectionReset},
+		"hangs":                 {gate.WorkerJoin, hang, 3 * time.Second, check.Timeout},
+		"the token has expired": {gate.WorkerJoin, status(401, "Unauthorized"), 3 * time.Second, check.Unauthorized},
+	} {
+		inBubble(t, byohID+"apiserver: {endpoint: vip, stableFor: 4m}", func(t *testing.T, w *world) {
+			var dials atomic.Int64
+			dial := w.Network.Dial
+			w.Network.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
+				dials.Add(1)
+				return dial(ctx, network, address)
+			}
+			w.situation, w.fault = c.situation, c.fault
+			w.daemon()
+			if c.situation.Joining() {
+				w.waiter()
+			}
+			sleep(20 * time.Second)
+			dials.Store(0)
+			sleep(period)
+			daemon, _ := w.Store().DaemonFile().Read(w.Clock())
+			if got := daemon.Status.Check(check.Endpoint); dials.Load() > 1+int64(period/c.each) || got.Reason != c.reason {
+				t.Errorf("%s: %d connections in %s, and the daemon shows %s", name, dials.Load(), period, got)
+			}
+		})
+	}
+}

@@ -33,6 +33,8 @@ type loop struct {
 	endpoint *health.Monitor
 	id       *providerid.Owner
 
+	// joiningSince is the uptime at which the host was first seen in its present join; zero outside one.
+	joiningSince time.Duration
 	// probes have ended since the last pass.
 	probes []check.Probe
 }

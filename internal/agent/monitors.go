@@ -15,7 +15,6 @@ import (
 	"nodegate/internal/node"
 	"nodegate/internal/providerid"
 	"nodegate/internal/register"
-	"nodegate/internal/telemetry"
 	"nodegate/internal/unit"
 	"nodegate/internal/worker"
 )
@@ -33,7 +32,7 @@ func newLoop(ctx context.Context, o Options) *loop {
 	wake := worker.NewSignal()
 	l := &loop{o: o, store: o.Store(), wake: wake, probeMode: measureWindows}
 	l.endpoint = l.newProbes(check.Endpoint)
-	l.id = providerid.NewOwner(o.records(), l.endpoint.Dial, wake)
+	l.id = providerid.NewOwner(o.records(), l.endpoint.Share, wake)
 	l.management = l.daemonsFindings
 	watch := node.NewMonitor(o.Network.Dial, wake, l.endpoint.Trigger)
 	l.monitors = []monitor{l.endpointMonitor(), l.etcdMonitor(), l.nodeMonitor(watch), l.cniMonitor(ctx, watch)}
@@ -47,58 +46,6 @@ func (l *loop) newProbes(name check.Name) *health.Monitor {
 		return waiter.Evidence[name]
 	}
 	return m
-}
-
-// target is what the monitors go by.
-type target struct {
-	reading
-	// state is the gate's. In observe mode, it is the state that enforcing would have given.
-	state      gate.State
-	holdActive bool
-	rule       health.Rule
-	// waiter is the status of a `wait` that holds kubelet in another process; zero if there is none.
-	waiter telemetry.Status
-}
-
-func (l *loop) newTarget(r reading) target {
-	t := target{reading: r, state: l.store.State()}
-	if r.config.Observes() {
-		t.state = l.store.Observed().State
-	}
-	if r.host.Situation.Joining() && !r.host.OwnsKubeletStart {
-		if waiter, _ := l.store.WaiterFile().Read(l.o.Clock()); waiter.Status.Phase == gate.HoldingRegistration {
-			t.waiter = waiter.Status
-		}
-	}
-	t.rule = health.Rule{Mode: l.probeMode(t), APIServer: r.config.APIServer}
-	t.holdActive = r.host.Situation.Joining() || t.state.Scheduling.Active || l.store.State().ConditionSet || t.state.ConditionSet
-	return t
-}
-
-// measureWindows is the probe mode of a loop that keeps running.
-func measureWindows(t target) health.Mode {
-	h, hold := t.host, t.state.Registration
-	switch {
-	case t.config.Observes() && hold.Active: // the window is measured until that hold would have ended
-		return health.AheadOfHold
-	case h.Situation == gate.Joined && !h.Unregistered, h.Repairing:
-		return health.ReportOnly
-	case h.OwnsKubeletStart:
-		return health.Holding
-	case t.waiter.Phase != "":
-		return health.Following
-	case h.Situation.Joining() && t.letGo(): // kubelet needs the budget now, and a firewall's ban has to expire
-		return health.Idle
-	case h.Situation.Joining(), t.claimedEndpoint != "":
-		return health.AheadOfHold
-	}
-	return health.Idle
-}
-
-// letGo reports whether the kubelet of this join has been allowed to start.
-func (t target) letGo() bool {
-	hold := t.state.Registration
-	return t.state.Join == t.host.Join && (t.config.Observes() || (!hold.Active && hold.Outcome != gate.Failed))
 }
 
 // observation is what the monitors know at one moment: the gate's input, and the detail behind it.
@@ -148,6 +95,9 @@ func (seen *observation) platform(h register.Host) check.Platform {
 // endpointMonitor probes nothing on the first control plane, whose endpoint is a static pod of the kubelet that is held.
 func (l *loop) endpointMonitor() monitor {
 	retarget := func(ctx context.Context, t target) {
+		if t.waiterDue {
+			return
+		}
 		var server health.Server
 		if h := t.host; h.Cluster.URL != "" && h.Situation != gate.FirstControlPlane {
 			server = health.Target{
@@ -167,7 +117,7 @@ func (l *loop) etcdMonitor() monitor {
 	etcd := l.newProbes(check.Etcd)
 	retarget := func(ctx context.Context, t target) {
 		var server health.Server
-		if t.host.Etcd.Servers != "" && t.host.Situation != gate.FirstControlPlane {
+		if t.host.Etcd.Servers != "" && t.host.Situation != gate.FirstControlPlane && !t.waiterDue {
 			server = t.host.Etcd
 		}
 		etcd.SetTarget(ctx, server, t.rule)
@@ -218,7 +168,7 @@ func idTarget(root hostfs.Root, t target) (id providerid.Target) {
 	}
 	h := t.host
 	id.Resolver, id.Joining = h.Resolver(root, t.config.ProviderID), h.Situation.Joining()
-	if id.Joining && h.Situation != gate.FirstControlPlane && t.rule.Mode != health.Following && t.rule.Mode != health.Idle {
+	if id.Joining && h.Situation != gate.FirstControlPlane && t.rule.Mode != health.Following && t.rule.Mode != health.Idle && !t.waiterDue {
 		id.Cluster, id.ProbeInterval = h.Cluster, t.config.APIServer.ProbeInterval
 	}
 	return id

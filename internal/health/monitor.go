@@ -59,9 +59,8 @@ type evidence struct {
 	shown gate.Endpoint
 	// probes have not been taken yet.
 	probes []check.Probe
-	// lent counts the connections that Dial has made since the latest failure, and lastLent is the uptime of the last.
-	lent     int
-	lastLent time.Duration
+	// unanswered counts the probes that have had no reply.
+	unanswered int
 }
 
 // Report is what a monitor knows at one moment. It is zero while there is no server to probe.
@@ -146,7 +145,7 @@ func (m *Monitor) record(e *evidence, s Sample) {
 		probe.At = now.At(s.Start)
 	}
 	if !answered(s.Result) {
-		e.lent = min(e.lent, 1)
+		e.unanswered++
 	}
 	e.Window, probe.Restart = e.Window.Add(s, e.rule)
 	e.Listing, e.probes = s.Listing, append(e.probes, probe)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"nodegate/internal/check"
+	"nodegate/internal/kube"
 )
 
 var (
@@ -15,26 +16,32 @@ var (
 	errNoTurn  = errors.New("not tried again yet, in order to keep within apiserver.connectInterval")
 )
 
-// Dial opens a connection to the server for another part of the agent, out of the probes' budget. It refuses while the
-// probes get no answer. It takes at most one turn in three, once a connection has had to be made again.
-func (m *Monitor) Dial(ctx context.Context, network, address string) (net.Conn, error) {
-	var err error
-	m.worker.Edit(func(e *evidence) {
-		now, calm := m.clock().Up, max(e.rule.ConnectInterval, e.rule.ProbeInterval)
-		switch spacing := []time.Duration{0, calm, 3 * calm}[min(e.lent, 2)]; {
-		case e.Window.Latest.Applies() && !answered(e.Window.Latest):
-			err = errFailing
-		case now < e.lastLent+spacing:
-			err = errNoTurn
-		default:
-			e.lent, e.lastLent = e.lent+1, now
-			m.owed.Add(1)
+// Share returns a way for another part of the agent to connect to the server, out of the probes' budget. It refuses while
+// the probes get no answer. From its third connection on, it takes at most one turn in three, until the next outage.
+func (m *Monitor) Share() kube.DialFunc {
+	var made, unanswered int
+	var last time.Duration
+	return func(ctx context.Context, network, address string) (conn net.Conn, err error) {
+		m.worker.Edit(func(e *evidence) {
+			if e.unanswered != unanswered {
+				made, unanswered = min(made, 1), e.unanswered
+			}
+			now, calm := m.clock().Up, max(e.rule.ConnectInterval, e.rule.ProbeInterval)
+			switch spacing := []time.Duration{0, calm, 3 * calm}[min(made, 2)]; {
+			case e.Window.Latest.Applies() && !answered(e.Window.Latest):
+				err = errFailing
+			case now < last+spacing:
+				err = errNoTurn
+			default:
+				made, last = made+1, now
+				m.owed.Add(1)
+			}
+		})
+		if err != nil {
+			return nil, err
 		}
-	})
-	if err != nil {
-		return nil, err
+		return m.network.Dial(ctx, network, address)
 	}
-	return m.network.Dial(ctx, network, address)
 }
 
 // answered reports whether a probe with that result got as far as an HTTP reply.

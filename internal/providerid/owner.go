@@ -28,8 +28,9 @@ type Target struct {
 // Owner has the process's only copy of the ID.
 type Owner struct {
 	records record.Store
-	dial    kube.DialFunc
-	worker  *worker.Worker[Target, result]
+	// dialer gives each target's search for an older Node its share of the connections.
+	dialer func() kube.DialFunc
+	worker *worker.Worker[Target, result]
 }
 
 type result struct {
@@ -41,8 +42,8 @@ type result struct {
 }
 
 // NewOwner returns an owner that sends wake after each change.
-func NewOwner(records record.Store, dial kube.DialFunc, wake worker.Signal) *Owner {
-	return &Owner{records: records, dial: dial, worker: worker.New[Target, result](wake)}
+func NewOwner(records record.Store, dialer func() kube.DialFunc, wake worker.Signal) *Owner {
+	return &Owner{records: records, dialer: dialer, worker: worker.New[Target, result](wake)}
 }
 
 // SetTarget keeps the ID of a host that has not joined up to date. The zero target stops that.
@@ -55,6 +56,10 @@ func (o *Owner) SetTarget(ctx context.Context, target Target) {
 
 // run reports nothing until it has looked for an older Node, so that no release can overtake a conflict.
 func (o *Owner) run(ctx context.Context, target Target) {
+	var dial kube.DialFunc
+	if target.Cluster.URL != "" {
+		dial = o.dialer()
+	}
 	for {
 		_, next := o.worker.Latest()
 		stored, _ := o.records.Load() // Resolve reports a record that cannot be read
@@ -72,7 +77,7 @@ func (o *Owner) run(ctx context.Context, target Target) {
 		if target.Joining {
 			delay = max(time.Second, 2*target.ProbeInterval)
 		}
-		if next.own.Record.ProviderID != "" && target.Cluster.URL != "" && !next.lookup.repeat(ctx, target, o.dial) {
+		if next.own.Record.ProviderID != "" && target.Cluster.URL != "" && !next.lookup.repeat(ctx, target, dial) {
 			delay = max(200*time.Millisecond, target.ProbeInterval/2)
 		}
 		o.worker.Update(ctx, func(r *result) {

@@ -16,7 +16,7 @@ func firewall(t *testing.T, c *lab.Cluster, w *lab.Host, rules ...string) (match
 	chain := "lab-" + w.Name
 	jump := " INPUT -s " + w.IP + " -p tcp --dport 6443 --syn -j " + chain
 	c.First.Run("iptables -w -N " + chain + "; iptables -w -A " + chain + " " + strings.Join(rules, "; iptables -w -A "+chain+" ") + "; iptables -w -I" + jump)
-	t.Cleanup(func() { c.First.Run("iptables -w -D" + jump) })
+	t.Cleanup(func() { t.Log(c.First.Run("iptables -w -D" + jump + "; iptables -w -nvxL " + chain)) })
 	return func() int {
 		count, err := strconv.Atoi(c.First.Run("iptables -w -nvxL " + chain + " | awk 'END { print $1 }'"))
 		if err != nil {

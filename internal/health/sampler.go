@@ -33,7 +33,7 @@ type sampler struct {
 	latest  Sample
 	// cutShort says that the latest probe has run out of time, and had less than kubelet would give it.
 	cutShort bool
-	// fastest is the shortest probe since the latest failure.
+	// fastest is the shortest round trip since the latest failure.
 	fastest time.Duration
 
 	// These are uptimes.
@@ -150,8 +150,12 @@ func (s *sampler) finish(r result) {
 	if !r.Result.Applies() {
 		return
 	}
-	if took := r.End - r.Start; r.Result.OK && (changed || took < s.fastest) {
-		s.fastest = took
+	roundTrip := r.End - r.Start
+	if isNew {
+		roundTrip /= 3 // TCP and TLS have each taken one too
+	}
+	if r.Result.OK && (changed || roundTrip < s.fastest) {
+		s.fastest = roundTrip
 	}
 	s.plan(r, isNew, changed)
 	r.Awaiting, r.Next = len(s.opening) > 0, s.limit()

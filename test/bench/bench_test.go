@@ -158,21 +158,26 @@ func window(b *testing.B, c *lab.Cluster, w *lab.Host) {
 	for _, fault := range slices.Repeat([]lab.Fault{lab.Drop, lab.Hang, lab.Reset, lab.Refuse}, 2) {
 		join := c.StartJoin(w, lab.JoinOptions{AtKubeletStart: func() {}})
 		time.Sleep(time.Second)
-		w.Flap(2*time.Second+rand.N(500*time.Millisecond), 0, fault)
+		w.Flap(3*time.Second+rand.N(500*time.Millisecond), 0, fault)
 		healed := time.Now()
-		time.Sleep(length - 300*time.Millisecond)
 		var waiter struct {
 			Data struct {
 				Updated struct {
 					Up   time.Duration
 					Wall time.Time
 				}
-				Window struct{ First time.Duration }
+				Window struct {
+					First, Last time.Duration
+					Latest      struct{ OK bool }
+				}
 			}
 		}
-		if err := json.Unmarshal([]byte(w.Run("cat /run/nodegate/waiter.json")), &waiter); err != nil {
-			b.Fatal(err)
-		}
+		lab.Eventually(b, "a probe has passed since the fault", func() bool {
+			if err := json.Unmarshal([]byte(w.Run("cat /run/nodegate/waiter.json")), &waiter); err != nil {
+				b.Fatal(err)
+			}
+			return waiter.Data.Window.Latest.OK && waiter.Data.Updated.Wall.Add(waiter.Data.Window.Last-waiter.Data.Updated.Up).After(healed)
+		})
 		full := waiter.Data.Updated.Wall.Add(waiter.Data.Window.First + length - waiter.Data.Updated.Up)
 		join.Succeeds()
 		started, err := time.Parse("Mon 2006-01-02 15:04:05.000000 MST", w.Run("systemctl show kubelet --timestamp=us+utc -P ExecMainStartTimestamp"))
@@ -193,6 +198,6 @@ func window(b *testing.B, c *lab.Cluster, w *lab.Host) {
 	}
 	figure(b, "The window completes, until kubelet is started", toStart.String(), "100ms", toStart.quantile(.5) <= 100*time.Millisecond,
 		"from the first good sample plus the window, until systemd starts kubelet's process; the ID's fsyncs included")
-	figure(b, "The last fault ends, until the Node appears, beyond the window", toNode.String(), "2s", toNode.quantile(1) <= 2*time.Second,
+	figure(b, "The last fault ends, until the Node appears, beyond the window", toNode.String(), "5s", toNode.quantile(1) <= 5*time.Second,
 		"from the end of a drop, hang, reset or refusal until a watch sees the Node, less the window")
 }

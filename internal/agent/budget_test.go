@@ -19,6 +19,13 @@ func TestAllProcessesShareOneBudget(t *testing.T) {
 		return false
 	}
 	noLookup := func(rw http.ResponseWriter, r *http.Request) bool { return r.URL.Path != "/readyz" && reset(rw, r) }
+	etcdDown := func(rw http.ResponseWriter, r *http.Request) bool {
+		if r.URL.Path != "/readyz" {
+			return hang(rw, r)
+		}
+		http.Error(rw, "[-]etcd failed", http.StatusInternalServerError)
+		return true
+	}
 	for name, c := range map[string]struct {
 		situation gate.Situation
 		fault     func(http.ResponseWriter, *http.Request) bool
@@ -31,6 +38,7 @@ func TestAllProcessesShareOneBudget(t *testing.T) {
 		"each answer closes":    {gate.WorkerJoin, closing, 5 * time.Second, check.Settling},
 		"only the lookup fails": {gate.WorkerJoin, noLookup, 5 * time.Second, check.Settling},
 		"everything is refused": {gate.WorkerJoin, status(403, "Forbidden"), 5 * time.Second, check.Settling},
+		"etcd is down":          {gate.WorkerJoin, etcdDown, 3 * time.Second, check.ReadyzFailing},
 		"resets":                {gate.WorkerJoin, reset, 3 * time.Second, check.ConnectionReset},
 		"hangs":                 {gate.WorkerJoin, hang, 3 * time.Second, check.Timeout},
 		"the token has expired": {gate.WorkerJoin, status(401, "Unauthorized"), 3 * time.Second, check.Unauthorized},

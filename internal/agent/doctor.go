@@ -146,7 +146,7 @@ func ProviderID(ctx context.Context, o Options) (string, error) {
 	resolver := r.host.Resolver(o.Root, r.config.ProviderID)
 	var id providerid.Resolution
 	switch {
-	case r.host.Situation == gate.Joined || r.host.Repairing:
+	case r.host.IsNode():
 		id = resolver.Audit(o.records(), nil)
 	case r.configCheck.Blocks():
 		id.Check = r.configCheck

@@ -102,7 +102,7 @@ func (l *loop) endpointMonitor() monitor {
 		if h := t.host; h.Cluster.URL != "" && h.Situation != gate.FirstControlPlane {
 			server = health.Target{
 				Endpoint: h.Cluster, WatchPath: t.rule.Measures(),
-				Joining: h.Situation != gate.Joined && !h.Repairing && !h.MayOwnVIP, MayBeLBBackend: h.Situation == gate.ControlPlaneJoin,
+				Joining: !h.IsNode() && !h.MayOwnVIP, MayBeLBBackend: h.Situation == gate.ControlPlaneJoin,
 			}
 		}
 		l.endpoint.SetTarget(ctx, server, t.rule)
@@ -140,7 +140,7 @@ func (l *loop) nodeMonitor(watch *node.Monitor) monitor {
 		}
 		watch.SetTarget(ctx, watched)
 		conflict = check.NewSet(t.waiter.Check(check.ProviderID), t.waiter.Check(check.Node))
-		if h.Situation != gate.Joined && !h.Repairing {
+		if !h.IsNode() {
 			l.id.SetTarget(ctx, idTarget(l.o.Root, t))
 			return
 		}
@@ -168,7 +168,7 @@ func idTarget(root hostfs.Root, t target) (id providerid.Target) {
 	}
 	h := t.host
 	id.Resolver, id.Joining = h.Resolver(root, t.config.ProviderID), h.Situation.Joining()
-	if id.Joining && h.Situation != gate.FirstControlPlane && t.rule.Mode != health.Following && t.rule.Mode != health.Idle && !t.waiterDue {
+	if t.searchesForNode() {
 		id.Cluster, id.ProbeInterval = h.Cluster, t.config.APIServer.ProbeInterval
 	}
 	return id
@@ -190,7 +190,7 @@ func (l *loop) cniMonitor(ctx context.Context, watch *node.Monitor) monitor {
 	var history cni.LatchHistory
 	retarget := func(ctx context.Context, t target) {
 		var target cni.Target
-		if h := t.host; h.Runtime != "" && (h.Situation.Joining() || h.Situation == gate.Joined || h.Repairing) {
+		if h := t.host; h.Runtime != "" && (h.Situation.Joining() || h.IsNode()) {
 			target = cni.Target{Root: l.o.Root, InContainer: l.o.InContainer, Socket: h.Runtime, Config: t.config.CNI}
 			target.StaleBefore, target.JoinedAt = cni.Times(t.config.CNI, t.state, l.o.Clock())
 			n := watch.State().Node

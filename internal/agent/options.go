@@ -25,7 +25,7 @@ type Options struct {
 	Reader  register.Reader
 	Starter register.Starter
 	Root    hostfs.Root
-	// InContainer is cni.Target's.
+	// InContainer keeps the agent from running CNI plugins.
 	InContainer bool
 	// StateDir outlives a reboot, and RunDir need not.
 	StateDir, RunDir string

@@ -45,8 +45,8 @@ func read(ctx context.Context, o Options, lastGood config.Config, claimedEndpoin
 	r.config.CNI.Latch = r.config.CNI.Latch && o.LatchTimer != nil
 	r.config.ProviderID = r.config.ProviderID.Choose(func() (string, bool) { return o.HostAgent.Evident(o.Root, r.config.ClusterAPI) })
 	r.host = o.Reader.Observe(ctx, withClaim(r.config, claimedEndpoint))
-	if h := &r.host; h.Rejoin != "" && !h.OwnsKubeletStart && o.Store().KnowsJoin(h.Join) {
-		h.Situation, h.Repairing = h.Rejoin, false // kubelet has run only because this very join has started it
+	if store := o.Store(); r.host.Repairing {
+		r.host.Host = r.host.Given(store.Load().Join, store.ObservedStart().Join)
 	}
 	r.byoHost, r.noByoHost = o.HostAgent.Target(o.Root, r.config.ClusterAPI)
 	if warning := r.config.Warning(o.ConfigPath); warning != "" && r.configCheck.OK && r.host.GivenID == "" && !r.host.ExternalCloud {

@@ -18,8 +18,8 @@ type target struct {
 	rule       health.Rule
 	// waiter is the status of a `wait` that holds kubelet in another process; zero if there is none.
 	waiter telemetry.Status
-	// waiterDue says that a join has only just begun, so that `wait` is about to make its own connections.
-	// This process then makes no new ones, and goes on with the probes that it has.
+	// waiterDue says that a join has only just begun, and that its connections are left to `wait` for now.
+	// The endpoint's probes go on as they were, and neither etcd's probes nor the search for an older Node begin.
 	waiterDue bool
 }
 
@@ -37,7 +37,8 @@ func (l *loop) newTarget(r reading) target {
 		}
 	}
 	t.rule = health.Rule{Mode: l.probeMode(t), APIServer: r.config.APIServer}
-	if l.joiningSince = cmp.Or(l.joiningSince, r.at); !r.host.Situation.Joining() {
+	l.joiningSince = cmp.Or(l.joiningSince, r.at)
+	if !r.host.Situation.Joining() {
 		l.joiningSince = 0
 	} else if t.rule.Mode == health.AheadOfHold || t.rule.Mode == health.Idle {
 		t.waiterDue = !r.config.Observes() && r.at-l.joiningSince < waiterStarts
@@ -52,7 +53,7 @@ func measureWindows(t target) health.Mode {
 	switch {
 	case t.config.Observes() && hold.Active: // the window is measured until that hold would have ended
 		return health.AheadOfHold
-	case h.Situation == gate.Joined && !h.Unregistered, h.Repairing:
+	case h.IsNode() && !h.Unregistered:
 		return health.ReportOnly
 	case h.OwnsKubeletStart:
 		return health.Holding
@@ -64,6 +65,12 @@ func measureWindows(t target) health.Mode {
 		return health.AheadOfHold
 	}
 	return health.Idle
+}
+
+// searchesForNode reports whether it is for this process to look for an older Node.
+func (t target) searchesForNode() bool {
+	mode := t.rule.Mode
+	return t.host.Situation.Joining() && t.host.Situation != gate.FirstControlPlane && mode != health.Following && mode != health.Idle && !t.waiterDue
 }
 
 // letGo reports whether the kubelet of this join has been allowed to start.

@@ -18,8 +18,8 @@ import (
 const (
 	// kubeconfigInHome is where the host agent keeps its credential, under the home of whoever runs it.
 	kubeconfigInHome = ".byoh/config"
-	// searchStands spares a node the search at each reading. searchLimit is for a home on a mount that hangs.
-	searchStands, searchLimit = time.Minute, time.Second
+	// A search's result is used for searchAge. A search that takes longer than searchLimit, as on a mount that hangs, is not waited for.
+	searchAge, searchLimit = time.Minute, time.Second
 )
 
 // hostAgentName matches upstream's program and Platform9's, whose names the kernel cuts to 15 characters.
@@ -51,7 +51,7 @@ func (a *HostAgent) Evident(root hostfs.Root, c config.ClusterAPI) (why string, 
 func (s *homeSearch) latest(root hostfs.Root) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.running || time.Since(s.began) < searchStands {
+	if s.running || time.Since(s.began) < searchAge {
 		return s.found
 	}
 	s.began, s.running = time.Now(), true

@@ -11,16 +11,17 @@ import (
 // Advice is the text of a remedy. Its commands stand in backticks, and are safe to paste into a shell.
 type Advice string
 
-// Advicef is Sprintf, but quotes each argument that stands inside backticks. Only an argument of type Advice is taken as it is.
+// Advicef is Sprintf, but quotes each argument that stands inside backticks. Only a number or an Advice is taken as it is.
 func Advicef(format string, args ...any) Advice {
 	render := func(text func(string) string) []string {
 		safe := make([]any, len(args))
 		for i, arg := range args {
-			switch safe[i] = arg; arg.(type) {
-			case Advice, int, bool:
-				continue
+			switch arg.(type) {
+			case Advice, int, int64, uint64, float64, bool:
+				safe[i] = arg
+			default:
+				safe[i] = text(fmt.Sprint(arg))
 			}
-			safe[i] = text(fmt.Sprint(arg))
 		}
 		return strings.Split(fmt.Sprintf(format, safe...), "`")
 	}

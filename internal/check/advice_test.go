@@ -40,3 +40,10 @@ func TestPasswordWithASlashIsLeftOut(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestImagesDigestIsNoPassword(t *testing.T) {
+	const image = "https://registry.example.com:5000/v2/pause@sha256:abc"
+	if got := Fail(SandboxFailing, image).Message; got != image {
+		t.Error(got)
+	}
+}

@@ -73,8 +73,8 @@ func (c Check) String() string {
 
 const maxMessage, maxRemedy = 600, 1200
 
-// urlPassword also finds a password that has a slash, with which the URL does not parse.
-var urlPassword = regexp.MustCompile(`://([^/\s]*|[^/\s]*:\S*)@`)
+// urlPassword also finds a password that has a slash. It tells that from the port and the digest of an image.
+var urlPassword = regexp.MustCompile(`://([^/\s]*|[^/\s:]*:\d*[^\d/\s]\S*)@`)
 
 // tidy makes a message safe to show: parts of it come from other programs.
 func tidy(message string, limit int) string {

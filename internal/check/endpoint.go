@@ -21,7 +21,7 @@ var (
 	WrongCA               = Endpoint.reason("WrongCA", "Check that the address belongs to this cluster, and that the CA in kubelet's kubeconfig is this cluster's.")
 	WrongName             = Endpoint.reason("WrongName", "Use a name that the certificate lists, or add this one to the apiserver's certSANs.")
 	ClockSkew             = Endpoint.reason("ClockSkew", "Set this host's clock (`timedatectl`). If it is right, renew the certificate (`kubeadm certs renew`).")
-	Unauthorized          = Endpoint.reason("Unauthorized", "The token or certificate has expired or is unknown. Create the token again (`kubeadm token create`), or reset and join with a new one.")
+	Unauthorized          = Endpoint.reason("Unauthorized", "The token or certificate has expired or is unknown. Create the token again (`kubeadm token create`), or put a new one in kubelet's bootstrap kubeconfig.")
 	Forbidden             = Endpoint.reason("Forbidden", "Let kubelet's credential GET /readyz, as the system:public-info-viewer role does by default.")
 	ReadyzFailing         = Endpoint.reason("ReadyzFailing", "Fix the named checks on the control plane; `kubectl get --raw '/readyz?verbose'` shows them.")
 	BadResponse           = Endpoint.reason("BadResponse", "Check that the address and port are the apiserver's, and that it is not shedding load.")

@@ -15,6 +15,6 @@ var (
 	IDAdopted           = ProviderID.reason("IDAdopted", "Nothing.")
 	IDUnexpectedFormat  = ProviderID.reason("IDUnexpectedFormat", "Nothing, if that ID is meant. Otherwise remove it from kubelet's settings before the next join.")
 	IDMismatch          = ProviderID.reason("IDMismatch", "To keep the other ID, delete the agent's provider-id.json. To keep the recorded one, give kubelet no other, drain and delete the Node, and restart kubelet.")
-	NodeHasNoID         = ProviderID.reason("NodeHasNoID", "To give it one, drain and delete the Node, run `kubeadm reset`, and join again."+notTheLast, conditionFalse)
-	NodeIDInvalid       = ProviderID.reason("NodeIDInvalid", "An ID cannot be changed. Drain and delete the Node, remove that ID from kubelet's settings, run `kubeadm reset`, and join again."+notTheLast)
+	NodeHasNoID         = ProviderID.reason("NodeHasNoID", "To give it one, drain and delete the Node, run `kubeadm reset`, and join again."+resetWarning, conditionFalse)
+	NodeIDInvalid       = ProviderID.reason("NodeIDInvalid", "An ID cannot be changed. Drain and delete the Node, remove that ID from kubelet's settings, run `kubeadm reset`, and join again."+resetWarning)
 )

@@ -51,8 +51,8 @@ func (c Check) WithFixedText(platform Platform) Check {
 	return c
 }
 
-// notTheLast ends each remedy that has a host reset.
-const notTheLast = " Never reset a cluster's only control plane."
+// resetWarning ends each remedy that has a host reset.
+const resetWarning = " Never reset a cluster's only control plane."
 
 const (
 	replaceMachine = "delete its Machine in the management cluster (`kubectl delete machine NAME`), and BYOH resets the host and joins it again."

@@ -3,6 +3,7 @@ package check
 import (
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -17,6 +18,17 @@ func TestRemediesFitBottlerocket(t *testing.T) {
 					t.Errorf("%s: %s", reason, remedy)
 				}
 			}
+		}
+	}
+}
+
+// Another host sees a reason's fixed remedy, whatever this host is.
+func TestEachRemedyThatResetsAHostWarns(t *testing.T) {
+	ofNoNode := []Reason{JoinCancelled, IDFromOtherHost}
+	for reason, definition := range reasons {
+		resets := regexp.MustCompile("kubeadm reset|reset and").MatchString(definition.remedy)
+		if resets && !strings.HasSuffix(definition.remedy, resetWarning) && !slices.Contains(ofNoNode, reason) {
+			t.Errorf("%s: %s", reason, definition.remedy)
 		}
 	}
 }

@@ -91,7 +91,7 @@ func Gather(ctx context.Context, h Host) *Evidence {
 	case (h.Situation.Joining() || h.Rejoin != "") && !h.Held:
 		work.Go(func() { e.requests.set(listRequests(ctx, h)) })
 	}
-	if h.Situation != gate.Joined && !h.Repairing && !h.KubeadmRuns && !h.Platform.IsBottlerocket() {
+	if h.Situation != gate.Joined && !h.KubeadmRuns && !h.Platform.IsBottlerocket() {
 		work.Go(func() { e.kubeadmError.set(lastKubeadmError(ctx, h)) })
 	}
 	work.Wait()

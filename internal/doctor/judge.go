@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"nodegate/internal/check"
-	"nodegate/internal/gate"
 	"nodegate/internal/kube"
 	"nodegate/internal/telemetry"
 )
@@ -44,7 +43,7 @@ func (j *judge) skip(what, why string) {
 // listGaps covers the checks that have no result, or whose warning says that they could not be made.
 func (j *judge) listGaps() {
 	notJoined := "this host has not joined a cluster"
-	if j.Situation == gate.Joined || j.Repairing {
+	if j.IsNode() {
 		notJoined = "kubelet's settings do not say enough"
 	}
 	for _, name := range []check.Name{check.Endpoint, check.ProviderID, check.Runtime, check.Node, check.Pods, check.CNI} {

@@ -88,7 +88,8 @@ func kubeadmsError(output string) string {
 func (j *judge) judgeKubeadm() {
 	failure := j.kubeadmError.value
 	switch id, _, _ := strings.Cut(j.Discovery.Token, "."); {
-	case j.Situation == gate.Joined || j.Repairing || j.Platform.IsBottlerocket():
+	// A first join that has failed after kubelet's start looks like a repair.
+	case j.Situation == gate.Joined || (j.Repairing && failure.message == "") || j.Platform.IsBottlerocket():
 		return
 	case j.KubeadmRuns && j.Situation != gate.Unconfigured:
 		j.add(check.Pass(check.Join, "it has configured kubelet"))

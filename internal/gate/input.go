@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"slices"
 	"time"
 
 	"nodegate/internal/check"
@@ -58,6 +59,23 @@ type Host struct {
 	HasNetworkPod bool
 	// CanPatchNode is false where the agent will never have a credential for the Node.
 	CanPatchNode bool
+	// Repairing says that this host has been a node since its last reset, and is without its credential for now.
+	// Its situation is Incomplete: it is never held, and keeps its providerID.
+	// Rejoin is the join that it looks like, if it has a bootstrap kubeconfig.
+	Repairing bool
+	Rejoin    Situation
+}
+
+// IsNode reports whether the host has joined, and has not been reset since.
+func (h Host) IsNode() bool { return h.Situation == Joined || h.Repairing }
+
+// Given takes a host for joining after all, if its kubelet has run only because one of those joins has started it.
+// That is how the join is shown until kubelet has its certificate. A further start of that kubelet is still not held.
+func (h Host) Given(knownJoins ...string) Host {
+	if h.Rejoin != "" && !h.OwnsKubeletStart && slices.Contains(knownJoins, h.Join) {
+		h.Situation, h.Repairing = h.Rejoin, false
+	}
+	return h
 }
 
 // Input is what the monitors know at one moment.

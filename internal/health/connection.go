@@ -18,6 +18,9 @@ const longestProbe = 10 * time.Second
 // The loss of a connection that has been idle for longer is no evidence of a fault.
 const idleClose = 4 * time.Second
 
+// oneSYN is just below the time after which the kernel sends a SYN again.
+const oneSYN = 900 * time.Millisecond
+
 // connectFunc returns the probe of one connection, which lasts no longer than ctx.
 type connectFunc func(context.Context) probeFunc
 
@@ -39,6 +42,8 @@ type connection struct {
 	close context.CancelFunc
 	// patient says that its first probe has all the time that kubelet would give it.
 	patient bool
+	// connectLimit, if set, is the time that its SYN is given.
+	connectLimit time.Duration
 	// connected is false for as long as the kernel may be sending its SYN again.
 	connected atomic.Bool
 }
@@ -58,6 +63,15 @@ func (c *connection) run(limit time.Duration) Sample {
 		}
 	}
 	return c.probe(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		ConnectStart: func(_, _ string) {
+			if c.connectLimit > 0 {
+				time.AfterFunc(c.connectLimit, func() {
+					if !c.connected.Load() {
+						giveUp(timeoutError(c.connectLimit))
+					}
+				})
+			}
+		},
 		ConnectDone:          func(_, _ string, err error) { step(err) },
 		TLSHandshakeDone:     func(_ tls.ConnectionState, err error) { step(err) },
 		WroteRequest:         func(wrote httptrace.WroteRequestInfo) { step(wrote.Err) },
@@ -67,5 +81,5 @@ func (c *connection) run(limit time.Duration) Sample {
 
 // dropped reports whether the connection's SYNs went unanswered. A firewall that limits connections counts each of them.
 func (c *connection) dropped(s Sample) bool {
-	return !c.connected.Load() && s.Result.Reason != check.ConnectionRefused && s.End-s.Start > time.Second
+	return !c.connected.Load() && s.Result.Reason != check.ConnectionRefused && s.End-s.Start >= oneSYN
 }

@@ -89,7 +89,9 @@ func (c *endpointConn) probe(ctx context.Context) Sample {
 	} else if lost {
 		err = errKeptLost
 	}
-	c.failing.Store(err != nil && c.life.Err() == nil)
+	if c.life.Err() == nil {
+		c.failing.Store(err != nil)
+	}
 	// Over HTTP/1, giving up closes the connection, even if the answer has just arrived.
 	s := Sample{Connected: c.connected, Redials: c.redials, Open: (err == nil || bad) && !c.closing && ctx.Err() == nil}
 	if err != nil {

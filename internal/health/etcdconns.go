@@ -56,13 +56,15 @@ func (c *etcdConns) probe(ctx context.Context) Sample {
 	}
 	group.Wait()
 	c.sealed.Store(true)
-	if c.used = time.Now(); (c.lost.Load() && idle > idleClose) || c.life.Err() != nil {
+	c.used = time.Now()
+	if (c.lost.Load() && idle > idleClose) || c.life.Err() != nil {
 		return Sample{}
 	}
 	silent := slices.DeleteFunc(slices.Clone(answers), func(a etcdAnswer) bool { return a.reached })
 	s := c.judge(answers)
 	// An endpoint that took two connections keeps none open: it closes each, or serves only gRPC.
-	if s.Open = s.Result.OK; int(c.dials.Swap(0)) > asked {
+	s.Open = s.Result.OK
+	if int(c.dials.Swap(0)) > asked {
 		s.Open, s.Redials = false, 1
 	}
 	c.mu.Lock()
@@ -71,6 +73,9 @@ func (c *etcdConns) probe(ctx context.Context) Sample {
 		c.silent = silentEndpoints{}
 	} else if len(silent) > len(c.skipped) {
 		c.silent = silentEndpoints{silent, time.Now()}
+	}
+	if len(silent) > 0 && time.Since(c.silent.since) > silentFor {
+		s.Open = false // the next connection asks them again
 	}
 	c.skipped = silent
 	return s

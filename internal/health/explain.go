@@ -57,7 +57,8 @@ func (p *prober) explain(ctx context.Context, err error, peer netip.Addr) check.
 		case known && path.Local && p.target.Joining && !peer.IsLoopback():
 			c := check.Fail(check.VIPOnThisHost, "%s is on this host's own interface %s, where nothing serves it", peer, path.Link)
 			if p.network.Spare(peer, path.Link) {
-				return c.Advise("Stop the keepalived or kube-vip that puts it there, if one runs. Then remove the leftover address: `ip addr del %s dev %s`.",
+				return c.Advise("If that is the cluster's VIP, and not an address at which this host is reached, stop any keepalived or kube-vip that puts it there, "+
+					"and run `ip addr del %s dev %s`.",
 					path.Prefix, path.Link)
 			}
 			return c

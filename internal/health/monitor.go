@@ -31,7 +31,7 @@ type Monitor struct {
 	clock   clock.Clock
 	network Network
 	worker  *worker.Worker[target, evidence]
-	// owed is the sampler's.
+	// owed counts the connections made through Share, until the sampler gives up a turn for each.
 	owed atomic.Int32
 }
 
@@ -50,7 +50,7 @@ type Evidence struct {
 	Recent []check.Probe `json:"recent,omitempty"`
 }
 
-// recentProbes is more than end between two looks of a follower.
+// recentProbes is how many probes are shown to a follower. Fewer than this end between two of its reads.
 const recentProbes = 8
 
 type evidence struct {
@@ -87,9 +87,10 @@ func (m *Monitor) SetTarget(ctx context.Context, server Server, rule Rule) {
 		next = target{server, rule.Mode, rule.pace()}
 	}
 	m.worker.Edit(func(e *evidence) { e.rule = rule })
+	var first time.Duration
 	reset := func(old target, e *evidence) {
 		if old.mode == Following && rule.Measures() {
-			next.pace.first = next.pace.calm // the process that was followed has had this turn
+			first = next.pace.calm // the process that was followed has had this turn
 		}
 		tooSparse := old.mode == ReportOnly && rule.Measures()
 		if server == nil || tooSparse || !server.continues(old.server, rule) {
@@ -100,12 +101,12 @@ func (m *Monitor) SetTarget(ctx context.Context, server Server, rule Rule) {
 		if next.mode == Following {
 			m.follow(ctx, rule.ProbeInterval)
 		} else {
-			m.run(ctx, next, trigger)
+			m.run(ctx, next, first, trigger)
 		}
 	})
 }
 
-func (m *Monitor) run(ctx context.Context, t target, trigger worker.Signal) {
+func (m *Monitor) run(ctx context.Context, t target, first time.Duration, trigger worker.Signal) {
 	// An extra probe at the very moment when the window would be full saves kubelet up to one interval.
 	var fullAt time.Duration
 	extra := time.AfterFunc(clock.Never, trigger.Send)
@@ -125,7 +126,7 @@ func (m *Monitor) run(ctx context.Context, t target, trigger worker.Signal) {
 			}
 		})
 	}
-	s.run(ctx, trigger)
+	s.run(ctx, first, trigger)
 }
 
 func (m *Monitor) record(e *evidence, s Sample) {

@@ -96,23 +96,28 @@ func localPath(peer netip.Addr) (Path, bool) {
 	return path, err == nil
 }
 
-// isSpare is true of an address that is no route's source, and whose link has another address or no route.
+// isSpare is true of an address that no traffic leaves from. The host has another address, no route of any table has
+// this one as its source, and its link has another address or no route.
 func isSpare(address netip.Addr, name string) bool {
 	link, err := netlink.LinkByName(name)
 	if err != nil {
 		return false
 	}
-	family := nl.GetIPFamily(address.AsSlice())
-	routes, routesErr := dump(func() ([]netlink.Route, error) { return netlink.RouteList(nil, family) })
-	addresses, addressesErr := dump(func() ([]netlink.Addr, error) { return netlink.AddrList(link, family) })
-	if routesErr != nil || addressesErr != nil {
-		return false
-	}
+	family, index := nl.GetIPFamily(address.AsSlice()), link.Attrs().Index
+	routes, routesErr := dump(func() ([]netlink.Route, error) {
+		return netlink.RouteListFiltered(family, &netlink.Route{Table: unix.RT_TABLE_UNSPEC}, netlink.RT_FILTER_TABLE)
+	})
+	others, othersErr := dump(func() ([]netlink.Addr, error) { return netlink.AddrList(nil, family) })
 	is := func(ip net.IP) bool { return ip.Equal(address.AsSlice()) }
-	hasOther := slices.ContainsFunc(addresses, func(a netlink.Addr) bool { return !is(a.IP) && a.IP.IsGlobalUnicast() })
-	return !slices.ContainsFunc(routes, func(r netlink.Route) bool {
+	others = slices.DeleteFunc(others, func(a netlink.Addr) bool { return is(a.IP) || !a.IP.IsGlobalUnicast() })
+	alone := !slices.ContainsFunc(others, func(a netlink.Addr) bool { return a.LinkIndex == index })
+	// Asking for the way to an address of the documentation's ranges shows which source the default route takes.
+	elsewhere := map[bool]string{true: "203.0.113.1", false: "2001:db8::1"}[address.Is4()]
+	byDefault, _ := netlink.RouteGet(net.ParseIP(elsewhere)) // there need not be a default route
+	return routesErr == nil && othersErr == nil && len(others) > 0 && !slices.ContainsFunc(append(routes, byDefault...), func(r netlink.Route) bool {
+		overLink := r.LinkIndex == index || slices.ContainsFunc(r.MultiPath, func(hop *netlink.NexthopInfo) bool { return hop.LinkIndex == index })
 		leadsAway := r.Dst == nil || (!is(r.Dst.IP) && !r.Dst.IP.IsLinkLocalUnicast())
-		return is(r.Src) || (r.LinkIndex == link.Attrs().Index && leadsAway && !hasOther)
+		return r.Table != unix.RT_TABLE_LOCAL && (is(r.Src) || (alone && overLink && leadsAway))
 	})
 }
 

@@ -55,13 +55,10 @@ func (r Rule) maxGap() time.Duration {
 type pace struct {
 	// request is the time between requests on the kept connection, and timeout the least that a step of a probe is given.
 	request, timeout time.Duration
-	// These are times between new connections: while the probes pass, while they fail, and after a trigger.
-	calm, outage, soonest time.Duration
-	// first is the time until the first connection.
-	first time.Duration
-	// bridges lets a window run on between new connections, where the server keeps none open.
-	bridges bool
-	// spread adds jitter, so that a fleet does not probe in step, and backs off during an outage.
+	// These are times between new connections: while the probes pass, while they fail, while their SYNs are dropped,
+	// and after a trigger.
+	calm, outage, dropped, soonest time.Duration
+	// spread adds jitter, so that a fleet does not probe in step, and never lets two probes overlap.
 	spread bool
 	// denied, if set, is the longest delay after a 401 or 403: asking more often does not fix a credential.
 	denied time.Duration
@@ -70,21 +67,27 @@ type pace struct {
 // pace gives, by default, a new connection each 5 s in a calm hold, each 3 s in its outages, and otherwise each minute.
 func (r Rule) pace() pace {
 	calm := max(r.ConnectInterval, r.ProbeInterval)
-	outage, idle := max(calm*3/5, r.ProbeInterval), 12*calm
+	outage, dropped, idle := max(calm*3/5, r.ProbeInterval), max(calm*4/5, r.ProbeInterval), 12*calm
 	switch r.Mode {
 	case Holding:
-		return pace{request: r.ProbeInterval, timeout: r.ProbeTimeout, calm: calm, outage: outage, bridges: true}
+		return pace{request: r.ProbeInterval, timeout: r.ProbeTimeout, calm: calm, outage: outage, dropped: dropped}
 	case AheadOfHold:
-		return pace{request: 2 * r.ProbeInterval, timeout: r.ProbeTimeout, calm: calm, outage: outage, bridges: true}
+		return pace{request: 2 * r.ProbeInterval, timeout: r.ProbeTimeout, calm: calm, outage: outage, dropped: dropped}
 	case Idle:
-		return pace{request: 2 * r.ProbeInterval, timeout: r.ProbeTimeout, calm: idle, outage: idle, denied: time.Minute}
-	default: // probes that are far apart say nothing of the link's speed, so each gets all the time
-		return pace{request: 20 * time.Second, timeout: longestProbe, calm: idle, outage: outage, soonest: calm, spread: true, denied: 2 * time.Minute}
+		return pace{request: 2 * r.ProbeInterval, timeout: r.ProbeTimeout, calm: idle, outage: idle, dropped: idle, denied: time.Minute}
+	default:
+		// Probes that are far apart say nothing of the link's speed, so each gets all the time.
+		// In an outage the Node's watch has most of the turns, and triggers a probe when it returns.
+		return pace{
+			request: 20 * time.Second, timeout: longestProbe, spread: true, denied: 2 * time.Minute,
+			calm: idle, outage: 4 * outage, dropped: 8 * outage, soonest: calm,
+		}
 	}
 }
 
+// outageBackoff is for requests on a connection that stays open during an outage.
 func (p pace) outageBackoff() wait.Backoff {
-	return clock.Backoff(p.outage, max(p.outage, p.request/2), 1.15)
+	return clock.Backoff(time.Second, p.request/2, 1.15)
 }
 
 // deniedBackoff starts low, since an apiserver that has just started denies everything for a moment.

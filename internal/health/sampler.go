@@ -33,12 +33,15 @@ type sampler struct {
 	latest  Sample
 	// cutShort says that the latest probe has run out of time, and had less than kubelet would give it.
 	cutShort bool
-	// fastest is the shortest round trip since the latest failure.
-	fastest time.Duration
+	// fastest is the shortest round trip since the latest failure. It is estimated until the kept connection has had a request.
+	fastest   time.Duration
+	estimated bool
 
 	// These are uptimes.
 	lastDial, nextDial, nextRequest time.Duration
-	outage, denied                  wait.Backoff
+	// Until sparingUntil, each dial sends only one SYN.
+	sparingUntil   time.Duration
+	outage, denied wait.Backoff
 }
 
 type result struct {
@@ -47,10 +50,10 @@ type result struct {
 	limit time.Duration
 }
 
-// run probes until ctx ends. A trigger asks for a sample out of turn.
-func (s *sampler) run(ctx context.Context, trigger <-chan struct{}) {
+// run makes its first connection after the time of first, and probes until ctx ends. A trigger asks for a sample out of turn.
+func (s *sampler) run(ctx context.Context, first time.Duration, trigger <-chan struct{}) {
 	s.results, s.outage, s.denied = make(chan result), s.pace.outageBackoff(), s.pace.deniedBackoff()
-	s.nextDial = s.now().Up + s.pace.first
+	s.nextDial = s.now().Up + first
 	s.latest.End = s.now().Up
 	for {
 		now, dial, request := s.now().Up, clock.Never, clock.Never
@@ -91,9 +94,14 @@ func (s *sampler) dial(ctx context.Context) {
 		s.nextDial = now + s.pace.request // the kernel is still trying, and another dial would only double its SYNs
 		return
 	}
-	if passing && s.owed.Load() > 0 {
+	if !answered(s.latest.Result) {
+		s.owed.Store(0) // others make no connections now, and only a new one can show the end of this outage
+	} else if s.owed.Load() > 0 {
 		s.owed.Add(-1)
-		s.nextDial = now + s.pace.calm
+		s.nextDial = now + s.pace.outage
+		if passing {
+			s.nextDial = now + s.pace.calm
+		}
 		return
 	}
 	life, end := context.WithCancel(ctx)
@@ -101,12 +109,15 @@ func (s *sampler) dial(ctx context.Context) {
 	// link is merely slow.
 	c := &connection{probe: s.connect(life), life: life, close: end}
 	c.patient = passing || (s.cutShort && !slices.ContainsFunc(s.opening, func(c *connection) bool { return c.patient }))
+	if now < s.sparingUntil {
+		c.patient, c.connectLimit = false, oneSYN+2*s.fastest
+	}
 	s.opening, s.lastDial, s.nextDial = append(s.opening, c), now, now+s.pace.outage
 	limit, putOff := s.limit(), time.Duration(0)
 	if c.patient {
 		limit = longestProbe
 	}
-	if s.kept == nil && s.pace.bridges {
+	if s.kept == nil {
 		putOff = max(0, due-s.latest.End)
 	}
 	s.start(c, limit, putOff)
@@ -150,16 +161,15 @@ func (s *sampler) finish(r result) {
 	if !r.Result.Applies() {
 		return
 	}
-	roundTrip := r.End - r.Start
-	if isNew {
-		roundTrip /= 3 // TCP and TLS have each taken one too
-	}
-	if r.Result.OK && (changed || roundTrip < s.fastest) {
-		s.fastest = roundTrip
+	switch took := r.End - r.Start; {
+	case r.Result.OK && isNew && changed:
+		s.fastest, s.estimated = took/3, true // TCP and TLS have each taken a round trip too
+	case r.Result.OK && !isNew && (s.estimated || took < s.fastest):
+		s.fastest, s.estimated = took, false
 	}
 	s.plan(r, isNew, changed)
 	r.Awaiting, r.Next = len(s.opening) > 0, s.limit()
-	if s.kept == nil && s.pace.bridges {
+	if s.kept == nil {
 		r.Next += s.nextDial - r.End + time.Duration(s.owed.Load())*s.pace.calm
 	}
 	s.latest, s.cutShort = r.Sample, r.limit < longestProbe && r.End-r.Start >= r.limit
@@ -177,17 +187,23 @@ func (s *sampler) keep(c *connection) {
 // plan sets the time of the next dial, and of the next request if that is not simply one interval after the last.
 func (s *sampler) plan(r result, isNew, changed bool) {
 	p, redials := s.pace, time.Duration(r.Redials)
+	// If not even a patient dial gets through, this host may be banned, and each SYN that is dropped would prolong the ban.
+	if !r.dropped(r.Sample) {
+		s.sparingUntil = 0
+	} else if r.patient && r.Result.Faulty() {
+		s.sparingUntil = r.End + time.Minute
+	}
 	switch {
 	case r.Result.OK && (isNew || changed):
 		s.nextDial, s.outage = r.End+(1+redials)*p.calm, p.outageBackoff()
 	case r.Result.OK:
 		s.nextDial += redials * p.calm
 	case p.spread && r.dropped(r.Sample):
-		s.nextDial = r.End + 3*s.outage.Step()
-	case p.spread:
-		s.nextDial = r.End + s.outage.Step()
+		s.nextDial = r.End + clock.Jitter(p.dropped)
+	case p.spread && (isNew || changed):
+		s.nextDial = r.End + clock.Jitter(p.outage)
 	case r.dropped(r.Sample):
-		s.nextDial = s.lastDial + p.calm
+		s.nextDial = s.lastDial + p.dropped
 	case changed:
 		s.nextDial = s.lastDial + (1+redials)*p.outage
 	default:
@@ -200,7 +216,7 @@ func (s *sampler) plan(r result, isNew, changed bool) {
 	case p.spread && r.Result.OK:
 		s.nextRequest = r.End + clock.Jitter(p.request)
 	case p.spread:
-		s.nextRequest = s.nextDial
+		s.nextRequest = r.End + s.outage.Step()
 	}
 	if r.Result.Reason == check.OK {
 		s.denied = p.deniedBackoff()

@@ -55,6 +55,7 @@ func (p *path) connect(context.Context) probeFunc {
 		if !open {
 			p.note(&p.dials)
 			p.note(&p.syns)
+			httptrace.ContextClientTrace(ctx).ConnectStart("", "")
 			for try := 0; p.now() == drops; try++ {
 				if !clock.Sleep(ctx, synDelays[try]*time.Second+time.Millisecond) {
 					return timeout
@@ -100,7 +101,7 @@ func sampled(t *testing.T, mode Mode, length, roundTrip time.Duration, f func(ti
 			now: func() clock.Instant { return clock.Instant{Up: time.Since(p.began)} }, connect: p.connect, owed: new(atomic.Int32),
 			pace: Rule{mode, config.Default().APIServer}.pace(), report: func(s Sample) { p.samples = append(p.samples, s) },
 		}
-		s.run(ctx, nil)
+		s.run(ctx, 0, nil)
 	})
 	return p
 }
@@ -116,7 +117,7 @@ func shortestGap(times []time.Duration) time.Duration {
 func TestNewConnectionsKeepToTheBudget(t *testing.T) {
 	for mode, budget := range map[Mode]struct{ calm, outage time.Duration }{
 		Holding: {5 * time.Second, 3 * time.Second}, AheadOfHold: {5 * time.Second, 3 * time.Second},
-		Idle: {time.Minute, time.Minute}, ReportOnly: {time.Minute, 3 * time.Second},
+		Idle: {time.Minute, time.Minute}, ReportOnly: {time.Minute, 12 * time.Second},
 	} {
 		for f := range closes + 1 {
 			p := sampled(t, mode, 10*time.Minute, time.Millisecond, func(time.Duration) fault { return f })
@@ -137,13 +138,18 @@ func TestNewConnectionsKeepToTheBudget(t *testing.T) {
 	}
 }
 
-// A firewall that bans at 20 SYNs in 30 s counts those that it drops, so the probes must not keep a ban alive.
+// A firewall that bans at 20 SYNs in 30 s counts those that it drops, and twice if --set comes ahead of --update.
 func TestBanCanExpire(t *testing.T) {
-	for mode, most := range map[Mode]int{Holding: 19, Idle: 7, ReportOnly: 14} {
+	for _, mode := range []Mode{Holding, Idle, ReportOnly} {
 		p := sampled(t, mode, 10*time.Minute, time.Millisecond, func(time.Duration) fault { return drops })
-		for i, at := range p.syns {
-			if end, _ := slices.BinarySearch(p.syns, at+30*time.Second); end-i > most {
-				t.Fatalf("mode %d: %d SYNs in the 30 s from %s", mode, end-i, at)
+		for from := time.Duration(0); from < 8*time.Minute; from += 10 * time.Second {
+			getsThrough := func(at time.Duration) bool {
+				first, _ := slices.BinarySearch(p.syns, at-30*time.Second)
+				last, _ := slices.BinarySearch(p.syns, at)
+				return at >= max(from, 30*time.Second) && at < from+80*time.Second && 2*(last-first)+1 < 20
+			}
+			if !slices.ContainsFunc(p.syns, getsThrough) {
+				t.Fatalf("mode %d: a ban lasts for 80 s from %s: %v", mode, from, p.syns)
 			}
 		}
 	}
@@ -152,8 +158,8 @@ func TestBanCanExpire(t *testing.T) {
 func TestEachFaultIsSeenAndSoIsItsEnd(t *testing.T) {
 	const from = 21 * time.Second
 	for _, f := range []fault{refuses, drops, hangs, notReady} {
-		for length := 3 * time.Second; length < 40*time.Second; length += 350 * time.Millisecond {
-			p := sampled(t, Holding, 90*time.Second, time.Millisecond, func(at time.Duration) fault {
+		for length := 3 * time.Second; length < 100*time.Second; length += 650 * time.Millisecond {
+			p := sampled(t, Holding, 150*time.Second, time.Millisecond, func(at time.Duration) fault {
 				return map[bool]fault{true: f}[at > from && at < from+length]
 			})
 			var w Window
@@ -181,6 +187,16 @@ func TestWindowFillsOnASlowLinkAndWhereNoConnectionStaysOpen(t *testing.T) {
 			if w.First > 15*time.Second || w.Last < 100*time.Second {
 				t.Errorf("fault %d at %s: the run is from %s to %s, after %s", f, roundTrip, w.First, w.Last, w.Cause)
 			}
+		}
+	}
+}
+
+func TestIdleHostsMinuteWithoutAConnectionIsNoEvidenceAndNoFault(t *testing.T) {
+	idle := Rule{Idle, config.Default().APIServer}
+	var w Window
+	for _, s := range sampled(t, Idle, 10*time.Minute, time.Millisecond, func(time.Duration) fault { return closes }).samples {
+		if w, _ = w.Add(s, idle); w.Check(check.Endpoint, s.End, idle).Reason != check.Settling {
+			t.Fatal(w.Check(check.Endpoint, s.End, idle))
 		}
 	}
 }

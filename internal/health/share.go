@@ -27,10 +27,10 @@ func (m *Monitor) Share() kube.DialFunc {
 				made, unanswered = min(made, 1), e.unanswered
 			}
 			now, calm := m.clock().Up, max(e.rule.ConnectInterval, e.rule.ProbeInterval)
-			switch spacing := []time.Duration{0, calm, 3 * calm}[min(made, 2)]; {
+			switch since := now - last; {
 			case e.Window.Latest.Applies() && !answered(e.Window.Latest):
 				err = errFailing
-			case now < last+spacing:
+			case (made == 1 && since < calm) || (made > 1 && since < 3*calm):
 				err = errNoTurn
 			default:
 				made, last = made+1, now

@@ -72,7 +72,8 @@ func (w Window) Add(s Sample, rule Rule) (next Window, restart check.Check) {
 	if restart.Applies() {
 		next.Cause, next.Changed = restart, true
 	}
-	if restart.Applies() || !w.Latest.OK {
+	// Where the server keeps no connection open, an idle host's probes are too far apart to prove the time between them.
+	if restart.Applies() || !w.Latest.OK || (rule.Mode == Idle && s.PutOff > rule.maxGap()) {
 		next.First = s.End
 	}
 	return next, restart

@@ -16,8 +16,8 @@ type Backoff struct{ failed, denied wait.Backoff }
 // A denial starts as low as any failure, since an apiserver that has just started denies everything for a moment.
 func NewBackoff(urgent bool) *Backoff {
 	if urgent {
-		const first = 50 * time.Millisecond
-		return &Backoff{failed: clock.Backoff(first, 3*time.Second, 60), denied: clock.Backoff(first, 10*time.Second, 2)}
+		const first, later = 50 * time.Millisecond, 3 * time.Second
+		return &Backoff{failed: clock.Backoff(first, later, float64(later/first)), denied: clock.Backoff(first, 10*time.Second, 2)}
 	}
 	const first = 2 * time.Second
 	return &Backoff{failed: clock.Backoff(first, 30*time.Second, 2), denied: clock.Backoff(first, 5*time.Minute, 2)}

@@ -3,6 +3,7 @@ package kube
 import (
 	"cmp"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"net/url"
 	"path/filepath"
@@ -43,6 +44,9 @@ func Load(root hostfs.Root, path string, env map[string]string) (Endpoint, error
 			return inline
 		}
 		content, err = root.Read(beside(path, name))
+		if err != nil && !filepath.IsAbs(name) { // the name may be a key or a token that was put in the wrong field
+			err = fmt.Errorf("a certificate, key or token file that it names by a relative path cannot be read: %w", cmp.Or(errors.Unwrap(err), err))
+		}
 		return string(content)
 	}
 	e := Endpoint{

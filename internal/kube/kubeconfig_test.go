@@ -68,3 +68,11 @@ func TestLoad(t *testing.T) {
 		}
 	}
 }
+
+func TestSecretInAFileFieldIsNotQuoted(t *testing.T) {
+	root := fixture.Tree(t, map[string]string{"/conf": "current-context: c\ncontexts: [{name: c, context: {cluster: k, user: u}}]\n" +
+		"clusters: [{name: k, cluster: {server: 'https://vip'}}]\nusers: [{name: u, user: {tokenFile: SECRET}}]\n"})
+	if _, err := Load(root, "/conf", nil); err == nil || strings.Contains(err.Error(), "SECRET") {
+		t.Error(err)
+	}
+}

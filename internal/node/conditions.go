@@ -26,7 +26,8 @@ func hasOwnConditions(node *kube.Node) bool {
 }
 
 func isOwn(c kube.NodeCondition) bool {
-	return c.Reason == HoldReason || c.Reason == releasedReason || strings.HasPrefix(strings.ToLower(c.Type), "nodegate")
+	builtin := slices.ContainsFunc(check.Builtin, func(d check.Definition) bool { return d.Condition == c.Type })
+	return builtin || c.Reason == HoldReason || c.Reason == releasedReason || strings.HasPrefix(c.Type, "nodegate/")
 }
 
 // ownIsLast reports whether a condition of the agent's is where many scripts expect Ready.

@@ -59,11 +59,6 @@ type Host struct {
 	Kubelet check.Check
 	// Renamed is set if the host's name is no longer the Node's. It tells a renamed host from a clone.
 	Renamed node.Machine
-	// Repairing says that this host has been a node since its last reset, and is without its credential for now.
-	// Its situation is Incomplete: it is never held, and keeps its providerID.
-	// Rejoin is the join that it looks like, if it has a bootstrap kubeconfig.
-	Repairing bool
-	Rejoin    gate.Situation
 
 	// Cluster is the endpoint to probe; never a control plane's own apiserver, which has yet to start.
 	Cluster kube.Endpoint

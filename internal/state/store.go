@@ -53,11 +53,6 @@ func (s *Store) Load() gate.State {
 // State is the gate's state as last read or written.
 func (s *Store) State() gate.State { return s.state.value.State }
 
-// KnowsJoin reports whether kubelet has been held, or observed, for that join.
-func (s *Store) KnowsJoin(join string) bool {
-	return s.Load().Join == join || s.ObservedStart().Join == join
-}
-
 // Check warns of a file from a later version.
 func (s *Store) Check() check.Check {
 	s.mu.Lock()

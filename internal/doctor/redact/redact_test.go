@@ -88,3 +88,15 @@ func FuzzNamedSecretNeverSurvives(f *testing.F) {
 		}
 	})
 }
+
+func TestProxysPasswordGoesWhateverItHolds(t *testing.T) {
+	for _, user := range []string{"svc:/Zm9vSECRET", "svc@corp.com:Zm9v/SECRET", `CORP\svc:Zm9v/SECRET`, "svc:p@ss/SECRET", "Zm9v/SECRET", "svc:a SECRET", "svc:a'SECRET"} {
+		for _, scheme := range []string{"http://", ""} {
+			var r Redactor
+			value := "HTTPS_PROXY=" + scheme + user + "@proxy:3128"
+			if got := r.EnvFile(value+"\n") + r.UnitFile(`Environment="`+value+`"`); strings.Contains(got, "SECRET") || strings.Count(got, "@proxy:3128") != 2 {
+				t.Errorf("%s: %s", value, got)
+			}
+		}
+	}
+}

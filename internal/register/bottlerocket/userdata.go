@@ -64,14 +64,13 @@ func (u UserData) TOML(c config.Config, text []byte) (string, error) {
 	// Only the AWS variants work this address out. Pods have no DNS without it, or with a wrong one.
 	id := c.ProviderID.Choose(func() (string, bool) { return "", false })
 	onAWS := u.Karpenter || id.Name == provider.AWS || strings.HasPrefix(id.Value, "aws://")
+	unanswered := u.ClusterDNS == "" && !onAWS && !u.Bootstrap
 	switch {
 	case u.ClusterDNS != "" && u.ClusterDNS != NoClusterDNS:
 		kubernetes += fmt.Sprintf("cluster-dns-ip = %q # the address of the cluster's DNS Service\n", u.ClusterDNS)
-	case u.ClusterDNS == NoClusterDNS || onAWS || u.Bootstrap:
-		break
-	case id.Name == provider.None:
+	case unanswered && id.Name == provider.None:
 		kubernetes += "# Outside AWS, pods have no DNS unless cluster-dns-ip is set here.\n"
-	default:
+	case unanswered:
 		return "", errors.New("outside AWS, Bottlerocket has to be told the address of the cluster's DNS Service: add --cluster-dns-ip " +
 			"with what `kubectl -n kube-system get service kube-dns` shows, or with none if your own user data sets it")
 	}

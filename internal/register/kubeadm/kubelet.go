@@ -148,6 +148,11 @@ type settings struct {
 	CgroupDriver       string `json:"cgroupDriver"`
 	HealthzPort        int    `json:"healthzPort"`
 	HealthzBindAddress string `json:"healthzBindAddress"`
+	Authentication     struct {
+		X509 struct {
+			ClientCAFile string `json:"clientCAFile"`
+		} `json:"x509"`
+	} `json:"authentication"`
 }
 
 // merge matches keys by their case, as kubelet does.

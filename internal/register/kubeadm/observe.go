@@ -31,7 +31,7 @@ const (
 	defaultBootstrap  = "/etc/kubernetes/bootstrap-kubelet.conf"
 	defaultRootDir    = "/var/lib/kubelet"
 	// joinedMarker tells kubelet's drop-in of a join that it cannot see, because kubelet has directories of its own.
-	// It counts while it is newer than the kubeconfig, and its content only makes it so.
+	// It counts only while it is newer than the kubeconfig. It holds that file's time, so that it is written again after each change.
 	joinedMarker    = StateDir + "/joined"
 	adminKubeconfig = "/etc/kubernetes/admin.conf"
 	kubeadmConfig   = "/var/lib/kubelet/config.yaml"
@@ -104,7 +104,7 @@ func (p *Platform) observe(k kubelet, c config.Config) register.Host {
 		if controlPlane || p.Root.Exists(apiserverCertificate) { // the manifests come later; before 1.27, even after kubelet's start
 			h.Situation = gate.FirstControlPlane
 		}
-	case p.Root.Exists(kubeconfig) || (h.HasRun && p.isRepair(bootstrap, podsDir)):
+	case p.Root.Exists(kubeconfig) || (h.HasRun && p.isRepair(bootstrap, podsDir, s.Authentication.X509.ClientCAFile)):
 		h.Situation = gate.Incomplete // kubelet has no credential, and no way to get one
 	default:
 		h.Situation, err = gate.Unconfigured, nil
@@ -129,7 +129,7 @@ func (p *Platform) observe(k kubelet, c config.Config) register.Host {
 		h.Cluster = register.PreJoinEndpoint(c.APIServer, k.env)
 	case h.Situation == gate.Incomplete:
 		h.Repairing = h.HasRun
-	case h.Situation.Joining() && h.HasRun && p.isRepair(bootstrap, podsDir):
+	case h.Situation.Joining() && h.HasRun && p.isRepair(bootstrap, podsDir, s.Authentication.X509.ClientCAFile):
 		h.Situation, h.Rejoin, h.Repairing = gate.Incomplete, h.Situation, true
 	}
 	return h
@@ -200,7 +200,7 @@ func (p *Platform) joinOf(kubeconfig string) string {
 
 func (k kubelet) check(h register.Host, err error) check.Check {
 	switch {
-	case err != nil && (h.Situation == gate.Joined || h.HasRun):
+	case err != nil && h.Situation == gate.Joined:
 		return check.Fail(check.KubeconfigUnreadable, "%v", err).Advise("Correct that file or restore it from a backup, and run `systemctl restart kubelet`.")
 	case err != nil:
 		return check.Fail(check.KubeconfigUnreadable, "%v", err)

@@ -10,16 +10,20 @@ const caCertificate = "/etc/kubernetes/pki/ca.crt"
 
 // isRepair tells a node whose credential is being replaced from a host that has been reset, or that kubeadm is joining.
 // It is for a kubelet that has run, and has no usable kubeconfig now. kubelet's drop-in makes the same test in shell.
-func (p *Platform) isRepair(bootstrap, podsDir string) bool {
-	token, err := p.Root.Stat(bootstrap)
-	if err != nil {
-		return p.Root.Exists(caCertificate)
+func (p *Platform) isRepair(bootstrap, podsDir, clientCA string) bool {
+	if !p.Root.Exists(bootstrap) {
+		return p.Root.Exists(caCertificate) || (clientCA != "" && p.Root.Exists(clientCA))
 	}
-	// kubeadm join writes these after the bootstrap kubeconfig.
-	isOlder := func(file string) bool {
-		info, err := p.Root.Stat(file)
-		return err == nil && info.ModTime().Before(token.ModTime())
+	// kubeadm join writes these two after the bootstrap kubeconfig.
+	if p.isNewer(bootstrap, flagsFile) || p.isNewer(bootstrap, kubeadmConfig) {
+		return true
 	}
-	ranAPIServer := len(p.glob(filepath.Join(podsDir, "*/containers/kube-apiserver"))) > 0
-	return ranAPIServer || slices.ContainsFunc([]string{flagsFile, kubeadmConfig}, isOlder)
+	// The token may be from a backup. A directory that a reset has left behind is older than the next join's token.
+	return slices.ContainsFunc(p.glob(filepath.Join(podsDir, "*/containers/kube-apiserver")), func(dir string) bool { return p.isNewer(dir, bootstrap) })
+}
+
+func (p *Platform) isNewer(file, other string) bool {
+	info, err := p.Root.Stat(file)
+	otherInfo, otherErr := p.Root.Stat(other)
+	return err == nil && otherErr == nil && info.ModTime().After(otherInfo.ModTime())
 }

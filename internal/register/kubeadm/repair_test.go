@@ -2,11 +2,27 @@ package kubeadm
 
 import (
 	"os"
+	"os/exec"
+	"path"
+	"regexp"
+	"strings"
 	"testing"
 	"time"
 
 	"nodegate/internal/gate"
+	"nodegate/internal/hostfs"
 )
+
+// startsWithoutTheProgram runs the shell of kubelet's drop-in on that tree.
+func startsWithoutTheProgram(t *testing.T, root hostfs.Root) bool {
+	dropIn, err := os.ReadFile("../../../packaging/systemd/zzzz-nodegate.conf")
+	if err != nil {
+		t.Fatal(err)
+	}
+	script := strings.Split(strings.Split(string(dropIn), "ExecStartPre=/bin/sh -c ")[1], "'")[1]
+	script = regexp.MustCompile(`/(etc|var|run|usr)/`).ReplaceAllString(script, string(root)+"$0")
+	return exec.Command("sh", "-c", strings.NewReplacer("$$", "$", "systemd-notify", "true").Replace(script)).Run() == nil
+}
 
 func TestRepairIsNeitherAJoinNorAReset(t *testing.T) {
 	const pods, apiserverRan = "/var/lib/kubelet/pods/x", "/var/lib/kubelet/pods/1/containers/kube-apiserver/0"
@@ -21,6 +37,7 @@ func TestRepairIsNeitherAJoinNorAReset(t *testing.T) {
 		"a token is put in":                {files{pods: "", defaultBootstrap: bootstrap, flagsFile: ""}, flagsFile, gate.Incomplete},
 		"kubeadm joins a live node":        {files{pods: "", defaultBootstrap: bootstrap, flagsFile: ""}, defaultBootstrap, gate.WorkerJoin},
 		"a token is corrected in a join":   {files{defaultBootstrap: bootstrap, flagsFile: ""}, flagsFile, gate.WorkerJoin},
+		"a former control plane joins":     {files{apiserverRan: "", defaultBootstrap: bootstrap}, path.Dir(apiserverRan), gate.WorkerJoin},
 		"a control plane's old token":      {files{apiserverRan: "", defaultBootstrap: bootstrap, flagsFile: ""}, defaultBootstrap, gate.Incomplete},
 	} {
 		p := platform(t, c.files)
@@ -28,5 +45,15 @@ func TestRepairIsNeitherAJoinNorAReset(t *testing.T) {
 		if h := observe(t, p); h.Situation != c.want || h.Repairing != (c.want == gate.Incomplete) {
 			t.Errorf("%s: %s, repairing=%v", name, h.Situation, h.Repairing)
 		}
+		if starts := startsWithoutTheProgram(t, p.Root); starts != (c.want == gate.Incomplete) {
+			t.Errorf("%s: with the program gone, the drop-in lets kubelet start: %v", name, starts)
+		}
+	}
+}
+
+func TestRepairIsSeenWhereTheCAIsElsewhere(t *testing.T) {
+	p := platform(t, files{"/var/lib/kubelet/pods/x": "", "/srv/ca.crt": "", kubeadmConfig: "authentication: {x509: {clientCAFile: /srv/ca.crt}}"})
+	if h := observe(t, p); !h.Repairing {
+		t.Error(h.Situation)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/http"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -61,6 +62,29 @@ func TestAllProcessesShareOneBudget(t *testing.T) {
 			daemon, _ := w.Store().DaemonFile().Read(w.Clock())
 			if got := daemon.Status.Check(check.Endpoint); dials.Load() > 1+int64(period/c.each) || got.Reason != c.reason {
 				t.Errorf("%s: %d connections in %s, and the daemon shows %s", name, dials.Load(), period, got)
+			}
+		})
+	}
+}
+
+func TestBalancerThatAlreadyListsTheHostDelaysNoLookup(t *testing.T) {
+	for first := range int64(2) {
+		inBubble(t, byohID+"apiserver: {endpoint: vip, stableFor: 4m}", func(t *testing.T, w *world) {
+			var dials atomic.Int64
+			dial := w.Network.Dial
+			w.Network.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
+				if dials.Add(1)%2 == first {
+					return nil, syscall.ECONNREFUSED
+				}
+				return dial(ctx, network, address)
+			}
+			w.situation = gate.ControlPlaneJoin
+			w.daemon()
+			w.waiter()
+			sleep(3 * time.Second)
+			daemon, _ := w.Store().DaemonFile().Read(w.Clock())
+			if got := daemon.Status.Check(check.Node); !got.OK {
+				t.Errorf("round robin from backend %d: %s", first, got)
 			}
 		})
 	}

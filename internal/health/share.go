@@ -17,11 +17,15 @@ var (
 )
 
 // Share returns a way for another part of the agent to connect to the server, out of the probes' budget. It refuses while
-// the probes get no answer. From its third connection on, it takes at most one turn in three, until the next outage.
+// the probes get no answer. From its third attempt on, it takes at most one turn in three, until the next outage.
+//
+// Where a balancer may send connections to this host, an attempt has redials as a probe has. With one connection between
+// two probes, round robin could give it this host every time.
 func (m *Monitor) Share() kube.DialFunc {
-	var made, unanswered int
+	var made, unanswered, again int
 	var last time.Duration
 	return func(ctx context.Context, network, address string) (conn net.Conn, err error) {
+		t, _ := m.worker.Latest()
 		m.worker.Edit(func(e *evidence) {
 			if e.unanswered != unanswered {
 				made, unanswered = min(made, 1), e.unanswered
@@ -30,10 +34,16 @@ func (m *Monitor) Share() kube.DialFunc {
 			switch since := now - last; {
 			case e.Window.Latest.Applies() && !answered(e.Window.Latest):
 				err = errFailing
+			case again > 0 && since < calm:
+				again--
+				m.owed.Add(1)
 			case (made == 1 && since < calm) || (made > 1 && since < 3*calm):
 				err = errNoTurn
 			default:
 				made, last = made+1, now
+				if server, _ := t.server.(Target); server.MayBeLBBackend {
+					again = redials
+				}
 				m.owed.Add(1)
 			}
 		})

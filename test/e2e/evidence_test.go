@@ -26,7 +26,7 @@ func standIn(name string) string {
 func TestEvidence(t *testing.T) {
 	const pods = "10.244.0.0/16"
 	runScenarios(t, sharedCluster(t), map[string]scenario{
-		"stale-bridge": heldAndNamed(network("n", bridge("cni0", pods, "")), staleBridge, "CNIBridgeStale", "10.244.200.1/24", "delete the bridge"),
+		"stale-bridge": heldAndNamed(network("n", bridge("cni0", pods, "")), staleBridge, "CNIBridgeStale", "10.244.200.1/24", "ip link del cni0"),
 		"podman":       heldAndNamed(network("podman", bridge("cni-podman0", "10.88.0.0/16", "")), "", "CNISampleNetwork", "podman", ""),
 		"no-range":     heldAndNamed(network("n", `{"type":"bridge","ipam":{"type":"host-local"}}`), "", "CNIRangeMissing", "no range", ""),
 		"loopback":     heldAndNamed(network("lo", `{"type":"loopback"}`), "", "CNIRangeMissing", "only loopback", ""),
@@ -55,13 +55,17 @@ func heldAndNamed(network, script, reason, named, remedy string) scenario {
 	return func(t *testing.T, c *lab.Cluster, w *lab.Host) {
 		joinWithNetwork(c, w, network, script)
 		podIsSpared(t, c, w)
+		var first lab.Check
 		for range 3 {
 			s, code := w.Doctor()
+			first = s.Checks[0]
 			equal(t, "doctor's exit code", code, 1)
-			contains(t, "doctor's first check", s.Checks[0].Reason+s.Checks[0].Message, reason, named, remedy)
+			contains(t, "doctor's first check", first.Reason+first.Message+first.Remedy, reason, named, remedy)
 		}
-		if w.Run(remedy); remedy == "" {
+		if remedy == "" {
 			w.InstallCNI()
+		} else {
+			w.Run(strings.Split(first.Remedy, "`")[1])
 		}
 		contains(t, "the pod's address", c.AwaitPodRunning(w.Name), "10.244.")
 	}

@@ -26,7 +26,7 @@ var vipOnLoopback = diagnosis{
 		c.StartJoin(w, lab.JoinOptions{})
 	},
 	symptom: kubeadmHangs,
-	first:   []string{"VIPOnThisHost", lab.VIP, "dev lo", "the running kubeadm"},
+	first:   []string{"VIPOnThisHost", lab.VIP, "interface lo", "the running kubeadm"},
 }
 
 var kubeadmHangs = when("kubeadm hangs before it starts kubelet", "[ ! -e "+bootstrapConf+" ] && [ $(ps -o etimes= -C kubeadm) -ge 4 ]")

@@ -18,7 +18,7 @@ func flappingJoin(c *lab.Cluster, w *lab.Host) string {
 	c.CreatePod(w.Name)
 	join := c.StartJoin(w, broken(w, lab.Refuse))
 	lab.Eventually(c.T, "the join ends, and a pod is bound, while the endpoint flaps", func() bool {
-		w.Flap(4*time.Second, 0, lab.Refuse) // only a new connection can be refused, and an outage has one in 3 s
+		w.Flap(lab.NamedOutage, 0, lab.Refuse)
 		time.Sleep(4 * time.Second)
 		return join.Done() && c.Pod(w.Name).Spec.NodeName != ""
 	})

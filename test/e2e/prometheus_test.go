@@ -76,7 +76,7 @@ func prometheusAlertsOnAHeldHost(t *testing.T, c *lab.Cluster, w *lab.Host) {
 
 	w.Configure(longWindow, observe)
 	join.Succeeds()
-	w.Flap(2*time.Second, 0, lab.Refuse)
+	w.Flap(lab.NamedOutage, 0, lab.Refuse)
 	panelsHaveData(true)
 	lab.Eventually(t, "observe mode's alert fires", func() bool {
 		return results(`ALERTS{alertname="NodegateWouldHaveHeld", reason="ConnectionRefused"}`) == 1

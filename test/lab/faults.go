@@ -41,6 +41,10 @@ func (h *Host) Heal() {
 	h.Break(Fault{})
 }
 
+// NamedOutage is long enough for a new connection to meet the fault, since an outage has one in 3 s.
+// A shorter refusal may show only as the loss of the connection that was kept open.
+const NamedOutage = 4 * time.Second
+
 // Flap applies each fault for `broken`, with `pause` between them, and ends as the last one does.
 func (h *Host) Flap(broken, pause time.Duration, faults ...Fault) {
 	h.T.Helper()

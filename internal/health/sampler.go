@@ -39,8 +39,9 @@ type sampler struct {
 
 	// These are uptimes.
 	lastDial, nextDial, nextRequest time.Duration
-	// Until sparingUntil, each dial sends only one SYN.
+	// Until sparingUntil, most dials send only one SYN. spared counts such dials.
 	sparingUntil   time.Duration
+	spared         int
 	outage, denied wait.Backoff
 }
 
@@ -110,7 +111,10 @@ func (s *sampler) dial(ctx context.Context) {
 	c := &connection{probe: s.connect(life), life: life, close: end}
 	c.patient = passing || (s.cutShort && !slices.ContainsFunc(s.opening, func(c *connection) bool { return c.patient }))
 	if now < s.sparingUntil {
-		c.patient, c.connectLimit = false, oneSYN+2*s.fastest
+		c.patient, c.connectLimit = false, max(oneSYN, 2*s.fastest)
+		if s.spared++; s.spared%3 == 0 { // the round trip may be longer than any that has been seen
+			c.connectLimit += time.Second
+		}
 	}
 	s.opening, s.lastDial, s.nextDial = append(s.opening, c), now, now+s.pace.outage
 	limit, putOff := s.limit(), time.Duration(0)

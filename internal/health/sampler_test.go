@@ -173,6 +173,18 @@ func TestEachFaultIsSeenAndSoIsItsEnd(t *testing.T) {
 	}
 }
 
+func TestEndOfDropsIsSeenOnALinkThatWasNeverTimed(t *testing.T) {
+	for roundTrip, allowed := range map[time.Duration]time.Duration{600 * time.Millisecond: 7 * time.Second, 1500 * time.Millisecond: 20 * time.Second} {
+		for length := 3 * time.Second; length < 80*time.Second; length += 1300 * time.Millisecond {
+			p := sampled(t, Holding, 3*time.Minute, roundTrip, func(at time.Duration) fault { return map[bool]fault{true: drops}[at < length] })
+			first := slices.IndexFunc(p.samples, func(s Sample) bool { return s.Result.OK })
+			if late := p.samples[first].End - length; late > allowed {
+				t.Errorf("at a round trip of %s, a probe passed %s after %s of drops", roundTrip, late, length)
+			}
+		}
+	}
+}
+
 func TestWindowFillsOnASlowLinkAndWhereNoConnectionStaysOpen(t *testing.T) {
 	for _, f := range []fault{noFault, closes} {
 		for _, roundTrip := range []time.Duration{time.Millisecond, 600 * time.Millisecond, 1500 * time.Millisecond, 3 * time.Second} {

@@ -13,13 +13,17 @@ import (
 	"nodegate/internal/gate"
 )
 
+func closing(rw http.ResponseWriter, _ *http.Request) bool {
+	rw.Header().Set("Connection", "close")
+	return false
+}
+
+func noLookup(rw http.ResponseWriter, r *http.Request) bool {
+	return r.URL.Path != "/readyz" && reset(rw, r)
+}
+
 func TestAllProcessesShareOneBudget(t *testing.T) {
 	const period = 3 * time.Minute
-	closing := func(rw http.ResponseWriter, _ *http.Request) bool {
-		rw.Header().Set("Connection", "close")
-		return false
-	}
-	noLookup := func(rw http.ResponseWriter, r *http.Request) bool { return r.URL.Path != "/readyz" && reset(rw, r) }
 	etcdDown := func(rw http.ResponseWriter, r *http.Request) bool {
 		if r.URL.Path != "/readyz" {
 			return hang(rw, r)
@@ -85,6 +89,33 @@ func TestBalancerThatAlreadyListsTheHostDelaysNoLookup(t *testing.T) {
 			daemon, _ := w.Store().DaemonFile().Read(w.Clock())
 			if got := daemon.Status.Check(check.Node); !got.OK {
 				t.Errorf("round robin from backend %d: %s", first, got)
+			}
+		})
+	}
+}
+
+func TestLookupLeavesTheProbesTheirTurns(t *testing.T) {
+	for _, situation := range []gate.Situation{gate.WorkerJoin, gate.ControlPlaneJoin} {
+		inBubble(t, byohID, func(t *testing.T, w *world) {
+			w.situation, w.fault = situation, closing
+			w.waiter()
+			if sleep(20 * time.Second); w.startedAt().IsZero() {
+				t.Errorf("%s is held behind a proxy that closes each connection", situation)
+			}
+		})
+		inBubble(t, byohID, func(t *testing.T, w *world) {
+			from, dial := time.Now().Add(1500*time.Millisecond), w.Network.Dial
+			w.Network.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
+				if time.Now().After(from) {
+					return nil, syscall.ECONNREFUSED
+				}
+				return dial(ctx, network, address)
+			}
+			w.situation = situation
+			w.fault = func(rw http.ResponseWriter, r *http.Request) bool { return time.Now().After(from) && noLookup(rw, r) }
+			w.waiter()
+			if sleep(time.Minute); !w.startedAt().IsZero() {
+				t.Errorf("%s is released though each new connection is refused", situation)
 			}
 		})
 	}

@@ -1,7 +1,9 @@
 package health
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"net"
 	"net/netip"
 	"slices"
@@ -11,6 +13,7 @@ import (
 // rememberingAddresses returns a network that dials the address at which a name last answered, and looks the name up
 // again on the side. kubelet resolves a name once for each long connection, so it hardly feels a slow name server,
 // a lost query or a dead first address. Probes would feel each of them at each new connection, and take it for a hang.
+// A dial may be given too little time for any of those, so after one that has run out of time the next address has its turn.
 func (n Network) rememberingAddresses() Network {
 	var reached sync.Map // from "host:port" to netip.Addr
 	dial := n.Dial
@@ -28,7 +31,9 @@ func (n Network) rememberingAddresses() Network {
 				}
 			}()
 			conn, err := dial(ctx, network, net.JoinHostPort(peer.String(), port))
-			if err != nil {
+			if ranOut(ctx, err) {
+				go func() { reached.CompareAndSwap(address, peer, cmp.Or(n.addressAfter(ctx, host, peer), peer)) }()
+			} else if err != nil {
 				reached.CompareAndDelete(address, peer)
 			}
 			if err == nil || ctx.Err() != nil {
@@ -36,10 +41,31 @@ func (n Network) rememberingAddresses() Network {
 			}
 		}
 		conn, err := dial(ctx, network, address)
-		if peer := peerOf(conn, nil); err == nil && peer.IsValid() && peer.String() != host {
+		switch peer := peerOf(conn, err); {
+		case net.ParseIP(host) != nil:
+		case err == nil && peer.IsValid():
 			reached.Store(address, peer)
+		case ranOut(ctx, err):
+			go func() {
+				if next := n.addressAfter(ctx, host, peer); next.IsValid() {
+					reached.LoadOrStore(address, next)
+				}
+			}()
 		}
 		return conn, err
 	}
 	return n
+}
+
+func ranOut(ctx context.Context, err error) bool {
+	_, timedOut := errors.AsType[timeoutError](context.Cause(ctx))
+	return err != nil && timedOut
+}
+
+// addressAfter returns the first of the name's addresses if tried is the last, or none of them.
+func (n Network) addressAfter(ctx context.Context, host string, tried netip.Addr) (next netip.Addr) {
+	if addresses, _ := n.LookUp(context.WithoutCancel(ctx), host); len(addresses) > 0 {
+		next, _ = netip.ParseAddr(addresses[(slices.Index(addresses, tried.String())+1)%len(addresses)])
+	}
+	return next
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"nodegate/test/fixture"
 )
@@ -54,4 +55,34 @@ func TestNameIsDialledAtItsLastAddressWhileThatHolds(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestHurriedDialsGetPastASlowNameServerAndADeadAddress(t *testing.T) {
+	for _, lookup := range []time.Duration{0, 5 * time.Second} {
+		fixture.Bubble(t, func(t *testing.T) {
+			network := Network{
+				LookUp: func(context.Context, string) ([]string, error) {
+					time.Sleep(lookup)
+					return []string{"10.0.0.1", "10.0.0.2"}, nil
+				},
+				Dial: func(ctx context.Context, _, address string) (net.Conn, error) {
+					if address == "10.0.0.2:6443" {
+						return connTo{ip: "10.0.0.2"}, nil
+					}
+					<-ctx.Done()
+					return nil, ctx.Err()
+				},
+			}.rememberingAddresses()
+			connects := func() bool {
+				ctx, cancel := context.WithTimeoutCause(t.Context(), oneSYN, timeoutError(oneSYN))
+				defer cancel()
+				_, err := network.Dial(ctx, "tcp", "api:6443")
+				time.Sleep(6 * time.Second)
+				return err == nil
+			}
+			if got := []bool{connects(), connects(), connects(), connects()}; !slices.Equal(got, []bool{false, false, true, true}) {
+				t.Errorf("with a lookup of %s: %v", lookup, got)
+			}
+		})
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"nodegate/internal/check"
@@ -19,11 +20,12 @@ var (
 // Share returns a way for another part of the agent to connect to the server, out of the probes' budget. It refuses while
 // the probes get no answer. From its third attempt on, it takes at most one turn in three, until the next outage.
 //
-// Where a balancer may send connections to this host, an attempt has redials as a probe has. With one connection between
-// two probes, round robin could give it this host every time.
+// Where a balancer may send connections to this host, an attempt has redials as a probe has, until one has been answered.
+// With one connection between two probes, round robin could give it this host every time.
 func (m *Monitor) Share() kube.DialFunc {
 	var made, unanswered, again int
 	var last time.Duration
+	var heard atomic.Bool
 	return func(ctx context.Context, network, address string) (conn net.Conn, err error) {
 		t, _ := m.worker.Latest()
 		m.worker.Edit(func(e *evidence) {
@@ -34,7 +36,7 @@ func (m *Monitor) Share() kube.DialFunc {
 			switch since := now - last; {
 			case e.Window.Latest.Applies() && !answered(e.Window.Latest):
 				err = errFailing
-			case again > 0 && since < calm:
+			case again > 0 && since < calm && !heard.Load():
 				again--
 				m.owed.Add(1)
 			case (made == 1 && since < calm) || (made > 1 && since < 3*calm):
@@ -50,8 +52,25 @@ func (m *Monitor) Share() kube.DialFunc {
 		if err != nil {
 			return nil, err
 		}
-		return m.network.Dial(ctx, network, address)
+		if conn, err = m.network.Dial(ctx, network, address); err != nil {
+			return nil, err
+		}
+		return listened{conn, &heard}, nil
 	}
+}
+
+// listened is a connection that notes when the server has sent anything.
+type listened struct {
+	net.Conn
+	heard *atomic.Bool
+}
+
+func (c listened) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	if n > 0 {
+		c.heard.Store(true)
+	}
+	return n, err
 }
 
 // answered reports whether a probe with that result got as far as an HTTP reply.

@@ -137,3 +137,9 @@ func shown(t *testing.T, c Config) string {
 	}
 	return text
 }
+
+func TestContentInPlaceOfAPathIsNotQuoted(t *testing.T) {
+	if _, err := absolute("users: [{user: {token: SECRET}}]"); err == nil || strings.Contains(err.Error(), "SECRET") {
+		t.Error(err)
+	}
+}

@@ -115,7 +115,7 @@ func duration(place *time.Duration, least, most time.Duration) field {
 
 func absolute(value string) (string, error) {
 	if !filepath.IsAbs(value) {
-		return "", fmt.Errorf("%q is not allowed; use an absolute path", value)
+		return "", errors.New("this value is not allowed; use an absolute path") // it may be the content of a file with a secret
 	}
 	return filepath.Clean(value), nil
 }

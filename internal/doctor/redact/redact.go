@@ -25,7 +25,8 @@ const (
 var patterns = sync.OnceValue(func() (compiled []*regexp.Regexp) {
 	for _, pattern := range []string{
 		`(?s)(-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|\z))`,
-		`(?im)https?_proxy=["']?(?:\w+://)?(.*?)@[\w.:\[\]-]+/?(?:["'\s]|$)`, // all that stands ahead of the proxy's address
+		`(?i)(?:_proxy[ \t]*=[ \t]*"|"\w*_proxy=|\bproxy \\*")(?:\w+://)?([^"\n]*)@`,
+		`(?im)_proxy[ \t]*=[ \t]*["']?(?:\w+://)?(.*?)@[\w.:\[\]-]+/?(?:["'\s]|$)`, // all that stands ahead of the proxy's address
 		`://([^/\s]*)@`,
 		`(?:://|^|[\s="'])[\w.%-]+:([^\s@"'/][^\s@"']*)@[\w\[]`, // a proxy needs no scheme, and a password may have a slash
 		`EnvVar\{Name:\w*,Value:(.*?)(?:,ValueFrom|\})`,

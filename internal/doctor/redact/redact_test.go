@@ -90,12 +90,19 @@ func FuzzNamedSecretNeverSurvives(f *testing.F) {
 }
 
 func TestProxysPasswordGoesWhateverItHolds(t *testing.T) {
-	for _, user := range []string{"svc:/Zm9vSECRET", "svc@corp.com:Zm9v/SECRET", `CORP\svc:Zm9v/SECRET`, "svc:p@ss/SECRET", "Zm9v/SECRET", "svc:a SECRET", "svc:a'SECRET"} {
+	for _, user := range []string{"svc:/Zm9vSECRET", "svc@corp.com:Zm9v/SECRET", `CORP\svc:Zm9v/SECRET`, "svc:p@ss/SECRET", "Zm9v/SECRET", "svc:a SECRET", "svc:a'SECRET", "svc:p@ss SECRET"} {
 		for _, scheme := range []string{"http://", ""} {
-			var r Redactor
-			value := "HTTPS_PROXY=" + scheme + user + "@proxy:3128"
-			if got := r.EnvFile(value+"\n") + r.UnitFile(`Environment="`+value+`"`); strings.Contains(got, "SECRET") || strings.Count(got, "@proxy:3128") != 2 {
-				t.Errorf("%s: %s", value, got)
+			url := scheme + user + "@proxy:3128"
+			for _, got := range []string{
+				new(Redactor).EnvFile(`HTTPS_PROXY="` + url + `"`),
+				new(Redactor).EnvFile(`all_proxy = "` + url + `"`),
+				new(Redactor).EnvFile("ALL_PROXY=" + strings.ReplaceAll(url, "@ss ", "")),
+				new(Redactor).UnitFile(`Environment="HTTPS_PROXY=` + url + `"`),
+				new(Redactor).Text(`Connection to "https://10.0.0.1" uses proxy "` + url + `".`),
+			} {
+				if strings.Contains(got, "SECRET") || !strings.Contains(got, "@proxy:3128") {
+					t.Errorf("%s: %s", url, got)
+				}
 			}
 		}
 	}

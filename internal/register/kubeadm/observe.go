@@ -84,7 +84,7 @@ func (p *Platform) observe(k kubelet, c config.Config) register.Host {
 	own, err := kube.Load(p.Root, kubeconfig, k.env)
 	// Without rotation, kubeadm init's certificate stays in the kubeconfig. The host has then joined once kubelet has run.
 	podsDir := filepath.Join(k.flag("root-dir", defaultRootDir), "pods")
-	h.HasRun = p.Root.Exists(podsDir)
+	h.HasRun = p.hasRun(podsDir, kubeconfig)
 	// A reset that could not empty kubelet's directory leaves the certificate behind, but never the kubeconfig.
 	rejoining := p.Root.Exists(bootstrap) && !p.Root.Exists(kubeconfig)
 	switch {
@@ -104,7 +104,7 @@ func (p *Platform) observe(k kubelet, c config.Config) register.Host {
 		if controlPlane || p.Root.Exists(apiserverCertificate) { // the manifests come later; before 1.27, even after kubelet's start
 			h.Situation = gate.FirstControlPlane
 		}
-	case p.Root.Exists(kubeconfig) || (h.HasRun && p.isRepair(bootstrap, podsDir, s.Authentication.X509.ClientCAFile)):
+	case p.Root.Exists(kubeconfig) || (h.HasRun && p.isRepair(bootstrap, manifest, podsDir, s.Authentication.X509.ClientCAFile)):
 		h.Situation = gate.Incomplete // kubelet has no credential, and no way to get one
 	default:
 		h.Situation, err = gate.Unconfigured, nil
@@ -129,7 +129,7 @@ func (p *Platform) observe(k kubelet, c config.Config) register.Host {
 		h.Cluster = register.PreJoinEndpoint(c.APIServer, k.env)
 	case h.Situation == gate.Incomplete:
 		h.Repairing = h.HasRun
-	case h.Situation.Joining() && h.HasRun && p.isRepair(bootstrap, podsDir, s.Authentication.X509.ClientCAFile):
+	case h.Situation.Joining() && h.HasRun && p.isRepair(bootstrap, manifest, podsDir, s.Authentication.X509.ClientCAFile):
 		h.Situation, h.Rejoin, h.Repairing = gate.Incomplete, h.Situation, true
 	}
 	return h

@@ -10,7 +10,7 @@ const caCertificate = "/etc/kubernetes/pki/ca.crt"
 
 // isRepair tells a node whose credential is being replaced from a host that has been reset, or that kubeadm is joining.
 // It is for a kubelet that has run, and has no usable kubeconfig now. kubelet's drop-in makes the same test in shell.
-func (p *Platform) isRepair(bootstrap, podsDir, clientCA string) bool {
+func (p *Platform) isRepair(bootstrap, manifest, podsDir, clientCA string) bool {
 	if !p.Root.Exists(bootstrap) {
 		return p.Root.Exists(caCertificate) || (clientCA != "" && p.Root.Exists(clientCA))
 	}
@@ -18,8 +18,18 @@ func (p *Platform) isRepair(bootstrap, podsDir, clientCA string) bool {
 	if p.isNewer(bootstrap, flagsFile) || p.isNewer(bootstrap, kubeadmConfig) {
 		return true
 	}
-	// The token may be from a backup. A directory that a reset has left behind is older than the next join's token.
-	return slices.ContainsFunc(p.glob(filepath.Join(podsDir, "*/containers/kube-apiserver")), func(dir string) bool { return p.isNewer(dir, bootstrap) })
+	// The token may be from a backup. A directory that a reset has left behind is older than the next join's token and manifest.
+	return slices.ContainsFunc(p.glob(filepath.Join(podsDir, "*/containers/kube-apiserver")), func(dir string) bool {
+		return p.isNewer(dir, bootstrap) || p.isNewer(dir, manifest)
+	})
+}
+
+// hasRun reports whether kubelet has run since the last reset. No reset empties a --root-dir of the operator's, but the
+// next `kubeadm init` writes a CA, then kubelet's kubeconfig, and then its flags.
+func (p *Platform) hasRun(podsDir, kubeconfig string) bool {
+	newCluster := p.isNewer(caCertificate, podsDir) && p.isNewer(apiserverCertificate, podsDir)
+	initAgain := newCluster && p.isNewer(kubeconfig, podsDir) && !p.isNewer(kubeconfig, flagsFile)
+	return p.Root.Exists(podsDir) && !initAgain
 }
 
 func (p *Platform) isNewer(file, other string) bool {

@@ -57,3 +57,45 @@ func TestRepairIsSeenWhereTheCAIsElsewhere(t *testing.T) {
 		t.Error(h.Situation)
 	}
 }
+
+// inOrder dates the files a minute apart, oldest first.
+func inOrder(t *testing.T, p *PreStart, names ...string) {
+	for i, name := range names {
+		if err := os.Chtimes(p.Root.Path(name), time.Time{}, time.Now().Add(time.Duration(i-len(names))*time.Minute)); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func TestControlPlaneThatHasRunItsManifestIsRepairedAndAnotherJoins(t *testing.T) {
+	const ran = "/var/lib/kubelet/pods/1/containers/kube-apiserver"
+	for want, order := range map[gate.Situation][]string{gate.Incomplete: {manifest, ran}, gate.ControlPlaneJoin: {ran, manifest}} {
+		p := platform(t, files{ran + "/0": "", manifest: apiserver("https://127.0.0.1:2379"), defaultBootstrap: bootstrap, flagsFile: "", kubeadmConfig: ""})
+		inOrder(t, p, append(order, defaultBootstrap, flagsFile, kubeadmConfig)...)
+		if got, starts := observe(t, p).Situation, startsWithoutTheProgram(t, p.Root); got != want || starts != (want == gate.Incomplete) {
+			t.Errorf("%v: %s, and the drop-in alone lets kubelet start: %v", order, got, starts)
+		}
+	}
+}
+
+func TestInitIsSeenBesideARootDirThatNoResetEmpties(t *testing.T) {
+	const pods = "/srv/k/pods"
+	for name, c := range map[string]struct {
+		order []string
+		want  gate.Situation
+	}{
+		"init after a reset": {[]string{pods, caCertificate, apiserverCertificate, defaultKubeconfig, flagsFile}, gate.FirstControlPlane},
+		"kubelet has run":    {[]string{caCertificate, apiserverCertificate, defaultKubeconfig, flagsFile, pods}, gate.Joined},
+		"an upgrade":         {[]string{caCertificate, pods, apiserverCertificate, defaultKubeconfig, flagsFile}, gate.Joined},
+		"the CA is rotated":  {[]string{flagsFile, pods, caCertificate, apiserverCertificate, defaultKubeconfig}, gate.Joined},
+	} {
+		p := platform(t, files{
+			pods + "/x": "", caCertificate: "", apiserverCertificate: "", defaultKubeconfig: bootstrap,
+			flagsFile: `KUBELET_KUBEADM_ARGS="--root-dir=/srv/k"`,
+		})
+		inOrder(t, p, c.order...)
+		if got := observe(t, p).Situation; got != c.want {
+			t.Errorf("%s: %s", name, got)
+		}
+	}
+}

@@ -153,7 +153,7 @@ func TestControlPlaneUpgrade(t *testing.T) {
 		time.Sleep(3 * time.Second)
 		// kubelet renews its lease every 10 s and waits 10 s for an answer, so only a hang this long is sure to make one fail.
 		h.Flap(22*time.Second, 0, lab.Hang)
-		h.Flap(time.Second, 0, lab.Reset)
+		h.Flap(lab.NamedOutage, 0, lab.Reset)
 		return join
 	}
 

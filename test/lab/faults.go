@@ -42,7 +42,7 @@ func (h *Host) Heal() {
 }
 
 // NamedOutage is long enough for a new connection to meet the fault, since an outage has one in 3 s.
-// A shorter refusal may show only as the loss of the connection that was kept open.
+// A shorter fault holds a join too, but may be named after the fault before it, or after the loss of the open connection.
 const NamedOutage = 4 * time.Second
 
 // Flap applies each fault for `broken`, with `pause` between them, and ends as the last one does.

@@ -98,7 +98,9 @@ func TestCAPIControllers(t *testing.T) {
 			for i := range 25 {
 				m.PatchByoHost(w, fmt.Sprintf(`{"metadata": {"annotations": {"poke": "%d"}}}`, i))
 			}
-			time.Sleep(15 * time.Second) // a look that was already due
+			// One look is still due from the pokes, after a back-off of 5 ms times a power of two. One of up to 41 s
+			// comes in this time, and one of 82 s or more comes after the scenario.
+			time.Sleep(45 * time.Second)
 			nodesStalled.Store(true)
 		})
 		lab.Eventually(m.T, "the host has joined", func() bool { return m.Bootstrapped(w) && m.Node(w.Name) != nil })

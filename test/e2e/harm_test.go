@@ -162,8 +162,8 @@ func otherHostsSeeNoDetails(t *testing.T, c *lab.Cluster, w *lab.Host) {
 		}
 		return both
 	}
-	lab.Eventually(t, "/readyz names the reason", func() bool { return strings.Contains(remote(), "waiting for endpoint") })
-	contains(t, "what another host sees", remote(), "Start the apiserver or balancer", `"kind":"endpoint"`)
+	lab.Eventually(t, "the history has the outage", func() bool { return strings.Contains(remote(), `"kind":"endpoint"`) })
+	contains(t, "what another host sees", remote(), "waiting for endpoint", "Start the apiserver or balancer")
 	if private := regexp.MustCompile(`10\.77\.|/etc/|/run/|byoh:|` + w.Name).FindString(remote()); private != "" {
 		t.Fatalf("another host sees %q:\n%s", private, remote())
 	}

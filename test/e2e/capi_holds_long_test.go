@@ -318,7 +318,7 @@ func TestCAPIRollingUpdate(t *testing.T) {
 	// That is longer than the latch lasts without the template's `fail`, and shorter than the MachineHealthCheck allows.
 	lab.Prevents(t, 260*time.Second, "the last working worker is removed for one whose CNI does not work", func() bool { return !m.Bootstrapped(old) })
 	m.AwaitReport(next, "HoldingScheduling", "CNIPluginMissing")
-	contains(t, "validate --show", next.Run("nodegate validate --show"), `onTimeout: "fail" # `+lab.JoinConfigPath, `provider: "byoh"`)
+	contains(t, "validate --show", next.Run("nodegate validate --show"), `onTimeout: "fail" # `+lab.JoinConfigPath, `provider: "auto"`)
 	equal(t, "Machines that the MachineHealthCheck watches", m.Kubectl("get machinehealthcheck workers -o jsonpath={.status.expectedMachines}"), "2")
 	next.InstallCNI()
 	m.AwaitPooled(old)

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"io"
 	"net"
 	"net/http"
 	"sync/atomic"
@@ -11,6 +12,7 @@ import (
 
 	"nodegate/internal/check"
 	"nodegate/internal/gate"
+	"nodegate/internal/kube"
 )
 
 func closing(rw http.ResponseWriter, _ *http.Request) bool {
@@ -119,4 +121,23 @@ func TestLookupLeavesTheProbesTheirTurns(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestDoctorDuringAHangAddsFewConnections(t *testing.T) {
+	inBubble(t, byohID, func(t *testing.T, w *world) {
+		var dials atomic.Int64
+		stall := func(context.Context, string, string) (net.Conn, error) {
+			dials.Add(1)
+			near, far := net.Pipe()
+			go func() { _, _ = io.Copy(io.Discard, far) }()
+			t.Cleanup(func() { _ = far.Close() })
+			return near, nil
+		}
+		w.Network.Dial, w.Network.DialWithin = stall, func(int) kube.DialFunc { return stall }
+		Doctor(t.Context(), w.Options)
+		// The hold itself makes 10 in 30 s, and a common limit is 20.
+		if dials.Load() > 8 {
+			t.Errorf("%d connections", dials.Load())
+		}
+	})
 }

@@ -6,7 +6,7 @@ import (
 	"crypto/tls"
 	"net"
 	"net/netip"
-	"slices"
+	"sort"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -80,27 +80,38 @@ func workingMTU(ctx context.Context, e kube.Endpoint, network health.Network) pa
 			cancel()
 		}
 	})
-	peers := make([]netip.Addr, len(commonMTUs))
-	if clock.Sleep(ctx, stalled) && !connected.Load() {
-		cancel() // more SYNs would only prolong a firewall's ban
-	} else if ctx.Err() == nil {
-		for i, size := range commonMTUs {
-			work.Go(func() { peers[i], _ = handshake(ctx, e, network.DialWithin(size)) }) // a failed handshake has no peer
-		}
+	var size int
+	var peer netip.Addr
+	if clock.Sleep(ctx, stalled) && connected.Load() { // otherwise more SYNs would only prolong a firewall's ban
+		size, peer = largestMTU(ctx, e, network)
 	}
+	cancel()
 	work.Wait()
+	if size == 0 || ended {
+		return pathMTU{}
+	}
 	// If even the largest size gets through a link that has no larger, the first handshake only met an outage.
-	for i, peer := range slices.Backward(peers) {
-		if !peer.IsValid() {
-			continue
-		}
-		path, _ := network.Path(peer)
-		if link, err := net.InterfaceByName(path.Link); err == nil && !ended && commonMTUs[i] < link.MTU {
-			return pathMTU{commonMTUs[i], link.Name}
-		}
-		break
+	path, _ := network.Path(peer)
+	if link, err := net.InterfaceByName(path.Link); err == nil && size < link.MTU {
+		return pathMTU{size, link.Name}
 	}
 	return pathMTU{}
+}
+
+// largestMTU makes at most four connections, and only one if the server hangs whatever the size. The size is 0 then.
+func largestMTU(ctx context.Context, e kube.Endpoint, network health.Network) (size int, peer netip.Addr) {
+	began := time.Now()
+	peer, err := handshake(ctx, e, network.DialWithin(commonMTUs[0]))
+	if err != nil {
+		return 0, peer
+	}
+	patience, larger := time.Second+2*time.Since(began), commonMTUs[1:]
+	return commonMTUs[sort.Search(len(larger), func(i int) bool {
+		ctx, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		_, err := handshake(ctx, e, network.DialWithin(larger[i]))
+		return err != nil
+	})], peer
 }
 
 // handshake sends no credential, and trusts nothing that it receives.

@@ -44,9 +44,13 @@ type connection struct {
 	patient bool
 	// connectLimit, if set, is the time that its SYN is given.
 	connectLimit time.Duration
-	// connected is false for as long as the kernel may be sending its SYN again.
-	connected atomic.Bool
+	// answered says that a step has ended well, and dialing counts the dials that have no answer. etcd has one for each endpoint.
+	answered atomic.Bool
+	dialing  atomic.Int32
 }
+
+// connected is false for as long as the kernel may be sending a SYN again.
+func (c *connection) connected() bool { return c.answered.Load() && c.dialing.Load() <= 0 }
 
 // run gives each step of a probe the time of limit. A slow link answers each step, and in a hang nothing gets through.
 func (c *connection) run(limit time.Duration) Sample {
@@ -58,21 +62,27 @@ func (c *connection) run(limit time.Duration) Sample {
 	defer stalled.Stop()
 	step := func(err error) {
 		if err == nil {
-			c.connected.Store(true)
+			c.answered.Store(true)
 			stalled.Reset(limit)
 		}
 	}
 	return c.probe(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		ConnectStart: func(_, _ string) {
+			c.dialing.Add(1)
 			if c.connectLimit > 0 {
 				time.AfterFunc(c.connectLimit, func() {
-					if !c.connected.Load() {
+					if !c.connected() {
 						giveUp(timeoutError(c.connectLimit))
 					}
 				})
 			}
 		},
-		ConnectDone:          func(_, _ string, err error) { step(err) },
+		ConnectDone: func(_, _ string, err error) {
+			if ctx.Err() == nil {
+				c.dialing.Add(-1)
+			}
+			step(err)
+		},
 		TLSHandshakeDone:     func(_ tls.ConnectionState, err error) { step(err) },
 		WroteRequest:         func(wrote httptrace.WroteRequestInfo) { step(wrote.Err) },
 		GotFirstResponseByte: func() { step(nil) },
@@ -81,5 +91,5 @@ func (c *connection) run(limit time.Duration) Sample {
 
 // dropped reports whether the connection's SYNs went unanswered. A firewall that limits connections counts each of them.
 func (c *connection) dropped(s Sample) bool {
-	return !c.connected.Load() && s.Result.Reason != check.ConnectionRefused && s.End-s.Start >= oneSYN
+	return !c.connected() && s.Result.Reason != check.ConnectionRefused && s.End-s.Start >= oneSYN
 }

@@ -51,7 +51,7 @@ func askEtcd(ctx context.Context, transport *http.Transport, url string) etcdAns
 	}
 	if err != nil {
 		finding := classify(ctx, err, url)
-		if finding.Reason == check.ConnectionReset || finding.Reason == check.BadResponse {
+		if (finding.Reason == check.ConnectionReset || finding.Reason == check.BadResponse) && ctx.Err() == nil {
 			answer.askOverGRPC(ctx, transport)
 		}
 		if !answer.reached {

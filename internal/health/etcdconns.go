@@ -93,6 +93,10 @@ func (c *etcdConns) open() (err error) {
 			return nil, errKeptLost
 		}
 		c.dials.Add(1)
+		// The transport would go on sending SYNs after the probe has been given up.
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(c.life, cancel)()
 		conn, err := c.dial(ctx, network, address)
 		if err == nil {
 			context.AfterFunc(c.life, func() { _ = conn.Close() })

@@ -91,7 +91,7 @@ func (s *sampler) limit() time.Duration { return min(s.pace.timeout+8*s.fastest,
 // dial takes one turn of the budget.
 func (s *sampler) dial(ctx context.Context) {
 	now, due, passing := s.now().Up, s.nextDial, s.latest.Result.OK
-	if slices.ContainsFunc(s.opening, func(c *connection) bool { return !c.connected.Load() }) {
+	if slices.ContainsFunc(s.opening, func(c *connection) bool { return !c.connected() }) {
 		s.nextDial = now + s.pace.request // the kernel is still trying, and another dial would only double its SYNs
 		return
 	}

@@ -49,7 +49,7 @@ func (r *runner) ExecPlugin(ctx context.Context, path string, stdin []byte, env 
 	ctx, cancel := context.WithTimeout(ctx, pluginTimeout)
 	defer cancel()
 	// The name stays as it is: a multi-call plugin goes by it.
-	path = filepath.Join(r.root.Path(filepath.Dir(path)), filepath.Base(path))
+	path = r.root.Entry(path)
 	var stdout, stderr cappedBuffer
 	cmd := exec.CommandContext(ctx, path)
 	cmd.Dir, cmd.SysProcAttr = "/", &syscall.SysProcAttr{Setpgid: true}

@@ -101,9 +101,8 @@ func asideName(root hostfs.Root, file string) string {
 // MoveLeftovers renames every config so that no runtime loads it, and returns the new names.
 func MoveLeftovers(root hostfs.Root, dir string) (moved []string, err error) {
 	for _, file := range configFiles(root, dir) {
-		inDir := func(file string) string { return filepath.Join(root.Path(dir), filepath.Base(file)) } // a symlink is moved, not its target
 		to := asideName(root, file)
-		if err := os.Rename(inDir(file), inDir(to)); err != nil {
+		if err := os.Rename(root.Entry(file), root.Entry(to)); err != nil {
 			return moved, err
 		}
 		moved = append(moved, to)

@@ -33,6 +33,11 @@ func (r Root) Path(name string) string {
 	return resolved
 }
 
+// Entry is Path for a file that is to be created, moved or removed. If the file itself is a symlink, that is not followed.
+func (r Root) Entry(name string) string {
+	return filepath.Join(r.Path(filepath.Dir(name)), filepath.Base(name))
+}
+
 // Read reads a host file.
 func (r Root) Read(name string) ([]byte, error) { return Read(r.Path(name)) }
 

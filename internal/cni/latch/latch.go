@@ -6,6 +6,7 @@ package latch
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -102,8 +103,7 @@ func (l Latch) Place(ctx context.Context, policy gate.Policy) error {
 		err = os.MkdirAll(l.Root.Path(l.Dir), 0o755)
 	}
 	if err == nil {
-		// containerd reloads when a file is written, but not when one is moved into place.
-		err = os.WriteFile(l.Root.Path(path), fmt.Appendf(nil, content, until), 0o644)
+		err = l.write(path, until)
 	}
 	if err != nil {
 		_ = l.Remove(ctx)
@@ -111,9 +111,21 @@ func (l Latch) Place(ctx context.Context, policy gate.Policy) error {
 	return err
 }
 
+// write writes in place, because containerd reloads when a file is written, but not when a file is moved there.
+// Pods can write to that directory, so it follows no symlink.
+func (l Latch) write(path, until string) error {
+	_ = os.Remove(l.Root.Entry(path)) // there is seldom anything to remove
+	file, err := os.OpenFile(l.Root.Entry(path), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(file, content, until)
+	return errors.Join(err, file.Close())
+}
+
 // writeLimit waits for the disk, so that no latch outlives a loss of power without its limit.
 func (l Latch) writeLimit(path string, limit time.Duration) (expires time.Time, err error) {
-	expires, file := time.Now().Add(limit).Round(time.Second), l.Root.Path(l.Timer.file())
+	expires, file := time.Now().Add(limit).Round(time.Second), l.Root.Entry(l.Timer.file())
 	text := fmt.Appendf(nil, timerFormat, path, expires.Unix(), int64(limit.Seconds()))
 	return expires, hostfs.Save(file, text, 0o644)
 }
@@ -137,14 +149,14 @@ func (l Latch) Renew(ctx context.Context) error {
 // Remove takes away the latch and its timer. The daemon may not write to the CNI directory, and has systemd do it.
 func (l Latch) Remove(ctx context.Context) error {
 	s := l.Status()
-	_ = os.Remove(l.Root.Path(s.Path))
-	_ = os.Remove(l.Root.Path(s.Path + renamed))
+	_ = os.Remove(l.Root.Entry(s.Path))
+	_ = os.Remove(l.Root.Entry(s.Path + renamed))
 	if l.Root.Exists(s.Path) || l.Root.Exists(s.Path+renamed) {
 		if err := l.Timer.Run(ctx, "nodegate-unlatch.service", "/bin/rm", "-f", s.Path, s.Path+renamed); err != nil {
 			return err
 		}
 	}
 	l.Timer.stop(ctx, s.Expires)
-	_ = os.Remove(l.Root.Path(l.Timer.file()))
+	_ = os.Remove(l.Root.Entry(l.Timer.file()))
 	return nil
 }

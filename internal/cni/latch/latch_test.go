@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -122,5 +123,20 @@ func TestNoLatchWithoutATransientTimer(t *testing.T) {
 	l := Latch{Root: fixture.Tree(t, map[string]string{"/run/a": ""}), Dir: "/net.d", Timer: Transient{masked{}}}
 	if err := l.Place(t.Context(), gate.Policy{Timeout: time.Minute}); err == nil || l.Status().State != gate.NoLatch {
 		t.Fatal(l.Status(), err)
+	}
+}
+
+func TestSymlinkUnderTheLatchsNameIsNotFollowed(t *testing.T) {
+	for _, name := range []string{Name, Name + renamed} {
+		l := host(t, nil)
+		fixture.Write(t, l.Root, "/net.d/"+name, "-> /absent")
+		if err := l.Place(t.Context(), gate.Policy{Timeout: time.Minute}); err != nil || l.Root.Exists("/absent") {
+			t.Errorf("%s: %v; whether the link's target was written: %v", name, err, l.Root.Exists("/absent"))
+		}
+		_ = os.Remove(l.Root.Entry("/net.d/" + name))
+		fixture.Write(t, l.Root, "/net.d/"+name, "-> /net.d/a")
+		if err := l.Remove(t.Context()); err != nil || !l.Root.Exists("/net.d/a") || l.Root.Exists("/net.d/"+name) {
+			t.Errorf("%s: %v; whether the link's target is there: %v", name, err, l.Root.Exists("/net.d/a"))
+		}
 	}
 }

@@ -385,3 +385,27 @@ func TestAuthenticatorRunsInFIPSModeWhereTheHostDoes(t *testing.T) {
 		}
 	}
 }
+
+func TestNodeWithANewOSVolumeIsReleasedAgain(t *testing.T) {
+	boot := func(storage string, at time.Time) *machine {
+		m := newMachine(t, nil)
+		m.container.Storage = storage
+		fixture.Write(t, m.container.Host, userDataRan, "")
+		_ = os.Chtimes(m.container.Host.Path(userDataRan), at, at)
+		return m
+	}
+	first := boot(t.TempDir(), time.Now().Add(-time.Hour))
+	_, _ = first.run(t)
+	first.converged(t, "the first volume")
+
+	second := boot(first.container.Storage, time.Now())
+	fixture.Write(t, second.container.Host, certificateFile, "")
+	if h, err := second.run(t); err != nil || !h.OwnsKubeletStart {
+		t.Fatal(h, err)
+	}
+	second.converged(t, "the second volume")
+	_ = second.api.Store(keyStandalone, json.RawMessage("true"))
+	if h, _ := second.run(t); h.Kubelet.Reason != check.StandaloneAfterJoin {
+		t.Fatal(h)
+	}
+}

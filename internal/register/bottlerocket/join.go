@@ -21,6 +21,10 @@ const (
 	joined = "joined"
 )
 
+// appliedUserData is a marker with the time at which the user data was applied to the settings that the agent has released.
+// That text is only ever compared. Bottlerocket keeps userDataRan with the settings, on the OS volume.
+const appliedUserData, userDataRan = "applied-user-data", "/var/lib/bottlerocket/early-boot-config.ran"
+
 // onlyJoin, with instance(), is the join's name: Bottlerocket has no reset.
 const onlyJoin = "first-boot"
 
@@ -33,7 +37,25 @@ func (p *Platform) instance() string {
 	return ""
 }
 
-func (p *Platform) hasJoined() bool { return p.hasMarker(joined) || p.hasCertificate() }
+func (p *Platform) hasJoined() bool {
+	return (p.hasMarker(joined) || p.hasCertificate()) && !p.hasNewSettings()
+}
+
+// hasNewSettings is true once the OS volume has been replaced under the same data volume.
+// The user data has then made kubelet standalone again, and not an operator.
+func (p *Platform) hasNewSettings() bool {
+	now := p.userDataMarker()
+	before, err := hostfs.Read(now.Path)
+	return err == nil && !now.Absent && string(before) != now.Content
+}
+
+func (p *Platform) userDataMarker() hostfs.Marker {
+	marker := hostfs.Marker{Path: filepath.Join(p.Storage, appliedUserData), Absent: true}
+	if info, err := p.Host.Stat(userDataRan); err == nil && p.Host != "" && p.Mode == HostContainer {
+		marker.Content, marker.Absent = info.ModTime().UTC().Format(time.RFC3339Nano), false
+	}
+	return marker
+}
 
 func (p *Platform) hasCertificate() bool { return p.Host != "" && p.Host.Exists(certificateFile) }
 
@@ -86,7 +108,7 @@ func (p *Platform) observeStandalone(h *register.Host, s settings, c config.Conf
 		return
 	}
 	leave(gate.Joined)
-	h.Markers = append(h.Markers, p.marker(joined))
+	h.Markers = append(h.Markers, p.marker(joined), p.userDataMarker())
 	if !ours && !c.Observes() && p.Mode == HostContainer {
 		h.Kubelet = check.Warn(check.NotStandalone, "kubelet was not standalone when the agent started, so nothing could be held")
 	}

@@ -59,7 +59,7 @@ func (p *Platform) Start(ctx context.Context, h register.Host, _ register.Kubele
 			return err
 		}
 	}
-	_ = p.marker(joined).Keep()
+	_, _ = p.marker(joined).Keep(), p.userDataMarker().Keep()
 	return nil
 }
 

@@ -18,7 +18,7 @@ var (
 	CNIHealthFailing      = CNI.reason("CNIHealthFailing", "Check the service behind cni.healthURL. Its pod has to tolerate the not-ready taint, unless cni.latch is false.")
 	CNIRangeMissing       = CNI.reason("CNIRangeMissing", "Check the CNI's pod, which fills in the range, and that the Node has a pod CIDR. If that config is a leftover, remove it.")
 	CNILatched            = CNI.reason("CNILatched", "Nothing: the latch is being removed. If this lasts, run `nodegate release`.", pending)
-	CNINotLoaded          = CNI.reason("CNINotLoaded", "Restart the runtime (`systemctl restart containerd`). If it lasts, its log says why it does not load the config.")
+	CNINotLoaded          = CNI.reason("CNINotLoaded", "Restart the runtime (`systemctl restart containerd`, or crio). If it lasts, its log says why it does not load the config.")
 	CNINotVisible         = CNI.reason("CNINotVisible", "Nothing, if pods start. To have it checked, let root read and run what the message names.", unseen)
 )
 
@@ -30,7 +30,7 @@ var cniLeftoversCheck = Definition{Name: CNILeftovers}
 // The reasons of CNILeftovers.
 var (
 	CNIConfigOld     = CNILeftovers.reason("CNIConfigOld", "Remove it if it is a leftover, or set cni.moveLeftovers.")
-	CNISampleNetwork = CNILeftovers.reason("CNISampleNetwork", "Remove that file: pods on it cannot reach other nodes. If it is meant, name its network in cni.expect.")
+	CNISampleNetwork = CNILeftovers.reason("CNISampleNetwork", "Pods on that network cannot reach other nodes. If it is meant, name it in cni.expect. Otherwise install a CNI whose config sorts first, or remove that file if no container uses it.")
 	CNIBridgeStale   = CNILeftovers.reason("CNIBridgeStale", "Delete the bridge (`ip link del NAME`) while no pod uses it. If the host's own network runs over it, correct the config instead.")
 )
 
@@ -59,6 +59,6 @@ var runtimeCheck = Definition{
 
 // The reasons of Runtime.
 var (
-	RuntimeUnavailable = Runtime.reason("RuntimeUnavailable", "Start the container runtime (`systemctl start containerd`), and check that its CRI plugin is enabled.")
+	RuntimeUnavailable = Runtime.reason("RuntimeUnavailable", "Start the container runtime (`systemctl start containerd`, or crio), and check that its CRI plugin is enabled.")
 	RuntimeNotVisible  = Runtime.reason("RuntimeNotVisible", "To check the runtime and CNI, name the runtime's socket plainly in kubelet's flags, and let root open it. On Bottlerocket, set superpowered = true on the host container.", unseen)
 )

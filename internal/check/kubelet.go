@@ -18,7 +18,7 @@ var kubeletCheck = Definition{
 
 // The reasons of Kubelet.
 var (
-	KubeconfigUnreadable      = Kubelet.reason("KubeconfigUnreadable", "If kubeadm is still writing, wait. On a host that has been a node, correct or replace that file, and restart kubelet. If its first join has failed, run `kubeadm reset` and join again."+resetWarning)
+	KubeconfigUnreadable      = Kubelet.reason("KubeconfigUnreadable", "If kubeadm is still writing, wait. On a host that has been a node, correct or replace that file, and restart kubelet. If its first join has failed, run `kubeadm reset` and join again."+ResetWarning)
 	KubeletUnitUnsupported    = Kubelet.reason("KubeletUnitUnsupported", "Nothing, if the Node gets its ID in another way. Otherwise add $NODEGATE_KUBELET_ARGS to kubelet's command, and move what the message names from the script to the unit's environment, such as KUBELET_EXTRA_ARGS.")
 	GateNotInstalled          = Kubelet.reason("GateNotInstalled", "Run `systemctl daemon-reload`. If it lasts, look in `systemctl cat kubelet` for a mask of zzzz-nodegate.conf, or a later drop-in that resets ExecStartPre.")
 	ReleaseFailed             = Kubelet.reason("ReleaseFailed", "Fix what the message names; the agent keeps trying.")
@@ -26,7 +26,7 @@ var (
 	NotStandalone             = Kubelet.reason("NotStandalone", "Set settings.kubernetes.standalone-mode = true in the user data of new machines, or use the bootstrap container.")
 	StandaloneAfterJoin       = Kubelet.reason("StandaloneAfterJoin", "Unless that is meant, run `apiclient set kubernetes.standalone-mode=false`.")
 	StandaloneOwnedElsewhere  = Kubelet.reason("StandaloneOwnedElsewhere", "Nothing. To hold registration on EKS Anywhere, use the image from `make eksa-image`.")
-	HostNameChanged           = Kubelet.reason("HostNameChanged", "Restore the old name (`hostnamectl set-hostname NAME`) and restart kubelet. To keep the new one, drain the node, run `kubeadm reset` and join again."+resetWarning)
+	HostNameChanged           = Kubelet.reason("HostNameChanged", "Restore the old name (`hostnamectl set-hostname NAME`) and restart kubelet. To keep the new one, drain the node, run `kubeadm reset` and join again."+ResetWarning)
 	KubeletCertificateExpired = Kubelet.reason("KubeletCertificateExpired", "If the clock is right, make a new certificate on a control plane with `kubeadm kubeconfig user`, put it in that file, and restart kubelet.")
 	KubeletCertificatePending = Kubelet.reason("KubeletCertificatePending", "Check that kube-controller-manager runs and has the CA's key, and that the token's group may request certificates.", onlyDoctor)
 	KubeletExiting            = Kubelet.reason("KubeletExiting", "Fix what kubelet's error names, and run `systemctl restart kubelet`. `nodegate doctor` quotes that error.")

@@ -3,6 +3,7 @@ package check
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -29,8 +30,17 @@ func (p Platform) remedy(c Check) string {
 	if p.IsBottlerocket() {
 		c.Remedy = cmp.Or(otherRemedies[Bottlerocket][c.Reason], c.Remedy)
 	}
-	return cmp.Or(otherRemedies[p][c.Reason], c.Remedy)
+	remedy := cmp.Or(otherRemedies[p][c.Reason], c.Remedy)
+	if replaces.MatchString(remedy) && !strings.HasSuffix(remedy, replaceWarning) {
+		remedy += replaceWarning
+	}
+	return remedy
 }
+
+// replaces matches a remedy that has a machine replaced.
+var replaces = regexp.MustCompile(`[Rr]eplace (this|the) (machine|instance)|kubectl delete machine`)
+
+const replaceWarning = " Never replace a cluster's only control plane."
 
 // For returns the set with remedies that can be followed on that platform, and that name that Node.
 func (s Set) For(platform Platform, node string) Set {
@@ -51,8 +61,8 @@ func (c Check) WithFixedText(platform Platform) Check {
 	return c
 }
 
-// resetWarning ends each remedy that has a host reset.
-const resetWarning = " Never reset a cluster's only control plane."
+// ResetWarning ends each remedy that has a host reset.
+const ResetWarning = " Never reset a cluster's only control plane."
 
 const (
 	replaceMachine = "delete its Machine in the management cluster (`kubectl delete machine NAME`), and BYOH resets the host and joins it again."
@@ -73,11 +83,11 @@ var otherRemedies = map[Platform]map[Reason]string{
 	Bottlerocket: {
 		AgentDown:                 "Run `apiclient set host-containers.nodegate.enabled=true`. The console says why the container stopped.",
 		ClockSkew:                 "Give this host a time server that it can reach, in settings.ntp.time-servers. If its clock is right, renew the apiserver's certificate.",
-		CNIBridgeStale:            "Run `apiclient reboot`, which removes the bridge. If the host's own network runs over it, correct the config instead.",
-		CNINotLoaded:              "Run `apiclient reboot`. " + fmt.Sprintf(hostLog, "containerd"),
+		CNIBridgeStale:            "Drain the Node and run `apiclient reboot`, which removes the bridge. If the host's own network runs over it, correct the config instead.",
+		CNINotLoaded:              "Drain the Node and run `apiclient reboot`. " + fmt.Sprintf(hostLog, "containerd"),
 		ConfigInvalid:             "Correct the key that the message names, print new user data with `nodegate user-data`, and apply its user-data setting.",
 		DNSFailure:                "Check the name's DNS record, and settings.dns.name-servers.",
-		IDFromOtherHost:           "Replace this machine with one from a fresh image. If it is not a copy of another, " + agentsFiles,
+		IDFromOtherHost:           "If this is a copy of a machine that is still in use, replace this machine with one from a fresh image. Otherwise " + agentsFiles,
 		IDMismatch:                "To keep the other ID, " + agentsFiles + " Otherwise replace this machine.",
 		KubeconfigUnreadable:      "Correct the setting that the message names, with `apiclient set`.",
 		KubeletCertificateExpired: "Replace this machine. If the clock is wrong, correct settings.ntp.time-servers instead.",
@@ -94,7 +104,7 @@ var otherRemedies = map[Platform]map[Reason]string{
 		RuntimeUnavailable:        "Correct what the message names under settings.container-runtime or settings.container-registry, and run `apiclient reboot`.",
 		SandboxFailing:            "Fix what the message names. Registries are under settings.container-registry. " + fmt.Sprintf(hostLog, "containerd"),
 		Unauthorized:              "The token or certificate has expired or is unknown. Before a join, run `apiclient set kubernetes.bootstrap-token=TOKEN` with a new token. After one, replace this machine.",
-		VIPOnThisHost:             "Remove what gives this host that address, in net.toml or a static pod, and run `apiclient reboot`.",
+		VIPOnThisHost:             "Keep that address if this host is reached at it, and correct settings.kubernetes.api-server. Only if it is the cluster's VIP, remove the static pod that puts it here.",
 	},
 	EKS: {
 		IDFromOtherHost:  "Remove provider-id from the user data, use an AMI that has never booted, and replace this instance.",

@@ -12,7 +12,7 @@ import (
 )
 
 var (
-	crioSetting = lazy.Regexp(`(?m)^\s*(cni_default_network|network_dir|plugin_dirs)\s*=\s*(\[[^\]]*\]|.*)`)
+	crioSetting = lazy.Regexp(`(?m)^\s*(cni_default_network|network_dir|plugin_dirs)\s*=\s*(\[(?:#.*|[^\]#])*\]|.*)`)
 	crioValue   = lazy.Regexp(`(?m)#.*|["']([^"'\n]*)["']`)
 	crioFlag    = lazy.Regexp(` --?(cni-default-network|cni-config-dir|cni-plugin-dir)[= ](\S*)`)
 )
@@ -20,8 +20,12 @@ var (
 // readCRIOConfig adds what CRI-O, unlike containerd, does not tell through CRI. Its flags win over its files.
 func (r *Runtime) readCRIOConfig(root hostfs.Root) {
 	values := map[string][]string{}
-	dropIns, _ := fs.Glob(os.DirFS(string(root)), "etc/crio/crio.conf.d/*") // the pattern is valid
-	for _, file := range append([]string{"etc/crio/crio.conf"}, dropIns...) {
+	files := []string{"etc/crio/crio.conf"}
+	_ = fs.WalkDir(os.DirFS(string(root)), "etc/crio/crio.conf.d", func(file string, _ fs.DirEntry, _ error) error {
+		files = append(files, file)
+		return nil
+	})
+	for _, file := range files {
 		content, _ := root.Read("/" + file) // each of them is optional
 		for _, setting := range crioSetting().FindAllStringSubmatch(string(content), -1) {
 			values[setting[1]] = nil

@@ -2,6 +2,9 @@ package cni
 
 import (
 	"bytes"
+	"net"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -21,13 +24,25 @@ func (v *Verifier) findLeftovers(file string, fault check.Check) check.Check {
 	return check.Pass(check.CNILeftovers, "no sign of an earlier network")
 }
 
-// adviseOnFile adds the command to a remedy that may be to remove the config. A container has no shell to run it in.
-func (v *Verifier) adviseOnFile(fault check.Check, file string) check.Check {
+// adviseOnFile adds the command to a remedy that may be to remove the config, if the fault is that file's and nothing uses it.
+// A container has no shell to run the command in.
+func (v *Verifier) adviseOnFile(fault check.Check, file string, list *libcni.NetworkConfigList, r Report) check.Check {
 	mayBeLeftover := []check.Reason{check.CNIConfigInvalid, check.CNIPluginMissing, check.CNISampleNetwork, check.CNIUnexpectedNetwork}
-	if file == "" || v.InContainer || !slices.Contains(mayBeLeftover, fault.Reason) {
+	if file == "" || v.InContainer || !slices.Contains(mayBeLeftover, fault.Reason) || !strings.Contains(fault.Message, file) {
+		return fault
+	}
+	// A CNI that was removed leaves its leases too, so they count only in a sample network, or in the only network of running pods.
+	servesPods := r.RunsPods && len(configFiles(v.Root, r.ConfDir)) == 1
+	if list != nil && v.hasLeases(list.Name) && (servesPods || fault.Reason == check.CNISampleNetwork) {
 		return fault
 	}
 	return fault.Advise("%s To set that file aside, run `mv %s %s`.", check.Advice(fault.Remedy), file, asideName(v.Root, file))
+}
+
+// hasLeases reports whether host-local has given addresses in that network to containers.
+func (v *Verifier) hasLeases(network string) bool {
+	entries, _ := os.ReadDir(v.Root.Path(filepath.Join("/var/lib/cni/networks", network))) // absent until the first lease
+	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return net.ParseIP(entry.Name()) != nil })
 }
 
 // provenLeftover fails the cni check with a reason of the cni-leftovers check.

@@ -39,7 +39,7 @@ type Runtime struct {
 	HasTemplate bool
 	// CallsLoopback says that containerd runs the loopback plugin for each pod.
 	CallsLoopback bool
-	// IgnoresCNIVersions says that the runtime goes by a config's cniVersion alone, as containerd 1 does.
+	// IgnoresCNIVersions says that the runtime goes by a config's cniVersion alone, as containerd 1 and cri-dockerd do.
 	IgnoresCNIVersions bool
 	// MoreNetworks is how many configs after the first containerd also attaches to each pod.
 	MoreNetworks int
@@ -73,7 +73,8 @@ func AskCRI(ctx context.Context, socket string) (Runtime, error) {
 		return Runtime{}, PlainError(err)
 	}
 	runtime := Runtime{Name: version.GetRuntimeName()}
-	runtime.IgnoresCNIVersions = runtime.Name == "containerd" && strings.HasPrefix(strings.TrimPrefix(version.GetRuntimeVersion(), "v"), "1.")
+	isVersion1 := strings.HasPrefix(strings.TrimPrefix(version.GetRuntimeVersion(), "v"), "1.")
+	runtime.IgnoresCNIVersions = runtime.Name == "docker" || (runtime.Name == "containerd" && isVersion1)
 	if runtime.RunsPods, err = runsPods(ctx, client); err != nil {
 		return Runtime{}, PlainError(err)
 	}

@@ -117,7 +117,7 @@ func (v *Verifier) Verify(ctx context.Context) Report {
 		r.CNI = check.Fail(check.CNINotLoaded, "%s has loaded no config: %s", runtime.Name, runtime.NetworkMessage)
 	}
 	if runtime.MoreNetworks == 0 { // otherwise the fault may be another file's
-		r.CNI = v.adviseOnFile(r.CNI, file)
+		r.CNI = v.adviseOnFile(r.CNI, file, list, r)
 	}
 	if list != nil {
 		r.Leftovers = v.findLeftovers(file, r.CNI)
@@ -151,7 +151,8 @@ func (v *Verifier) binDirs() []string {
 }
 
 // pick finds the config that the runtime would use, and checks its binaries. containerd takes the
-// first file, whatever state it is in. CRI-O takes the first that parses and has its plugins, of the name that it is told.
+// first file, whatever state it is in. CRI-O and cri-dockerd take the first that parses and has its plugins, and CRI-O
+// only of the name that it is told.
 func (v *Verifier) pick(ctx context.Context, runtime Runtime, r Report) (string, *libcni.NetworkConfigList, check.Check) {
 	if _, err := os.ReadDir(v.Root.Path(r.ConfDir)); v.excuses(err) {
 		return "", nil, check.Check{}
@@ -170,7 +171,7 @@ func (v *Verifier) pick(ctx context.Context, runtime Runtime, r Report) (string,
 		} else {
 			fault = v.checkBinaries(ctx, file, list.CNIVersion, describe(list).Plugins, r.BinDirs)
 		}
-		if !fault.Applies() || runtime.Name != "cri-o" {
+		if !fault.Applies() || (runtime.Name != "cri-o" && runtime.Name != "docker") {
 			return file, list, fault
 		}
 		first = cmp.Or(first, fault)

@@ -79,9 +79,12 @@ func TestVerify(t *testing.T) {
 		"CRI-O does not look at IPAM": {crio, files{"/etc/cni/net.d/0.conflist": conflist("1.0.0", `{"type":"bridge","ipam":{"type":"gone"}}`), confFile: good}, check.CNIPluginMissing, "gone"},
 		"CRI-O is told a network": {crio, files{"/etc/cni/net.d/0.conflist": strings.Replace(conflist("1.0.0", `{"type":"calico"}`), `"net"`, `"other"`, 1), confFile: good,
 			"/etc/crio/crio.conf": "cni_default_network = 'other'", "/etc/crio/crio.conf.d/10": "# cni_default_network = \"x\"\n cni_default_network = \"net\" # 'ours'"}, check.OK, confFile},
+		"CRI-O's drop-ins are a tree": {crio, files{confFile: good, "/etc/crio/crio.conf.d/net/10": `cni_default_network = "cilium"`}, check.CNIConfigMissing, "cilium"},
+		"cri-dockerd skips a leftover": {Runtime{Name: "docker", NetworkReady: true},
+			files{"/etc/cni/net.d/0.conf": "{", "/etc/cni/net.d/1.conflist": conflist("1.0.0", `{"type":"gone"}`), confFile: good}, check.OK, confFile},
 		"CRI-O lacks that network": {crio, files{confFile: good, "/etc/crio/crio.conf": `cni_default_network = "cilium"`}, check.CNIConfigMissing, "cilium"},
 		"CRI-O's own directories": {crio, files{"/cni/a.conflist": conflist("1.0.0", `{"type":"x"}`), "/bin2/x": plugin("exit 0"),
-			"/etc/crio/crio.conf": "network_dir = \"/cni/\"\nplugin_dirs = [\n\"/bin1\",\n# \"/old\",\n\"/bin2\",\n]"}, check.OK, "/cni/a.conflist"},
+			"/etc/crio/crio.conf": "network_dir = \"/cni/\"\nplugin_dirs = [\n\"/bin1\",\n# \"/old\", [distro]\n\"/bin2\",\n]"}, check.OK, "/cni/a.conflist"},
 		"containerd 1 ignores cniVersions": {Runtime{NetworkReady: true, IgnoresCNIVersions: true}, files{confFile: newer, "/opt/cni/bin/x": plugin(failing)}, check.OK, ""},
 		"containerd 2 takes the highest":   {containerd, files{confFile: newer, "/opt/cni/bin/x": plugin(failing)}, check.CNIStatusFailing, ""},
 		"max_conf_num 2":                   {Runtime{NetworkReady: true, MoreNetworks: 1}, files{confFile: good, "/etc/cni/net.d/20.conflist": conflist("1.0.0", `{"type":"gone"}`)}, check.CNIPluginMissing, "20.conflist"},
@@ -249,4 +252,24 @@ func FuzzParse(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestNoRemedyMovesAConfigThatIsInUseOrNotAtFault(t *testing.T) {
+	podman, gone := conflist("1.0.0", strings.Replace(bridge, "none0", "cni-podman1", 1)), conflist("1.0.0", `{"type":"gone"}`)
+	const lease = "/var/lib/cni/networks/net/10.244.1.2"
+	for name, c := range map[string]struct {
+		runtime Runtime
+		files   files
+		moves   bool
+	}{
+		"podman's, unused":         {containerd, files{confFile: podman}, true},
+		"podman's, with a lease":   {containerd, files{confFile: podman, lease: "id"}, false},
+		"a leftover, with a lease": {Runtime{RunsPods: true}, files{confFile: gone, lease: "id", "/etc/cni/net.d/20.conflist": podman}, true},
+		"the pods' only network":   {Runtime{RunsPods: true}, files{confFile: gone, lease: "id"}, false},
+		"loopback is missing":      {Runtime{Name: "containerd", CallsLoopback: true}, files{confFile: conflist("1.0.0", bridge)}, false},
+	} {
+		if got := verifier(t, c.runtime, c.files).Verify(t.Context()).CNI; !got.Faulty() || strings.Contains(got.Remedy, "`mv ") != c.moves {
+			t.Errorf("%s: %+v", name, got)
+		}
+	}
 }

@@ -103,10 +103,12 @@ func (j *judge) exitRemedy(why string) check.Advice {
 	case is(swapIsOn):
 		return "Run `swapoff -a && sed -i '/^[^#].*[[:space:]]swap[[:space:]]/s/^/#/' /etc/fstab" + restart + ". To keep swap, set failSwapOn: false in kubelet's config."
 	case is(unknownFlag):
-		return "This kubelet does not have that flag. " + j.removeSetting(match[1], match[1]+`([= ][^- "\x27][^ "\x27]*)?( |(["\x27]|$))`, `\3`)
+		return "This kubelet does not have that flag. " + j.removeSetting(match[1], match[1]+`([= ][^- "\x27\\][^ "\x27\\]*)?( |(["\x27\\]|$))`, `\3`)
 	case is(restrictedLabels):
 		labels := strings.Fields(match[1])
-		return "kubelet may not set such a label; use kubectl label. " + j.removeSetting(labels[0], "("+strings.Join(labels, "|")+`)=[^, "\x27]*,?`, "")
+		// A taint of the same name stays, because only a taint has a colon.
+		return "kubelet may not set such a label; use kubectl label. " +
+			j.removeSetting(labels[0], "("+strings.Join(labels, "|")+`)=[^,: "\x27\\]*(,|([ "\x27\\]|$))`, `\3`)
 	case is(staleCheckpoint):
 		return check.Advicef("Drain the node, and run `rm %s"+restart+".", match[1])
 	case is(portInUse):
@@ -139,7 +141,7 @@ func (j *judge) kubeletDown() check.Check {
 		j.skip("kubelet's run", "it answers, but not from kubelet.service")
 		return check.Check{}
 	case state.Phase == unit.Absent:
-		return down("there is no kubelet.service").Advise("Install kubelet again. To take this host out of the cluster, run `kubeadm reset`.")
+		return down("there is no kubelet.service").Advise("Install kubelet again. To take this host out of the cluster, run `kubeadm reset`." + check.ResetWarning)
 	case state.Phase == unit.Masked:
 		return down("kubelet.service is masked").Advise("Run `systemctl unmask kubelet && systemctl enable --now kubelet`.")
 	case state.Phase == unit.Queued:

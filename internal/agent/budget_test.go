@@ -141,3 +141,13 @@ func TestDoctorDuringAHangAddsFewConnections(t *testing.T) {
 		}
 	})
 }
+
+func TestOverloadedAPIServerIsNotAskedMoreOften(t *testing.T) {
+	inBubble(t, byohID, func(t *testing.T, w *world) {
+		w.fault = status(http.StatusTooManyRequests, "TooManyRequests")
+		w.waiter()
+		if sleep(time.Minute); w.count("/nodes/") == 0 || w.count("/nodes/") > 61 {
+			t.Errorf("%d lookups in a minute", w.count("/nodes/"))
+		}
+	})
+}

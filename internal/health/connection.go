@@ -78,7 +78,8 @@ func (c *connection) run(limit time.Duration) Sample {
 			}
 		},
 		ConnectDone: func(_, _ string, err error) {
-			if ctx.Err() == nil {
+			// The socket's deadline can fire just before the context's.
+			if deadline, _ := ctx.Deadline(); ctx.Err() == nil && time.Now().Before(deadline) {
 				c.dialing.Add(-1)
 			}
 			step(err)

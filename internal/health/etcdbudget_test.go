@@ -27,9 +27,10 @@ func TestEtcdMemberThatDropsSYNsGetsTooFewToKeepABanAlive(t *testing.T) {
 			defer server.Close()
 			var syns atomic.Int32
 			dial := func(ctx context.Context, network, address string) (conn net.Conn, err error) {
-				trace := httptrace.ContextClientTrace(ctx)
-				trace.ConnectStart(network, address)
-				defer func() { trace.ConnectDone(network, address, err) }()
+				if trace := httptrace.ContextClientTrace(ctx); trace != nil { // gRPC's dials have none
+					trace.ConnectStart(network, address)
+					defer func() { trace.ConnectDone(network, address, err) }()
+				}
 				if address[0] != 'b' {
 					return listener.Dial(ctx, network, address)
 				}
@@ -54,6 +55,25 @@ func TestEtcdMemberThatDropsSYNsGetsTooFewToKeepABanAlive(t *testing.T) {
 				if time.Sleep(30 * time.Second); syns.Load() == 0 || syns.Load() >= 20 {
 					t.Errorf("%s: %d SYNs in 30 s", servers, syns.Load())
 				}
+			}
+		})
+	}
+}
+
+func TestDialThatEndsAtTheProbesDeadlineCountsAsDropped(t *testing.T) {
+	for range 50 {
+		fixture.Bubble(t, func(t *testing.T) {
+			c := &connection{life: t.Context(), probe: func(ctx context.Context) Sample {
+				trace := httptrace.ContextClientTrace(ctx)
+				trace.ConnectStart("", "a")
+				trace.ConnectStart("", "b")
+				trace.ConnectDone("", "a", nil)
+				time.Sleep(longestProbe)
+				trace.ConnectDone("", "b", os.ErrDeadlineExceeded)
+				return Sample{End: longestProbe}
+			}}
+			if !c.dropped(c.run(time.Minute)) {
+				t.Fatal("it counts as answered")
 			}
 		})
 	}

@@ -22,7 +22,7 @@ func (n Network) rememberingAddresses() Network {
 		stored, _ := reached.Load(address)
 		if peer, known := stored.(netip.Addr); known {
 			go func() {
-				switch addresses, _ := n.LookUp(context.WithoutCancel(ctx), host); {
+				switch addresses, _ := n.lookUpAside(host); {
 				case len(addresses) == 0:
 					reached.CompareAndDelete(address, peer) // the next dial goes by name, and says what is wrong with that
 				case !slices.Contains(addresses, peer.String()):
@@ -32,7 +32,7 @@ func (n Network) rememberingAddresses() Network {
 			}()
 			conn, err := dial(ctx, network, net.JoinHostPort(peer.String(), port))
 			if ranOut(ctx, err) {
-				go func() { reached.CompareAndSwap(address, peer, cmp.Or(n.addressAfter(ctx, host, peer), peer)) }()
+				go func() { reached.CompareAndSwap(address, peer, cmp.Or(n.addressAfter(host, peer), peer)) }()
 			} else if err != nil {
 				reached.CompareAndDelete(address, peer)
 			}
@@ -47,7 +47,7 @@ func (n Network) rememberingAddresses() Network {
 			reached.Store(address, peer)
 		case ranOut(ctx, err):
 			go func() {
-				if next := n.addressAfter(ctx, host, peer); next.IsValid() {
+				if next := n.addressAfter(host, peer); next.IsValid() {
 					reached.LoadOrStore(address, next)
 				}
 			}()
@@ -57,14 +57,19 @@ func (n Network) rememberingAddresses() Network {
 	return n
 }
 
+// lookUpAside is no part of a probe, whose trace would take the name server's answer for the endpoint's.
+func (n Network) lookUpAside(host string) ([]string, error) {
+	return n.LookUp(context.Background(), host)
+}
+
 func ranOut(ctx context.Context, err error) bool {
 	_, timedOut := errors.AsType[timeoutError](context.Cause(ctx))
 	return err != nil && timedOut
 }
 
 // addressAfter returns the first of the name's addresses if tried is the last, or none of them.
-func (n Network) addressAfter(ctx context.Context, host string, tried netip.Addr) (next netip.Addr) {
-	if addresses, _ := n.LookUp(context.WithoutCancel(ctx), host); len(addresses) > 0 {
+func (n Network) addressAfter(host string, tried netip.Addr) (next netip.Addr) {
+	if addresses, _ := n.lookUpAside(host); len(addresses) > 0 {
 		next, _ = netip.ParseAddr(addresses[(slices.Index(addresses, tried.String())+1)%len(addresses)])
 	}
 	return next

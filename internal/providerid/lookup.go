@@ -44,7 +44,8 @@ func (l *lookup) repeat(ctx context.Context, target Target, dial kube.DialFunc) 
 	defer cancel()
 	client := l.client
 	found, err := client.Get(ctx)
-	if _, refused := errors.AsType[*apierrors.StatusError](err); err != nil && !refused { // a connection that hangs is not used twice
+	_, refused := errors.AsType[*apierrors.StatusError](err)
+	if err != nil && !refused { // a connection that hangs is not used twice
 		l.disconnect()
 		l.client = nil
 	}
@@ -54,7 +55,7 @@ func (l *lookup) repeat(ctx context.Context, target Target, dial kube.DialFunc) 
 	case err == nil:
 		l.found, l.check = found, check.Pass(check.Node, "Node %s exists already", name)
 	case l.check.OK && !l.check.Warning:
-		return kube.Denied(err) // the last answer stands: whether the endpoint is up is another check's business
+		return refused // the last answer stands: whether the endpoint is up is another check's business
 	case errors.Is(err, kube.ErrPlugin):
 		l.check = check.Warn(check.NodeNotVisible, "there is no credential with which to look for an older Node %s", name)
 	case apierrors.IsForbidden(err): // kubeadm allows it, but not every cluster does, and waiting would not help
@@ -62,5 +63,5 @@ func (l *lookup) repeat(ctx context.Context, target Target, dial kube.DialFunc) 
 	default:
 		l.check = client.Explain(err)
 	}
-	return err == nil || kube.Denied(err)
+	return err == nil || refused
 }

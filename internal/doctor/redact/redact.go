@@ -29,7 +29,9 @@ var patterns = sync.OnceValue(func() (compiled []*regexp.Regexp) {
 		`(?im)_proxy[ \t]*=[ \t]*["']?(?:\w+://)?(.*?)@[\w.:\[\]-]+/?(?:["'\s]|$)`, // all that stands ahead of the proxy's address
 		`://([^/\s]*)@`,
 		`(?:://|^|[\s="'])[\w.%-]+:([^\s@"'/][^\s@"']*)@[\w\[]`, // a proxy needs no scheme, and a password may have a slash
-		`EnvVar\{Name:\w*,Value:(.*?)(?:,ValueFrom|\})`,
+		`EnvVar\{Name:[^,\n]*,Value:((?s:.*?)),ValueFrom:`,      // kubelet logs a container's whole spec
+		`(?m)EnvVar\{Name:[^,\n]*,Value:(.*?)(?:,ValueFrom:|$)`,
+		`HTTPHeader\{Name:[^,\n]*,Value:(.*?),\}`,
 		`\b(?:login|sshpass)\b.* -p +(\S+)`,
 		`"` + secretName + `=([^"\n]*)"`,
 		`(?i)\b(?:bearer|basic) +([\w.~+/=-]{8,})`,

@@ -399,8 +399,10 @@ func TestNodeWithANewOSVolumeIsReleasedAgain(t *testing.T) {
 	first.converged(t, "the first volume")
 
 	second := boot(first.container.Storage, time.Now())
-	fixture.Write(t, second.container.Host, certificateFile, "")
-	if h, err := second.run(t); err != nil || !h.OwnsKubeletStart {
+	pair, _ := certs.SelfSigned(time.Now())
+	fixture.Write(t, second.container.Host, certificateFile, string(pair.Cert)+string(pair.Key))
+	// The user data's token has long expired.
+	if h, err := second.run(t); err != nil || !h.OwnsKubeletStart || h.Cluster.Token != "" || h.Cluster.Cert == "" {
 		t.Fatal(h, err)
 	}
 	second.converged(t, "the second volume")

@@ -3,6 +3,7 @@ package bottlerocket
 import (
 	"encoding/base64"
 	"strings"
+	"time"
 
 	"nodegate/internal/check"
 	"nodegate/internal/config"
@@ -42,7 +43,7 @@ func (p *Platform) addCredential(h *register.Host, s settings) {
 		return
 	case s.usesIAM():
 		h.Cluster.Plugin, h.Cluster.PluginRoot = p.authenticator(), string(p.Host)
-	case h.Situation != gate.Joined || (p.Host != "" && !p.hasCertificate()):
+	case (h.Situation != gate.Joined && !p.hasValidCertificate()) || (p.Host != "" && !p.hasCertificate()):
 		h.Cluster.Token = s.Kubernetes.Token
 		return
 	case p.Host != "":
@@ -53,6 +54,13 @@ func (p *Platform) addCredential(h *register.Host, s settings) {
 	if h.CanPatchNode && h.Situation == gate.Joined && h.Cluster.HasCredential() {
 		h.API = h.Cluster
 	}
+}
+
+// hasValidCertificate can be true ahead of a release, on a node with a new OS volume. kubelet then needs no token.
+func (p *Platform) hasValidCertificate() bool {
+	pair, _ := p.Host.Read(certificateFile)
+	leaf := kube.Endpoint{Cert: string(pair)}.Leaf()
+	return p.Host != "" && leaf != nil && time.Now().Before(leaf.NotAfter)
 }
 
 // authenticator is the exec plugin of kubelet's kubeconfig, with the environment of kubelet's unit.

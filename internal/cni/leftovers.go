@@ -28,21 +28,22 @@ func (v *Verifier) findLeftovers(file string, fault check.Check) check.Check {
 // A container has no shell to run the command in.
 func (v *Verifier) adviseOnFile(fault check.Check, file string, list *libcni.NetworkConfigList, r Report) check.Check {
 	mayBeLeftover := []check.Reason{check.CNIConfigInvalid, check.CNIPluginMissing, check.CNISampleNetwork, check.CNIUnexpectedNetwork}
-	if file == "" || v.InContainer || !slices.Contains(mayBeLeftover, fault.Reason) || !strings.Contains(fault.Message, file) {
+	if file == "" || v.InContainer || !slices.Contains(mayBeLeftover, fault.Reason) || !strings.HasPrefix(fault.Message, file) {
 		return fault
 	}
-	// A CNI that was removed leaves its leases too, so they count only in a sample network, or in the only network of running pods.
-	servesPods := r.RunsPods && len(configFiles(v.Root, r.ConfDir)) == 1
-	if list != nil && v.hasLeases(list.Name) && (servesPods || fault.Reason == check.CNISampleNetwork) {
+	// A power cut leaves such records too, so they count only where pods can be using them, or in another program's network.
+	if list != nil && v.hasContainers(list.Name) && ((r.RunsPods && !r.latched) || fault.Reason == check.CNISampleNetwork) {
 		return fault
 	}
 	return fault.Advise("%s To set that file aside, run `mv %s %s`.", check.Advice(fault.Remedy), file, asideName(v.Root, file))
 }
 
-// hasLeases reports whether host-local has given addresses in that network to containers.
-func (v *Verifier) hasLeases(network string) bool {
-	entries, _ := os.ReadDir(v.Root.Path(filepath.Join("/var/lib/cni/networks", network))) // absent until the first lease
-	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return net.ParseIP(entry.Name()) != nil })
+// hasContainers reports whether a runtime's cache of results, or host-local's leases, show a container in that network.
+func (v *Verifier) hasContainers(network string) bool {
+	results, _ := os.ReadDir(v.Root.Path("/var/lib/cni/results")) // both are absent until the first container
+	leases, _ := os.ReadDir(v.Root.Path(filepath.Join("/var/lib/cni/networks", network)))
+	return slices.ContainsFunc(results, func(entry os.DirEntry) bool { return strings.HasPrefix(entry.Name(), network+"-") }) ||
+		slices.ContainsFunc(leases, func(entry os.DirEntry) bool { return net.ParseIP(entry.Name()) != nil })
 }
 
 // provenLeftover fails the cni check with a reason of the cni-leftovers check.

@@ -264,8 +264,11 @@ func TestNoRemedyMovesAConfigThatIsInUseOrNotAtFault(t *testing.T) {
 	}{
 		"podman's, unused":         {containerd, files{confFile: podman}, true},
 		"podman's, with a lease":   {containerd, files{confFile: podman, lease: "id"}, false},
-		"a leftover, with a lease": {Runtime{RunsPods: true}, files{confFile: gone, lease: "id", "/etc/cni/net.d/20.conflist": podman}, true},
-		"the pods' only network":   {Runtime{RunsPods: true}, files{confFile: gone, lease: "id"}, false},
+		"a leftover, with a lease": {containerd, files{confFile: gone, lease: "id"}, true},
+		"a leftover, beside pods":  {Runtime{RunsPods: true}, files{confFile: gone, "/var/lib/cni/results/other-1-eth0": "{}"}, true},
+		"a network with no leases": {Runtime{RunsPods: true}, files{confFile: gone, "/var/lib/cni/results/net-1-eth0": "{}"}, false},
+		"a delegate's fault":       {containerd, files{confFile: conflist("1.0.0", `{"type":"multus","delegates":[{"name":"d","type":"gone"}]}`)}, false},
+		"the pods' network":        {Runtime{RunsPods: true}, files{confFile: gone, lease: "id", "/etc/cni/net.d/20.conflist": podman}, false},
 		"loopback is missing":      {Runtime{Name: "containerd", CallsLoopback: true}, files{confFile: conflist("1.0.0", bridge)}, false},
 	} {
 		if got := verifier(t, c.runtime, c.files).Verify(t.Context()).CNI; !got.Faulty() || strings.Contains(got.Remedy, "`mv ") != c.moves {

@@ -51,7 +51,7 @@ func (j *judge) blameMTU() check.Check {
 	if j.Platform.IsBottlerocket() || j.mtu.size < 1280 {
 		return c.Advise("Lower the MTU of this host's network to %d, or let ICMP's \"packet too big\" messages through.", j.mtu.size)
 	}
-	return c.Advise("Run `ip link set dev %s mtu %d`, and put that MTU in the host's network settings and the CNI's. Or let ICMP's \"packet too big\" messages through.",
+	return c.Advise("If a second run of doctor finds the same size, run `ip link set dev %s mtu %d`, and put that MTU in the host's network settings and the CNI's. Or let ICMP's \"packet too big\" messages through.",
 		j.mtu.link, j.mtu.size)
 }
 
@@ -98,7 +98,7 @@ func workingMTU(ctx context.Context, e kube.Endpoint, network health.Network) pa
 	return pathMTU{}
 }
 
-// largestMTU makes at most four connections, and only one if the server hangs whatever the size. The size is 0 then.
+// largestMTU makes at most six connections, and only one if the server hangs whatever the size. The size is 0 then.
 func largestMTU(ctx context.Context, e kube.Endpoint, network health.Network) (size int, peer netip.Addr) {
 	began := time.Now()
 	peer, err := handshake(ctx, e, network.DialWithin(commonMTUs[0]))
@@ -106,12 +106,20 @@ func largestMTU(ctx context.Context, e kube.Endpoint, network health.Network) (s
 		return 0, peer
 	}
 	patience, larger := time.Second+2*time.Since(began), commonMTUs[1:]
-	return commonMTUs[sort.Search(len(larger), func(i int) bool {
+	stalls := func(dial kube.DialFunc) bool {
 		ctx, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()
-		_, err := handshake(ctx, e, network.DialWithin(larger[i]))
+		_, err := handshake(ctx, e, dial)
 		return err != nil
-	})], peer
+	}
+	size = commonMTUs[sort.Search(len(larger), func(i int) bool { return stalls(network.DialWithin(larger[i])) })]
+	// Behind a balancer, one backend that hangs looks much the same. It does not get two connections in a row.
+	second := make(chan bool)
+	go func() { second <- stalls(network.Dial) }()
+	if first := stalls(network.Dial); !<-second || !first {
+		return 0, peer
+	}
+	return size, peer
 }
 
 // handshake sends no credential, and trusts nothing that it receives.

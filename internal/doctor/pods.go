@@ -85,7 +85,7 @@ func (j *judge) driverMismatch(sandbox check.Check) check.Check {
 	imported, _ := fs.Glob(os.DirFS(string(j.Root)), "etc/containerd/*/*.toml") // the pattern is valid
 	for _, file := range append(imported, containerdConfig) {
 		if config, _ := j.Root.Read(filepath.Join("/", file)); setsDriver().Match(config) && j.runtime.name == "containerd.service" {
-			return c.Advise("Run `sed -i 's/SystemdCgroup *=.*/SystemdCgroup = %t/' %s && systemctl restart containerd`.", ours == "systemd", filepath.Join("/", file))
+			return c.Advise("Drain the node, and run `sed -i 's/SystemdCgroup *=.*/SystemdCgroup = %t/' %s && systemctl restart containerd`.", ours == "systemd", filepath.Join("/", file))
 		}
 	}
 	return c

@@ -116,7 +116,7 @@ func largestMTU(ctx context.Context, e kube.Endpoint, network health.Network) (s
 	// Behind a balancer, one backend that hangs looks much the same. It does not get two connections in a row.
 	second := make(chan bool)
 	go func() { second <- stalls(network.Dial) }()
-	if first := stalls(network.Dial); !<-second || !first {
+	if first := stalls(network.Dial); !<-second || !first || ctx.Err() != nil {
 		return 0, peer
 	}
 	return size, peer

@@ -103,12 +103,9 @@ func (j *judge) exitRemedy(why string) check.Advice {
 	case is(swapIsOn):
 		return "Run `swapoff -a && sed -i '/^[^#].*[[:space:]]swap[[:space:]]/s/^/#/' /etc/fstab" + restart + ". To keep swap, set failSwapOn: false in kubelet's config."
 	case is(unknownFlag):
-		return "This kubelet does not have that flag. " + j.removeSetting(match[1], match[1]+`([= ][^- "\x27\\][^ "\x27\\]*)?( |(["\x27\\]|$))`, `\3`)
+		return "This kubelet does not have that flag. " + j.removeFlag(match[1])
 	case is(restrictedLabels):
-		labels := strings.Fields(match[1])
-		// A taint of the same name stays, because only a taint has a colon.
-		return "kubelet may not set such a label; use kubectl label. " +
-			j.removeSetting(labels[0], "("+strings.Join(labels, "|")+`)=[^,: "\x27\\]*(,|([ "\x27\\]|$))`, `\3`)
+		return "kubelet may not set such a label; use kubectl label. " + j.removeLabels(strings.Fields(match[1]))
 	case is(staleCheckpoint):
 		return check.Advicef("Drain the node, and run `rm %s"+restart+".", match[1])
 	case is(portInUse):
@@ -117,16 +114,6 @@ func (j *judge) exitRemedy(why string) check.Advice {
 		return check.Advicef("Correct that file, or replace it with the cluster's: `touch %s && kubeadm upgrade node phase kubelet-config"+restart+".", j.ConfigFile)
 	}
 	return ""
-}
-
-// removeSetting is a remedy that edits whichever of the unit's files has the text.
-func (j *judge) removeSetting(text, expression, replacement string) check.Advice {
-	for _, file := range j.kubeletFiles {
-		if content, _ := j.Root.Read(file); regexp.MustCompile(`(?m)^[^#\n]*` + regexp.QuoteMeta(text) + `([= "']|$)`).Match(content) {
-			return check.Advicef("Run `sed -i -E %s %s && systemctl daemon-reload && systemctl restart kubelet`.", "s#"+expression+"#"+replacement+"#g", file)
-		}
-	}
-	return check.Advicef("Remove %s from kubelet's flags, and run `systemctl restart kubelet`.", text)
 }
 
 // longStart is far longer than the steps before kubelet's start take, unless one of them waits for something.

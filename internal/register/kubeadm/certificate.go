@@ -15,7 +15,7 @@ func (p *Platform) checkCertificate(h register.Host, file, kubeconfig string) ch
 	}
 	replace := func(c check.Check, filter check.Advice, name, target string) check.Check {
 		return c.Advise("On a control plane, run `kubeadm kubeconfig user --org system:nodes --client-name %s%s >%s`. "+
-			"Bring that file here, and run `cp %[3]s %s && systemctl restart kubelet`.", "system:node:"+h.NodeName, filter, name, target)
+			"Bring that file here, and run `cp %[3]s %s && systemctl restart kubelet`. Then delete both copies, which hold a private key.", "system:node:"+h.NodeName, filter, name, target)
 	}
 	const onlyPEM = ` | sed -n 's/.*client-.*-data: //p' | base64 -d`
 	stored, err := p.Root.Read(file)

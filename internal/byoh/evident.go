@@ -72,7 +72,7 @@ func (s *homeSearch) latest(root hostfs.Root) string {
 
 // findHostAgent looks at the processes first, since that cannot hang, and the host agent is what runs a join's kubeadm.
 func findHostAgent(root hostfs.Root) string {
-	if len(root.ProcessesLike(hostAgentName().MatchString)) > 0 {
+	if len(slices.DeleteFunc(root.ProcessesLike(hostAgentName().MatchString), hostfs.Process.Nested)) > 0 {
 		return "its host agent is running"
 	}
 	homes, _ := fs.Glob(os.DirFS(string(root)), "home/*") // these may belong to the users of a directory service

@@ -15,6 +15,7 @@ func TestHostAgentIsFoundUnderAnyUser(t *testing.T) {
 		"/srv/ops/.byoh/config":         {"/etc/passwd": "ops:x:7:7::/srv/ops:/bin/sh\n", "/srv/ops/.byoh/config": ""},
 		"its host agent is running":     {"/proc/7/comm": "byoh-hostagent-\n"},
 		"host agent is running":         {"/proc/7/comm": "pf9-byoh-hostag\n"},
+		"no BYOH host agent runs":       {"/proc/7/comm": "byoh-hostagent\n", "/proc/7/status": "NSpid:\t7\t1\n"},
 		"no BYOH host agent runs, and ": {"/proc/7/comm": "kubelet\n", "/home/me/.kube/config": ""},
 	} {
 		why, found := new(HostAgent).Evident(fixture.Tree(t, files), config.ClusterAPI{})

@@ -34,6 +34,12 @@ func (r Root) ProcessesLike(matches func(name string) bool) (found []Process) {
 	return found
 }
 
+// Nested reports whether the process is in a container with PIDs of its own, such as a node of kind, and so is not this host's.
+func (p Process) Nested() bool {
+	status, _ := p.NewStatus()
+	return len(status.NSpids) > 1
+}
+
 // Args is the command line, which begins with the program.
 func (p Process) Args() []string {
 	args, _ := p.CmdLine()

@@ -72,7 +72,7 @@ func (b Bootstrap) End(pid int) error {
 func joins(p hostfs.Process) bool {
 	name, _ := p.Comm()
 	args := p.Args()
-	return name == "kubeadm" && (slices.Contains(args, "join") || slices.Contains(args, "init"))
+	return name == "kubeadm" && (slices.Contains(args, "join") || slices.Contains(args, "init")) && !p.Nested()
 }
 
 // tell writes to a process's standard error, for an operator who has run it by hand.

@@ -35,3 +35,14 @@ func TestDiscoveryIsFoundWhereverKubeadmHasIt(t *testing.T) {
 		}
 	}
 }
+
+func TestKubeadmInAContainerIsNotThisHosts(t *testing.T) {
+	for status, pid := range map[string]int{"NSpid:\t7\n": 7, "NSpid:\t7\t90\n": 0} {
+		root := fixture.Tree(t, map[string]string{
+			"/proc/7/comm": "kubeadm\n", "/proc/7/cmdline": "kubeadm\x00join\x00--config=/run/kubeadm/a.yaml", "/proc/7/status": status,
+		})
+		if got := (Bootstrap{Root: root}).PID(); got != pid {
+			t.Errorf("%q: %d, want %d", status, got, pid)
+		}
+	}
+}

@@ -15,13 +15,15 @@ const wordStart, plainValue, wordEnd = `(?:^|[\s="'])`, `=[\w./:,=@+-]*`, `(?:[\
 
 func (j *judge) removeFlag(flag string) check.Advice {
 	// Without "=", only another flag or the end of the flags shows that the next word is not the flag's value.
-	word := wordStart + `(?:(` + flag + plainValue + `)` + wordEnd + `|(` + flag + `)(?:(?:\s|\\\n)+-|["']|[ \t]*(?:\n|$)))`
+	word := wordStart + `(?:(` + flag + plainValue + `[\w./:,@+-])` + wordEnd + `|(` + flag + `)(?:(?:\s|\\\n)+-|["']|[ \t]*(?:\n|$)))`
 	return j.replaceWord(flag, word, func(string) string { return "" })
 }
 
 func (j *judge) removeLabels(names []string) check.Advice {
 	const flag = "--node-labels"
-	return j.replaceWord(names[0], wordStart+`(`+flag+plainValue+`)`+wordEnd, func(word string) string {
+	// A quote after "=" may begin a value, unless it ends the line.
+	word := wordStart + `(?:(` + flag + plainValue + `[\w./:,@+-])` + wordEnd + `|(` + flag + plainValue + `)["']?(?:\s|$))`
+	return j.replaceWord(names[0], word, func(word string) string {
 		return flag + "=" + strings.Join(slices.DeleteFunc(strings.Split(word[len(flag)+1:], ","), func(label string) bool {
 			name, _, _ := strings.Cut(label, "=")
 			return slices.Contains(names, name)

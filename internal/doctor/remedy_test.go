@@ -23,6 +23,8 @@ func TestRemedyRemovesOnlyTheSettingAtFault(t *testing.T) {
 		{flag, `A="--old=1 --older=2"`, `A=" --older=2"`},
 		{flag, `A="--v=2 --old"`, `A="--v=2 "`},
 		{flag, `A="--older --old"`, ""},
+		{flag, `A=--old="1" --v=2`, ""},
+		{label, `A=--node-labels=` + role + `="a" --v=2`, ""},
 		{flag, "kubelet --old $KUBELET_EXTRA_ARGS", ""},
 		{flag, "kubelet --old \\\n 1", ""},
 	} {

@@ -31,6 +31,10 @@ var patterns = sync.OnceValue(func() (compiled []*regexp.Regexp) {
 		`(?:://|^|[\s="'])[\w.%-]+:([^\s@"'/][^\s@"']*)@[\w\[]`, // a proxy needs no scheme, and a password may have a slash
 		`EnvVar\{Name:[^,\n]*,Value:((?s:.*?)),ValueFrom:`,      // kubelet logs a container's whole spec
 		`(?m)EnvVar\{Name:[^,\n]*,Value:(.*?)(?:,ValueFrom:|$)`,
+		`(?s)\bArgs:(\[[^\]].*?\]),WorkingDir:`,
+		`(?s)\bImage:[^,]*,Command:(\[[^\]].*?\]),Args:`,
+		`(?s)\bExecAction\{Command:(\[.*?\]),\}`,
+		`(?s)\bcommand ('.*?') (?:exited with|timed out)`,
 		`(?m)\b(?:Args:|Command:|execCommand=|cmd=)(\[(?:[^\]\n]|\][^,} \n])+\])`, // a pod's command line
 		`HTTPHeader\{Name:[^,\n]*,Value:(.*?),\}`,
 		`\b(?:login|sshpass)\b.* -p +(\S+)`,

@@ -126,7 +126,7 @@ func TestLookupLeavesTheProbesTheirTurns(t *testing.T) {
 func TestDoctorDuringAHangAddsFewConnections(t *testing.T) {
 	inBubble(t, byohID, func(t *testing.T, w *world) {
 		var dials atomic.Int64
-		stall := func(context.Context, string, string) (net.Conn, error) {
+		stall := func(context.Context, string, string) (net.Conn, error) { //nolint:unparam // a dialer has to return one
 			dials.Add(1)
 			near, far := net.Pipe()
 			go func() { _, _ = io.Copy(io.Discard, far) }()

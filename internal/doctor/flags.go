@@ -40,8 +40,14 @@ func (j *judge) replaceWord(setting, pattern string, edit func(word string) stri
 			continue
 		}
 		for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(string(content), -1) {
-			if word := strings.Join(match[1:], ""); strings.Count(string(content), word) == 1 && edit(word) != word {
-				return check.Advicef("Run `sed -i --follow-symlinks -E %s %s && "+restart, "s#"+regexp.QuoteMeta(word)+"#"+edit(word)+"#", file)
+			// The command finds the word by the flag's name, because an unknown flag's value may be a secret.
+			word := strings.Join(match[1:], "")
+			if flag, _, _ := strings.Cut(word, "="); strings.Count(string(content), word[:min(len(word), len(flag)+1)]) == 1 && edit(word) != word {
+				expression := flag
+				if word != flag {
+					expression += "=[[:alnum:]_./:,=@+-]*"
+				}
+				return check.Advicef("Run `sed -i --follow-symlinks -E %s %s && "+restart, "s#"+expression+"#"+edit(word)+"#", file)
 			}
 		}
 		return check.Advicef("Remove %s, with its value, from kubelet's flags in %s, and run `"+restart, setting, file)

@@ -21,6 +21,7 @@ func TestRemedyRemovesOnlyTheSettingAtFault(t *testing.T) {
 		{flag, "kubelet \\\n --old \\\n --v=2", "kubelet \\\n  \\\n --v=2"},
 		{flag, "kubelet --old=1\\\n --v=2", "kubelet \\\n --v=2"},
 		{flag, `A="--old=1 --older=2"`, `A=" --older=2"`},
+		{flag, `A="--old=http://me:hunter2@proxy --v=2"`, `A=" --v=2"`},
 		{flag, `A="--v=2 --old"`, `A="--v=2 "`},
 		{flag, `A="--older --old"`, ""},
 		{flag, `A=--old="1" --v=2`, ""},
@@ -39,7 +40,7 @@ func TestRemedyRemovesOnlyTheSettingAtFault(t *testing.T) {
 		}
 		edit, _, _ := strings.Cut(strings.Split(remedy, "`")[1], " && systemctl")
 		out, err := exec.Command("sh", "-c", strings.Replace(edit, file, j.Root.Path(file), 1)).CombinedOutput()
-		if got, _ := j.Root.Read(file); err != nil || string(got) != c.after {
+		if got, _ := j.Root.Read(file); err != nil || string(got) != c.after || strings.Contains(remedy, "hunter2") {
 			t.Errorf("%s: %v %s\n%s\nhas become\n%s", edit, err, out, c.before, got)
 		}
 	}

@@ -35,6 +35,8 @@ var patterns = sync.OnceValue(func() (compiled []*regexp.Regexp) {
 		`(?s)\bImage:[^,]*,Command:(\[[^\]].*?\]),Args:`,
 		`(?s)\bExecAction\{Command:(\[.*?\]),\}`,
 		`(?s)\bcommand ('.*?') (?:exited with|timed out)`,
+		`(?s)\blifecycle hook \((.*?)\) for Container`,
+		`\b(?:execCommand|cmd)=(\[(?:"(?:[^"\\]|\\.)*",?)+\])`,
 		`(?m)\b(?:Args:|Command:|execCommand=|cmd=)(\[(?:[^\]\n]|\][^,} \n])+\])`, // a pod's command line
 		`HTTPHeader\{Name:[^,\n]*,Value:(.*?),\}`,
 		`\b(?:login|sshpass)\b.* -p +(\S+)`,

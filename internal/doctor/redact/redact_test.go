@@ -42,6 +42,8 @@ func TestSecretsGoAndTheRestStays(t *testing.T) {
 		{text, "Command:[sh -c],Args:[set -e\n[ -f /a ] || redis --requirepass hunter2\n],WorkingDir:/w", "WorkingDir:/w"},
 		{text, "Exec:&ExecAction{Command:[sh -c [ a ] && mysql -phunter2],},HTTPGet:nil", "HTTPGet:nil"},
 		{text, `err="command 'mysqladmin -phunter2 shutdown' exited with 1: "`, "exited with 1"},
+		{text, `cmd=["sh","-c","[ -f \"a\" ] || redis -a hunter2"] containerID="c"`, "containerID"},
+		{text, `Exec lifecycle hook ([ctl add_user app hunter2]) for Container \"a\"`, "for Container"},
 		{text, "Command:[],Args:[],WorkingDir:/w", "Command:[],Args:[],WorkingDir:/w"},
 		{text, `"ExecSync cmd failed" cmd=["redis-cli","-a","hunter2"] containerID="c"`, "containerID"},
 		{text, "HTTPHeader{Name:X-Site,Value:hunter2,},},Port:80", "Port:80"},

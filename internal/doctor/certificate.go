@@ -80,7 +80,7 @@ func (j *judge) certificatePending() check.Check {
 		return check.Fail(check.KubeletStarting, "kubelet has run for %s, and has no certificate yet", j.kubelet.state.value.Age.Round(time.Second))
 	case len(conditions) == 0:
 		return check.Fail(check.KubeletCertificatePending, "kubelet's certificate request %s has not been approved", name).
-			Advise("Run `kubectl certificate approve %s`. For later joins, check kube-controller-manager, and that the token's group is in the binding kubeadm:node-autoapprove-bootstrap.", name)
+			Advise("If no other host is joining under this name, run `kubectl certificate approve %s`. For later joins, check kube-controller-manager, and that the token's group is in the binding kubeadm:node-autoapprove-bootstrap.", name)
 	case len(conditions) == 1 && conditions[0].Type == "Approved":
 		return check.Fail(check.KubeletCertificatePending, "kubelet's certificate request %s is approved, and nothing has signed it", name)
 	}

@@ -14,6 +14,14 @@ import (
 
 var writeFailed = lazy.Regexp(`(/[^\s:"\\]+): (read-only file system|no space left on device)`)
 
+// podsMount matches where kubelet and the runtime mount volumes and images. Their owners may want them read-only.
+var podsMount = lazy.Regexp(`/pods/[^/]+/(volumes|volume-subpaths|volumeDevices)/[^/]+/[^/]|/plugins/[^/]+/[^/]|/(rootfs|merged)(/|$)`)
+
+// inPodsMount looks only at the end of a path, since kubelet's own directory may have any name.
+func (j *judge) inPodsMount(dir string) bool {
+	return podsMount().MatchString(strings.TrimPrefix(dir, j.RootDir))
+}
+
 // diskFailure is for a write of kubelet's or the runtime's that has failed, and would fail again now.
 // A container has its own read-only view of the host, so it cannot tell.
 func (j *judge) diskFailure() check.Check {
@@ -26,6 +34,9 @@ func (j *judge) diskFailure() check.Check {
 		dir := filepath.Dir(match[1])
 		for dir != "/" && !j.Root.Exists(dir) {
 			dir = filepath.Dir(dir)
+		}
+		if j.inPodsMount(dir) {
+			continue
 		}
 		var disk unix.Statfs_t
 		switch fault := check.Fail(check.DiskUnwritable, "pods cannot start, because %s cannot be written: %s", dir, j.quote(match[0])); {

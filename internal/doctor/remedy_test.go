@@ -45,3 +45,16 @@ func TestRemedyRemovesOnlyTheSettingAtFault(t *testing.T) {
 		}
 	}
 }
+
+func TestPodsVolumeIsNotTakenForTheHostsDisk(t *testing.T) {
+	j := &judge{Evidence: &Evidence{}}
+	j.RootDir = "/srv/plugins/k8s/kubelet"
+	for dir, want := range map[string]bool{
+		"/pods": false, "/pods/u": false, "/pods/u/volumes": false, "/plugins": false,
+		"/pods/u/volumes/kubernetes.io~csi/pvc/mount": true, "/pods/u/volume-subpaths/v/app/0": true, "/plugins/kubernetes.io/csi/d/1/globalmount": true,
+	} {
+		if j.inPodsMount(j.RootDir+dir) != want {
+			t.Errorf("%s: want %v", dir, want)
+		}
+	}
+}

@@ -36,8 +36,9 @@ var patterns = sync.OnceValue(func() (compiled []*regexp.Regexp) {
 		`(?s)\bExecAction\{Command:(\[.*?\]),\}`,
 		`(?s)\bcommand ('.*?') (?:exited with|timed out)`,
 		`(?s)\blifecycle hook \((.*?)\) for Container`,
-		`\b(?:execCommand|cmd)=(\[(?:"(?:[^"\\]|\\.)*",?)+\])`,
-		`(?m)\b(?:Args:|Command:|execCommand=|cmd=)(\[(?:[^\]\n]|\][^,} \n])+\])`, // a pod's command line
+		// A pod's command can hold anything, so the rest of its first line goes too.
+		`(?:\b(?:Args:|Command:)|\b(?:execCommand|cmd)"?[=:]|with command )(\[[^\]\n].*)`,
+		`\bcommand (?:timed out: )?(\\*".*)`,
 		`HTTPHeader\{Name:[^,\n]*,Value:(.*?),\}`,
 		`\b(?:login|sshpass)\b.* -p +(\S+)`,
 		`"` + secretName + `=([^"\n]*)"`,

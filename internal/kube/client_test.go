@@ -107,3 +107,11 @@ func TestEventThatIsPostedTwiceIsStoredOnce(t *testing.T) {
 		t.Error(reasons)
 	}
 }
+
+func TestNoCredentialIsSentWithoutTLS(t *testing.T) {
+	for url, want := range map[string]string{"http://vip": "", "https://vip": "Bearer SECRET"} {
+		if got, err := authorize(t.Context(), Endpoint{URL: url, Token: "SECRET"}); got != want || err != nil {
+			t.Errorf("%s: %q, %v", url, got, err)
+		}
+	}
+}

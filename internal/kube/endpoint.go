@@ -51,8 +51,11 @@ func (e Endpoint) Leaf() *x509.Certificate {
 	return append(chain, nil)[0]
 }
 
-// Authorize adds the token or the password to a request.
+// Authorize adds the token or the password to a request. As kubelet does, it sends neither without TLS.
 func (e Endpoint) Authorize(req *http.Request) error {
+	if req.URL.Scheme != "https" {
+		return nil
+	}
 	token := e.Token
 	if e.Plugin != "" {
 		credential, err := e.pluginCredential(req.Context())

@@ -45,7 +45,7 @@ var inBackticks = regexp.MustCompile("`([^`]+)`")
 
 // follow runs a remedy's command where its reader would.
 func follow(c *lab.Cluster, w *lab.Host, command string) string {
-	if strings.HasPrefix(command, "kubectl ") || strings.HasPrefix(command, "kubeadm token") || strings.HasPrefix(command, "kubeadm kubeconfig") {
+	if strings.HasPrefix(command, "kubectl ") || strings.HasPrefix(command, "kubeadm token") || strings.Contains(command, "kubeadm kubeconfig") {
 		return c.First.Run("cd /shared; export KUBECONFIG=/etc/kubernetes/admin.conf; " + command)
 	}
 	return w.Run("cd /shared; " + command)

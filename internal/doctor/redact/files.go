@@ -20,11 +20,13 @@ var (
 	namesSecret   = lazy.Regexp(`^` + secretName + `$`)
 
 	// In each of these, the first group is a variable's name and the second its value.
-	envFileLine      = lazy.Regexp(`(?m)^[ \t#;]*(?:export +)?(\w+)[ \t]*=[ \t]*("(?:[^"\\]|\\[\s\S])*"|'[^']*'|(?:\\\n|.)*)`)
-	quotedVariable   = lazy.Regexp(`[=\s]["']([A-Za-z_]\w*)=([^"'\n]*)`)
-	bareVariable     = lazy.Regexp(`(?:Environment=|\\\n|[ \t])([A-Za-z_]\w*)=("[^"\n]*"|'[^'\n]*'|[^\s"']*)`)
+	envFileLine      = lazy.Regexp(`(?m)^[ \t#;]*(?:(?:export|declare|readonly|typeset) +(?:-\w+ +)*)?(\w+)[ \t]*=[ \t]*("(?:[^"\\]|\\[\s\S])*"|'[^']*'|(?:\\\n|.)*)`)
+	doubleQuoted     = lazy.Regexp(`[=\s]"([A-Za-z_]\w*)=((?:[^"\\\n]|\\[\s\S])*)`)
+	singleQuoted     = lazy.Regexp(`[=\s]'([A-Za-z_]\w*)=((?:[^'\\\n]|\\[\s\S])*)`)
+	bareVariable     = lazy.Regexp(`(?:Environment=|\\\n|[ \t])([A-Za-z_]\w*)=((?:"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|\\.|[^\s"'])*)`)
 	reference        = lazy.Regexp(`^\$+\{?[A-Za-z_?]\w*\}?;?$`)
-	harmlessVariable = lazy.Regexp(`(?i)^(\w*kube\w*|nodegate_\w*|\w*_proxy|path|home|godebug|gomaxprocs|gogc|gomemlimit|gotraceback|extend_timeout_usec)$`)
+	kubeVariable     = lazy.Regexp(`(?i)kube`)
+	harmlessVariable = lazy.Regexp(`(?i)^(nodegate_\w*|\w*_proxy|path|home|godebug|gomaxprocs|gogc|gomemlimit|gotraceback|extend_timeout_usec)$`)
 )
 
 // CNIConfig keeps the keys, numbers, addresses and paths, and the few values that say which network it is.
@@ -53,16 +55,27 @@ func (r *Redactor) CNIConfig(text string) string {
 }
 
 // EnvFile keeps the variables that kubelet and the runtimes are known to read, and paths.
-func (r *Redactor) EnvFile(text string) string { return hideVariables(envFileLine(), r.Settings(text)) }
+func (r *Redactor) EnvFile(text string) string { return r.variables(text, envFileLine()) }
 
 // UnitFile does the same for a unit or a drop-in.
 func (r *Redactor) UnitFile(text string) string {
-	return hideVariables(bareVariable(), hideVariables(quotedVariable(), r.Settings(text)))
+	return r.variables(text, doubleQuoted(), singleQuoted(), bareVariable())
+}
+
+// variables hides whole values before it looks inside the rest, while their quotes still show where they end.
+func (r *Redactor) variables(text string, patterns ...*regexp.Regexp) string {
+	r.Settings(text) // this learns the secrets that a log may repeat
+	for _, pattern := range patterns {
+		text = hideVariables(pattern, text)
+	}
+	return r.Settings(text)
 }
 
 func hideVariables(pattern *regexp.Regexp, text string) string {
 	return replaceLastGroup(pattern, text, func(groups []string, value string) string {
-		if plain := strings.Trim(value, `"'`); harmlessVariable().MatchString(groups[0]) || plain == "" || reference().MatchString(plain) || path().MatchString(plain) {
+		plain := strings.Trim(value, `"'`)
+		holdsFlags := kubeVariable().MatchString(groups[0]) && strings.HasPrefix(strings.TrimLeft(plain, " \\\n"), "--")
+		if holdsFlags || harmlessVariable().MatchString(groups[0]) || plain == "" || reference().MatchString(plain) || path().MatchString(plain) {
 			return value
 		}
 		return Mark

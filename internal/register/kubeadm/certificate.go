@@ -14,7 +14,7 @@ func (p *Platform) checkCertificate(h register.Host, file, kubeconfig string) ch
 		return check.Check{}
 	}
 	replace := func(c check.Check, filter check.Advice, name, target string) check.Check {
-		return c.Advise("On a control plane, run `kubeadm kubeconfig user --org system:nodes --client-name %s%s >%s`. "+
+		return c.Advise("On a control plane, run `(umask 077; kubeadm kubeconfig user --org system:nodes --client-name %s%s >%s)`. "+
 			"Bring that file here, and run `cp %[3]s %s && systemctl restart kubelet`. Then delete both copies, which hold a private key.", "system:node:"+h.NodeName, filter, name, target)
 	}
 	const onlyPEM = ` | sed -n 's/.*client-.*-data: //p' | base64 -d`

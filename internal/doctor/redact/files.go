@@ -10,6 +10,9 @@ import (
 
 // Anyone can invent a CNI setting or a variable, and name it as they like. So in these files a value stays only if it is known to be harmless.
 
+// restOfWord is one more piece of a word, quoted or not.
+const restOfWord = `(?:"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|\\.|[^\s"'])`
+
 var (
 	// jsonString also finds the strings of a file that does not parse. A string that is followed by a colon is a key.
 	jsonString    = lazy.Regexp(`"((?:[^"\\\n]|\\.)*)(?:"(\s*:)?)?`)
@@ -20,10 +23,12 @@ var (
 	namesSecret   = lazy.Regexp(`^` + secretName + `$`)
 
 	// In each of these, the first group is a variable's name and the second its value.
-	envFileLine      = lazy.Regexp(`(?m)^[ \t#;]*(?:(?:export|declare|readonly|typeset) +(?:-\w+ +)*)?(\w+)[ \t]*=[ \t]*("(?:[^"\\]|\\[\s\S])*"|'[^']*'|(?:\\\n|.)*)`)
-	doubleQuoted     = lazy.Regexp(`[=\s]"([A-Za-z_]\w*)=((?:[^"\\\n]|\\[\s\S])*)`)
-	singleQuoted     = lazy.Regexp(`[=\s]'([A-Za-z_]\w*)=((?:[^'\\\n]|\\[\s\S])*)`)
-	bareVariable     = lazy.Regexp(`(?:Environment=|\\\n|[ \t])([A-Za-z_]\w*)=((?:"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|\\.|[^\s"'])*)`)
+	envFileLine      = lazy.Regexp(`(?m)^[ \t#;]*(?:(?:export|declare|readonly|typeset) +(?:-\w+ +)*)?(\w+)[ \t]*=[ \t]*((?:"(?:[^"\\]|\\[\s\S])*"|'[^']*')*(?:\\\n|.)*)`)
+	doubleQuoted     = lazy.Regexp(`[=\s]"([A-Za-z_]\w*)=((?:[^"\\\n]|\\[\s\S])*(?:"` + restOfWord + `+)?)`)
+	singleQuoted     = lazy.Regexp(`[=\s]'([A-Za-z_]\w*)=((?:[^'\\\n]|\\[\s\S])*(?:'` + restOfWord + `+)?)`)
+	bareVariable     = lazy.Regexp(`(?:Environment=|\\\n|[ \t])([A-Za-z_]\w*)=(` + restOfWord + `*)`)
+	exported         = lazy.Regexp(`(?m)^[ \t#]*export +\w+=\S*[ \t]+([A-Za-z_]\w*)=(.*)`)
+	section          = lazy.Regexp(`(?m)^\s*\[\w+\]`)
 	reference        = lazy.Regexp(`^\$+\{?[A-Za-z_?]\w*\}?;?$`)
 	kubeVariable     = lazy.Regexp(`(?i)kube`)
 	harmlessVariable = lazy.Regexp(`(?i)^(nodegate_\w*|\w*_proxy|path|home|godebug|gomaxprocs|gogc|gomemlimit|gotraceback|extend_timeout_usec)$`)
@@ -55,10 +60,13 @@ func (r *Redactor) CNIConfig(text string) string {
 }
 
 // EnvFile keeps the variables that kubelet and the runtimes are known to read, and paths.
-func (r *Redactor) EnvFile(text string) string { return r.variables(text, envFileLine()) }
+func (r *Redactor) EnvFile(text string) string { return r.variables(text, envFileLine(), exported()) }
 
-// UnitFile does the same for a unit or a drop-in.
+// UnitFile does the same for a unit or a drop-in. A file with no section is an environment file that stands among the drop-ins.
 func (r *Redactor) UnitFile(text string) string {
+	if !section().MatchString(text) && !strings.Contains(text, "Environment=") && !strings.Contains(text, "ExecStart") {
+		return r.EnvFile(text)
+	}
 	return r.variables(text, doubleQuoted(), singleQuoted(), bareVariable())
 }
 

@@ -18,7 +18,7 @@ const (
 	// secretName matches a name by its end, so that --tls-private-key-file keeps its path.
 	secretName = `(?i:[\w.-]*(?:token|secret|passw(?:or)?d|passphrase|pwd|[_.-]pass|\bpass|key|credential|auth|authorization|cookie|psk|signature|(?:\b|u0026)sig)s?(?:[_-]?(?:data|id|b64|base64))?)`
 	// A log line may have quoted its quotes, any number of times. A quote that is never closed lasts to the end of the line.
-	secretValue = `(\\+"(?:[^\\\n]|\\+[^"\\\n])*|"(?:[^"\\\n]|\\.)*|'[^'\n]*|\[[^\]\n]*\]|(?:(?i:bearer|basic|token|apikey|negotiate) +)?[^\s"'\\]+)`
+	secretValue = `(\\+"(?:[^\\\n]|\\+[^"\\\n])*|"(?:[^"\\\n]|\\.)*|'[^'\n]*|\[[^\]\n]*\]|(?:(?i:bearer|basic|token|apikey|negotiate) +)?[^\s"'\\](?:[^\s"'\\]|["']+\w)*)`
 )
 
 // In each pattern, the last group is the secret. They are compiled at their first use.
@@ -40,7 +40,8 @@ var patterns = sync.OnceValue(func() (compiled []*regexp.Regexp) {
 		`(?:\b(?:Args:|Command:)|\b(?:execCommand|cmd)"?[=:]|with command )(\[[^\]\n].*)`,
 		`\bcommand (?:timed out: )?(\\*".*)`,
 		`(?:invalid pod: &\w+\.\w+|uint8)(\{.*)`, // kubelet prints any object that it finds among its static pods
-		`invalid environment variable[^=\n]*=(.*)`,
+		`(?i)invalid environment (?:variable|assignment)[^=\n]*=(.*)`,
+		`\b` + secretName + `: Invalid value: (.*)`,
 		`HTTPHeader\{Name:[^,\n]*,Value:(.*?),\}`,
 		`\b(?:login|sshpass)\b.* -p +(\S+)`,
 		`"` + secretName + `=([^"\n]*)"`,

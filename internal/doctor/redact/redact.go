@@ -41,6 +41,8 @@ var patterns = sync.OnceValue(func() (compiled []*regexp.Regexp) {
 		`\bcommand (?:timed out: )?(\\*".*)`,
 		`(?:invalid pod: &\w+\.\w+|uint8)(\{.*)`, // kubelet prints any object that it finds among its static pods
 		`(?i)invalid environment (?:variable|assignment)[^=\n]*=(.*)`,
+		`\.(?:conf|service):\d+: (?:[A-Za-z]+,? ){0,4}(.*)`, // systemd repeats a line of a unit that it turns down
+		`bootstrap token (\\*".*?") was not of the form`,
 		`\b` + secretName + `: Invalid value: (.*)`,
 		`HTTPHeader\{Name:[^,\n]*,Value:(.*?),\}`,
 		`\b(?:login|sshpass)\b.* -p +(\S+)`,

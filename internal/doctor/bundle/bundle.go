@@ -31,8 +31,7 @@ const (
 type kind int
 
 const (
-	unitFile kind = iota
-	envFile
+	variables kind = iota
 	cniConfig
 	settings
 	// report has had its messages cleaned one by one, so that it is still JSON.
@@ -88,10 +87,8 @@ func Write(ctx context.Context, w io.Writer, dir string, h Host) (problems []str
 
 func (f file) clean(secrets *redact.Redactor) string {
 	switch f.kind {
-	case unitFile:
-		return secrets.UnitFile(f.content)
-	case envFile:
-		return secrets.EnvFile(f.content)
+	case variables:
+		return secrets.Variables(f.content)
 	case cniConfig:
 		return secrets.CNIConfig(f.content)
 	case settings:

@@ -126,7 +126,7 @@ func (h Host) cniConfigs(ctx context.Context) (files []file, err error) {
 			configs = append(configs, path.Join(dir, entry.Name()))
 		}
 	}
-	files, readErr := h.read("cni", configs, func(string) kind { return cniConfig })
+	files, readErr := h.read("cni", configs, cniConfig)
 	return append(files, file{"cni/listing.txt", dir + "\n" + listing, text}), errors.Join(err, readErr)
 }
 
@@ -140,17 +140,12 @@ func (h Host) units(ctx context.Context, names ...string) (files []file, err err
 		paths, err = append(paths, own...), cmp.Or(err, listErr)
 	}
 	slices.Sort(paths)
-	files, readErr := h.read("units", slices.Compact(paths), func(name string) kind {
-		if strings.HasSuffix(name, ".service") || (strings.HasSuffix(name, ".conf") && strings.HasSuffix(path.Dir(name), ".d") && strings.Contains(name, "/systemd/")) {
-			return unitFile
-		}
-		return envFile
-	})
+	files, readErr := h.read("units", slices.Compact(paths), variables)
 	return files, errors.Join(err, readErr)
 }
 
 // read passes over a file that does not exist, as systemd does with most environment files.
-func (h Host) read(dir string, paths []string, kindOf func(string) kind) (files []file, err error) {
+func (h Host) read(dir string, paths []string, kind kind) (files []file, err error) {
 	if len(paths) > maxFiles {
 		paths, err = paths[:maxFiles], fmt.Errorf("only %d of %d files are kept", maxFiles, len(paths))
 	}
@@ -159,7 +154,7 @@ func (h Host) read(dir string, paths []string, kindOf func(string) kind) (files 
 		case readErr == nil && len(content) > maxSetting:
 			err = errors.Join(err, fmt.Errorf("%s is too large", name))
 		case readErr == nil:
-			files = append(files, file{path.Join(dir, name), string(content), kindOf(name)})
+			files = append(files, file{path.Join(dir, name), string(content), kind})
 		case !errors.Is(readErr, fs.ErrNotExist):
 			err = errors.Join(err, readErr)
 		}

@@ -8,7 +8,7 @@ import (
 const key = "-----BEGIN EC PRIVATE KEY-----\nMHcCAQEEIBx1hunter2hunter2hunter2hunter2hunter2hunter2oAoGCCqGSM49\nhunter2==\n-----END EC PRIVATE KEY-----"
 
 func TestSecretsGoAndTheRestStays(t *testing.T) {
-	text, cni, unit, env := (*Redactor).Text, (*Redactor).CNIConfig, (*Redactor).UnitFile, (*Redactor).EnvFile
+	text, cni, unit, env := (*Redactor).Text, (*Redactor).CNIConfig, (*Redactor).Variables, (*Redactor).Variables
 	for _, c := range []struct {
 		clean    func(*Redactor, string) string
 		in, kept string
@@ -74,6 +74,12 @@ func TestSecretsGoAndTheRestStays(t *testing.T) {
 		{text, "/etc/a.d/b.conf:2: Failed to resolve specifiers in PW=a%hunter2, ignoring", "b.conf:2: Failed to resolve"},
 		{text, "/etc/a.d/b.conf:2: Invalid environment assignment, ignoring: hunter2", "Invalid environment assignment"},
 		{text, `the bootstrap token "bcdef.hunter2hunter2hu" was not of the form`, "not of the form"},
+		{env, "PASSWORD=\\\n  aHVhunter2MQ==\nLOGIN=\"svc HUNTERHUNTERHUNTER= hunter2=\"", "LOGIN=[redacted] [redacted] [redacted]"},
+		{unit, "ExecStartPre=/usr/bin/env \"DB_PW=correct hunter2\" /bin/x --password a\\$hunter2 -c 'cd /x;A=hunter2'", "/usr/bin/env"},
+		{unit, "VcLogin=hunter2\nEnviroment=PW=hunter2\nExecStartPre=PW=hunter2 /bin/x\nRestart=always # was hunter2", "Restart=always"},
+		{unit, "SetCredential=a:user\\nhunter2 \\\n hunter2\nStandardInputText=hunter2\nEnvironmentFile=-/etc/a", "EnvironmentFile=-/etc/a"},
+		{env, "PASS_PROXY=hunter2 HTTP_PROXY=http://p:3128;PW=hunter2 HTTPS_PROXY=p:3128:me:hunter2 https_proxy=http://me:hunter2%40p:1", "PASS_PROXY="},
+		{env, "API_TOKEN=--hunter2 PW='$Uhunter2' http_proxy=http://p:3128@me:hunter2", "API_TOKEN="},
 		{env, "SITE = hunter2\n", "SITE"},
 		{text, "curl -u me:hunter2 http://host", "http://host"},
 		{text, "DB_PASS='hunter2 hunter2' run", "run"},
@@ -94,7 +100,7 @@ func TestSecretsGoAndTheRestStays(t *testing.T) {
 		{unit, "Environment=B=1 \\\n  A=hunter2\nRestartSec=10\n", "RestartSec=10"},
 		{unit, "#Environment=A=hunter2\nCPUAccounting=true\n", "CPUAccounting=true"},
 		{unit, "SetCredential=name:hunter2\nExecStart=/usr/bin/kubelet --v=2 $A\n", "ExecStart=/usr/bin/kubelet --v=2 $A"},
-		{unit, "ExecStartPre=/bin/sh -c 'cd; A=hunter2 login --token hunter2'\n", "login"},
+		{unit, "ExecStartPre=/bin/sh -c 'cd; A=hunter2 login --token hunter2'\n", "--token"},
 		{env, "export Site=\"hunter2 hunter2\"\nKUBELET_EXTRA_ARGS=\"--node-labels=a=b --v=2\"\n", `"--node-labels=a=b --v=2"`},
 		{env, "A=\"first\nhunter2\"\nKUBELET_EXTRA_ARGS=--v=2\n", "--v=2"},
 		{env, "KUBE_TOKEN=hunter2\nPATH=/bin", "PATH=/bin"},
@@ -108,7 +114,7 @@ func TestSecretsGoAndTheRestStays(t *testing.T) {
 func TestASettingsSecretIsKnownWithoutItsName(t *testing.T) {
 	var r Redactor
 	r.CNIConfig(`{"apiKey":"first-secret","datastore":"kubernetes","auth":"true"}`)
-	r.UnitFile("Environment=HTTP_PROXY=http://me:second-secret@proxy\n")
+	r.Variables("Environment=HTTP_PROXY=http://me:second-secret@proxy\n")
 	const want = "[redacted] and [redacted] were refused by kubernetes: true"
 	if got := r.Text("first-secret and second-secret were refused by kubernetes: true"); got != want {
 		t.Errorf("got %q, want %q", got, want)
@@ -129,10 +135,10 @@ func TestProxysPasswordGoesWhateverItHolds(t *testing.T) {
 		for _, scheme := range []string{"http://", ""} {
 			url := scheme + user + "@proxy:3128"
 			for _, got := range []string{
-				new(Redactor).EnvFile(`HTTPS_PROXY="` + url + `"`),
-				new(Redactor).EnvFile(`all_proxy = "` + url + `"`),
-				new(Redactor).EnvFile("ALL_PROXY=" + strings.ReplaceAll(url, "@ss ", "")),
-				new(Redactor).UnitFile(`Environment="HTTPS_PROXY=` + url + `"`),
+				new(Redactor).Variables(`HTTPS_PROXY="` + url + `"`),
+				new(Redactor).Variables(`all_proxy = "` + url + `"`),
+				new(Redactor).Variables("ALL_PROXY=" + strings.ReplaceAll(url, "@ss ", "")),
+				new(Redactor).Variables(`Environment="HTTPS_PROXY=` + url + `"`),
 				new(Redactor).Text(`Connection to "https://10.0.0.1" uses proxy "` + url + `".`),
 			} {
 				if strings.Contains(got, "SECRET") || !strings.Contains(got, "@proxy:3128") {

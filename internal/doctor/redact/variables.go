@@ -6,55 +6,54 @@ import (
 	"nodegate/internal/lazy"
 )
 
-// Anyone can invent a variable, and a file that goes into a bug report may well have its quotes wrong. So quotes count
-// for nothing here. Each word between spaces stays only if it is known to be harmless by itself, and comments go.
+// Anyone can invent a variable, and a file that goes into a bug report may well have its quotes or its keys wrong. So neither
+// counts for anything here. Each word between spaces stays only if it is known to be harmless by itself, and comments go.
 
 var (
-	comment    = lazy.Regexp(`(?m)^[ \t]*[#;].*\n?`)
+	comment    = lazy.Regexp(`(?m)^[ \t]*[#;].*\n?|[ \t]#.*`)
 	word       = lazy.Regexp(`\S+`)
 	spacedName = lazy.Regexp(`(?m)^([ \t]*\w+)[ \t]*=[ \t]*`)
-	assignment = lazy.Regexp(`^((?:Environment=)?["']?([A-Za-z_]\w*)=)(.*)`)
-	// harmlessWord is a flag, a reference to a variable, or a word of the shell's.
-	harmlessWord     = lazy.Regexp(`^(--[a-z][\w-]*(=.*)?|-[a-z]|\$+\{?[A-Z_?]\w*\}?;?|export|declare)$`)
-	harmlessVariable = lazy.Regexp(`(?i)^(nodegate_\w*|\w*_proxy|path|home|godebug|gomaxprocs|gogc|gomemlimit|gotraceback|extend_timeout_usec)$`)
-
-	// unitLine is a line with its continuations. systemd's own keys have a small letter and no underscore.
-	unitLine   = lazy.Regexp(`(?:.*\\\n)*.+`)
-	ownSetting = lazy.Regexp(`^\s*(\[\w+\]\s*$|[A-Z]+[a-z][A-Za-z]*\s*=)`)
-	// inCommand is a variable that a command of a unit sets, with the rest of its word.
-	inCommand = lazy.Regexp(`[\s"']([A-Za-z_]\w*)=((?:"[^"\n]*"|'[^'\n]*'|\S)*)`)
+	assignment = lazy.Regexp(`^(["']?)(\w+)=(.*)`)
+	// variableName is hard to meet by chance, as the start of a password or a padded run of base64 might.
+	variableName = lazy.Regexp(`^([A-Z]{1,12}|[A-Z][A-Z\d]*(_[A-Z\d]+)+|(https?|all|no)_proxy)$`)
+	// harmlessWord is a flag, a reference to a variable, a program, a unit, a section, or a word of the shell's.
+	harmlessWord = lazy.Regexp(`^(--[a-z][a-z\d_-]*(=[^;]*)?|-[a-z]|\$+\{?[A-Z_]+\}?|[-+@](/[\w.-]+)+|[\w@-]+\.(service|target|socket|slice|mount)|` +
+		`\[(Unit|Service|Install|redacted)\]|export)$`)
+	proxyName  = lazy.Regexp(`(?i)^(https?|all)_proxy$`)
+	proxyValue = lazy.Regexp(`^(\w+://)?(\[redacted\]@)?([\w.-]+|\[[\da-fA-F:]+\])(:\d+)?/?$`)
+	// These variables and settings of systemd's keep a value that has no space or semicolon.
+	harmlessName = lazy.Regexp(`^((?i:no_proxy)|PATH|GODEBUG|GOGC|GOMEMLIMIT|Type|Restart(Sec)?|Timeout\w*Sec|StartLimit\w+|Limit[A-Z]+|` +
+		`KillMode|Delegate|\w+Accounting|TasksMax|OOMScoreAdjust|NotifyAccess|User)$`)
+	// wordsKey is a key of systemd's whose value is judged as any other word.
+	wordsKey = lazy.Regexp(`^(Environment(File)?|UnsetEnvironment|Exec[A-Z][A-Za-z]+|After|Before|Wants|Requires|BindsTo|PartOf|WantedBy|Slice|Description|Documentation)$`)
 )
 
-// EnvFile keeps the names of variables, flags, paths, addresses, and the variables that the runtimes are known to read.
-func (r *Redactor) EnvFile(text string) string { return hideWords(r.withoutComments(text)) }
-
-// UnitFile does the same for a unit or a drop-in, and keeps systemd's other settings.
-func (r *Redactor) UnitFile(text string) string {
-	return unitLine().ReplaceAllStringFunc(r.withoutComments(text), func(line string) string {
-		if !ownSetting().MatchString(line) || strings.HasPrefix(strings.TrimSpace(spacedName().ReplaceAllString(line, "$1=")), "Environment=") {
-			return hideWords(line)
-		}
-		return replaceLastGroup(inCommand(), line, func(groups []string, value string) string { return hideValue(groups[0], value) })
-	})
+// Variables is for a unit, a drop-in or an environment file. It keeps the names of variables, flags, paths, addresses and
+// numbers, and the variables and settings that are known to be harmless.
+func (r *Redactor) Variables(text string) string {
+	text = comment().ReplaceAllString(r.Settings(text), "")
+	return word().ReplaceAllStringFunc(spacedName().ReplaceAllString(text, "$1="), hideWord)
 }
 
-func (r *Redactor) withoutComments(text string) string {
-	return comment().ReplaceAllString(r.Settings(text), "")
-}
-
-func hideWords(text string) string {
-	return word().ReplaceAllStringFunc(spacedName().ReplaceAllString(text, "$1="), func(word string) string {
-		if parts := assignment().FindStringSubmatch(word); parts != nil {
-			return parts[1] + hideValue(parts[2], parts[3])
-		}
-		return hideValue("", word)
-	})
-}
-
-func hideValue(variable, value string) string {
-	plain := strings.Trim(value, `"'\`)
-	if harmlessVariable().MatchString(variable) || harmlessWord().MatchString(plain) || path().MatchString(plain) || harmlessValue().MatchString(plain) {
-		return value
+func hideWord(word string) string {
+	plain, hidden := strings.Trim(word, `"'\`), Mark+word[len(strings.TrimRight(word, `"'`)):]
+	if harmlessWord().MatchString(plain) || path().MatchString(plain) || harmlessValue().MatchString(plain) {
+		return word
 	}
-	return Mark + value[len(strings.TrimRight(value, `"'`)):]
+	parts := assignment().FindStringSubmatch(word)
+	if parts == nil {
+		return hidden
+	}
+	start, name, value := parts[1]+parts[2]+"=", parts[2], strings.Trim(parts[3], `"'\`)
+	switch {
+	case harmlessName().MatchString(name) && !strings.Contains(value, ";"), proxyName().MatchString(name) && proxyValue().MatchString(value):
+		return word
+	case wordsKey().MatchString(name):
+		return start + hideWord(parts[3])
+	case !variableName().MatchString(name):
+		return hidden
+	case namesSecret().MatchString(name) && !path().MatchString(value), assignment().MatchString(value):
+		return start + hidden
+	}
+	return start + hideWord(parts[3])
 }

@@ -2,6 +2,7 @@
 package redact
 
 import (
+	"encoding/json"
 	"maps"
 	"regexp"
 	"slices"
@@ -16,7 +17,7 @@ const Mark = "[redacted]"
 
 const (
 	// secretName matches a name by its end, so that --tls-private-key-file keeps its path.
-	secretName = `(?i:[\w.-]*(?:token|secret|passw(?:or)?d|passphrase|pwd|[_.-]pass|\bpass|key|credential|auth|authorization|cookie|psk|signature|(?:\b|u0026)sig)s?(?:[_-]?(?:data|id|b64|base64))?)`
+	secretName = `(?i:[\w.-]*(?:token|secret|passw(?:or)?d|passphrase|pwd|[_.-]pass|\bpass|key|credential|auth|authorization|cookie|psk|signature|(?:\b|u0026)sig)s?(?:[_-]?(?:data|id|b64|base64|in|\d))?)`
 	// A log line may have quoted its quotes, any number of times. A quote that is never closed lasts to the end of the line.
 	secretValue = `(\\+"(?:[^\\\n]|\\+[^"\\\n])*|"(?:[^"\\\n]|\\.)*|'[^'\n]*|\[[^\]\n]*\]|(?:(?i:bearer|basic|token|apikey|negotiate) +)?[^\s"'\\](?:[^\s"'\\]|["']+\w)*)`
 )
@@ -27,6 +28,10 @@ var patterns = sync.OnceValue(func() (compiled []*regexp.Regexp) {
 		`(?s)(-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|\z))`,
 		`(?i)(?:_proxy[ \t]*=[ \t]*"|"\w*_proxy=|\bproxy \\*")(?:\w+://)?([^"\n]*)@`,
 		`(?im)_proxy[ \t]*=[ \t]*["']?(?:\w+://)?(.*?)@[\w.:\[\]-]+/?(?:["'\s]|$)`, // all that stands ahead of the proxy's address
+		// Go's parser repeats a URL that it turns down, and takes the start of a password for a port.
+		`\bparse (\\*".*?"): (?:invalid|first path|net/url)`,
+		`\binvalid (?:port|URL escape) (\\*"[^"]*")`,
+		`://[^/\s:"]*:(\d*[^\d/\s"][^\s"]*)@`,
 		`://([^/\s]*)@`,
 		`(?:://|^|[\s="'])[\w.%-]+:([^\s@"'/][^\s@"']*)@[\w\[]`, // a proxy needs no scheme, and a password may have a slash
 		`EnvVar\{Name:[^,\n]*,Value:((?s:.*?)),ValueFrom:`,      // kubelet logs a container's whole spec
@@ -76,7 +81,8 @@ func (r *Redactor) Know(secrets ...string) {
 	}
 	for _, secret := range secrets {
 		if len(secret) >= minKnown && !strings.Contains(secret, Mark) && !path().MatchString(secret) {
-			r.known[secret] = true
+			inJSON, _ := json.Marshal(secret) // text always encodes
+			r.known[secret], r.known[strings.Trim(string(inJSON), `"`)] = true, true
 		}
 	}
 }

@@ -80,6 +80,10 @@ func TestSecretsGoAndTheRestStays(t *testing.T) {
 		{unit, "SetCredential=a:user\\nhunter2 \\\n hunter2\nStandardInputText=hunter2\nEnvironmentFile=-/etc/a", "EnvironmentFile=-/etc/a"},
 		{env, "PASS_PROXY=hunter2 HTTP_PROXY=http://p:3128;PW=hunter2 HTTPS_PROXY=p:3128:me:hunter2 https_proxy=http://me:hunter2%40p:1", "PASS_PROXY="},
 		{env, "API_TOKEN=--hunter2 PW='$Uhunter2' http_proxy=http://p:3128@me:hunter2", "API_TOKEN="},
+		{text, `err="parse \"https://bob:hunter2/x@m\": invalid port \":hunter2\" after host"`, "after host"},
+		{text, `parse "https://bob:hunter2": invalid port ":hunter2" after host`, "after host"},
+		{text, "https://robot$ci:hunter2/x@m redis://:a/hunter2@r https://r:5000/a", "https://r:5000/a"},
+		{text, "password2=hunter2 auth.password_in = hunter2 next", "next"},
 		{env, "SITE = hunter2\n", "SITE"},
 		{text, "curl -u me:hunter2 http://host", "http://host"},
 		{text, "DB_PASS='hunter2 hunter2' run", "run"},
@@ -146,5 +150,13 @@ func TestProxysPasswordGoesWhateverItHolds(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+func TestKnownSecretIsAlsoRemovedFromJSON(t *testing.T) {
+	var r Redactor
+	r.Know("hunter2&more")
+	if got := r.Known(`"refused for hunter2\u0026more"`); strings.Contains(got, "hunter2") {
+		t.Error(got)
 	}
 }

@@ -2,7 +2,6 @@ package redact
 
 import (
 	"encoding/json"
-	"strings"
 
 	"nodegate/internal/lazy"
 )
@@ -10,10 +9,11 @@ import (
 // Anyone can invent a CNI setting, and name it as they like. So a value stays only if it is known to be harmless.
 
 var (
-	// jsonString also finds the strings of a file that does not parse. A string that is followed by a colon is a key.
-	jsonString    = lazy.Regexp(`"((?:[^"\\\n]|\\.)*)(?:"(\s*:)?)?`)
+	// A string that is followed by a colon is a key.
+	jsonString    = lazy.Regexp(`"((?:[^"\\]|\\.)*)"(\s*:)?`)
+	jsonWord      = lazy.Regexp(`[^\s{}\[\]:,"']+`)
 	harmlessKey   = lazy.Regexp(`(?i)^(cniVersions?|name|type|bridge|master|device|mode|backend|log_?level|datastore_type|nodename|clusterNetwork|vethPrefix)$`)
-	harmlessValue = lazy.Regexp(`^(|true|false|\d{1,5}|\d+(\.\d+)+(/\d+)?|[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:]*(/\d+)?|\w+://[\w.:\[\]-]*/?)$`)
+	harmlessValue = lazy.Regexp(`^(|true|false|\d{1,5}|\d+(\.\d+)+(/\d+)?|[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:]*(/\d+)?|\w+://([\w.-]*|\[[\da-fA-F:]+\])(:\d{1,5})?/?)$`)
 	path          = lazy.Regexp(`^(/[a-z0-9][\w.@-]*)+/?$`)
 	secretNumber  = lazy.Regexp(`("` + secretName + `"\s*:\s*)-?\d[\d.eE+-]*`)
 	namesSecret   = lazy.Regexp(`^` + secretName + `$`)
@@ -21,8 +21,10 @@ var (
 
 // CNIConfig keeps the keys, numbers, addresses and paths, and the few values that say which network it is.
 func (r *Redactor) CNIConfig(text string) string {
+	if !json.Valid([]byte(text)) {
+		return r.punctuation(text)
+	}
 	var key string
-	isJSON := json.Valid([]byte(text))
 	text = jsonString().ReplaceAllStringFunc(text, func(literal string) string {
 		parts := jsonString().FindStringSubmatch(literal)
 		switch value, isKey := parts[1], parts[2] != ""; {
@@ -34,12 +36,20 @@ func (r *Redactor) CNIConfig(text string) string {
 		case !harmlessKey().MatchString(key) && !path().MatchString(value) && !harmlessValue().MatchString(value):
 			return `"` + Mark + `"`
 		default:
-			return `"` + r.Settings(value) + strings.TrimPrefix(literal, `"`+value)
+			return `"` + r.Settings(value) + `"`
 		}
 		return literal
 	})
-	if !isJSON {
-		return r.Settings(text) // its values need not be in quotes
-	}
 	return secretNumber().ReplaceAllString(text, `$1"`+Mark+`"`)
+}
+
+// punctuation is for a config that does not parse. One stray quote makes its values look like keys, so little but its shape stays.
+func (r *Redactor) punctuation(text string) string {
+	remove(text, r.Know)
+	return jsonWord().ReplaceAllStringFunc(text, func(word string) string {
+		if harmlessKey().MatchString(word) {
+			return word
+		}
+		return Mark
+	})
 }

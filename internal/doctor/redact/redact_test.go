@@ -95,7 +95,11 @@ func TestSecretsGoAndTheRestStays(t *testing.T) {
 		{cni, "{\"args\": [\n\"a\",\n \"hunter2\"], \"nested\": {\"cniVersion\": \"1.0.0\"}}", `"cniVersion": "1.0.0"`},
 		{cni, `{"etcd_endpoints":"https://me:hunter2@etcd:2379","type":"x"}`, `"type":"x"`},
 		{cni, `{"type":"x","blob":"{\"a\":\"hunter2\"}"}`, `"type":"x"`},
-		{cni, `{"type":"x","torn":"hunter2`, `"torn"`},
+		{cni, `{"type":"x","torn":"hunter2`, `{"type":"`},
+		{cni, `{"type":"x,"site":"hunter2","a":"b"}`, `{"type":"`},
+		{cni, `{"type":"x", site: hunter2}`, `{"type":"`},
+		{cni, `{"type":"x","db":"mysql://me:hunter2"}`, `"type":"x"`},
+		{unit, `Environment="A=--v=2""SITE=hunter2" "NO_PROXY=a""SITE=hunter2" B=1`, "B=1"},
 		{cni, `{"type":"x","password":"/hunter2/hunter2"}`, `"password"`},
 		{cni, `{'type':'x','token':'hunter2'}`, `'type'`},
 

@@ -17,7 +17,7 @@ var (
 	// variableName is hard to meet by chance, as the start of a password or a padded run of base64 might.
 	variableName = lazy.Regexp(`^([A-Z]{1,12}|[A-Z][A-Z\d]*(_[A-Z\d]+)+|(https?|all|no)_proxy)$`)
 	// harmlessWord is a flag, a reference to a variable, a program, a unit, a section, or a word of the shell's.
-	harmlessWord = lazy.Regexp(`^(--[a-z][a-z\d_-]*(=[^;]*)?|-[a-z]|\$+\{?[A-Z_]+\}?|[-+@](/[\w.-]+)+|[\w@-]+\.(service|target|socket|slice|mount)|` +
+	harmlessWord = lazy.Regexp(`^(--[a-z][a-z\d_-]*(=["']?[^;"'\\]*)?|-[a-z]|\$+\{?[A-Z_]+\}?|[-+@](/[\w.-]+)+|[\w@-]+\.(service|target|socket|slice|mount)|` +
 		`\[(Unit|Service|Install|redacted)\]|export)$`)
 	proxyName  = lazy.Regexp(`(?i)^(https?|all)_proxy$`)
 	proxyValue = lazy.Regexp(`^(\w+://)?(\[redacted\]@)?([\w.-]+|\[[\da-fA-F:]+\])(:\d+)?/?$`)
@@ -46,7 +46,7 @@ func hideWord(word string) string {
 	}
 	start, name, value := parts[1]+parts[2]+"=", parts[2], strings.Trim(parts[3], `"'\`)
 	switch {
-	case harmlessName().MatchString(name) && !strings.Contains(value, ";"), proxyName().MatchString(name) && proxyValue().MatchString(value):
+	case harmlessName().MatchString(name) && !strings.ContainsAny(value, `;"'\`), proxyName().MatchString(name) && proxyValue().MatchString(value):
 		return word
 	case wordsKey().MatchString(name):
 		return start + hideWord(parts[3])

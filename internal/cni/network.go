@@ -139,7 +139,7 @@ func (v *Verifier) blameStatus(ctx context.Context, runtime Runtime, file string
 // loaded checks that the runtime uses this very config. containerd misses a config that is moved or linked into place.
 func loaded(runtime Runtime, file string, list *libcni.NetworkConfigList) check.Check {
 	if !runtime.NetworkReady {
-		return check.Fail(check.CNINotLoaded, "%s has not loaded %s: %s", runtime.Name, file, runtime.NetworkMessage)
+		return check.Fail(check.CNINotLoaded, "%s has not loaded %s: %s", runtime.Name, file, runtime.whyNotReady())
 	}
 	want := describe(list)
 	for _, network := range runtime.Loaded {

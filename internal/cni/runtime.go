@@ -16,6 +16,7 @@ import (
 	"google.golang.org/grpc/status"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
+	"nodegate/internal/doctor/redact"
 	"nodegate/internal/hostfs"
 )
 
@@ -125,6 +126,9 @@ func PlainError(err error) error {
 	}
 	return errors.New(message)
 }
+
+// whyNotReady is safe to show. The runtime repeats a plugin's words, and a plugin may quote its config.
+func (r *Runtime) whyNotReady() string { return new(redact.Redactor).Text(r.NetworkMessage) }
 
 func (r *Runtime) readContainerdInfo(info map[string]string) {
 	// containerd's own message is the same for an empty directory and for a broken file.

@@ -114,7 +114,7 @@ func (v *Verifier) Verify(ctx context.Context) Report {
 	case list != nil && !fault.Applies():
 		r.CNI, r.lacking = v.serves(ctx, runtime, file, list, r)
 	case !fault.Applies() && !runtime.NetworkReady && !r.latched:
-		r.CNI = check.Fail(check.CNINotLoaded, "%s has loaded no config: %s", runtime.Name, runtime.NetworkMessage)
+		r.CNI = check.Fail(check.CNINotLoaded, "%s has loaded no config: %s", runtime.Name, runtime.whyNotReady())
 	}
 	if runtime.MoreNetworks == 0 { // otherwise the fault may be another file's
 		r.CNI = v.adviseOnFile(r.CNI, file, list, r)

@@ -276,3 +276,12 @@ func TestNoRemedyMovesAConfigThatIsInUseOrNotAtFault(t *testing.T) {
 		}
 	}
 }
+
+func TestSecretInTheRuntimesMessageIsNotRepeated(t *testing.T) {
+	runtime := Runtime{Name: "containerd", NetworkMessage: "login failed with password=hunter2"}
+	v := verifier(t, runtime, files{confFile: conflist("1.0.0", `{"type":"x"}`), "/opt/cni/bin/x": plugin("exit 0")})
+	v.InContainer = true
+	if got := v.Verify(t.Context()).CNI.Message; !strings.Contains(got, "login failed") || strings.Contains(got, "hunter2") {
+		t.Error(got)
+	}
+}

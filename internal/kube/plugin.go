@@ -132,12 +132,13 @@ func (r *pluginRun) run(root string) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Chroot: root}
 	out, err := cmd.Output()
 	r.hung = ctx.Err() != nil
+	program, _, _ := strings.Cut(command.Args[0], " ") // its arguments may have been typed there too
 	var reply clientauth.ExecCredential
 	switch {
 	case err != nil:
-		r.err = fmt.Errorf("%w: %s: %w", ErrPlugin, command.Args[0], err)
+		r.err = fmt.Errorf("%w: %s: %w", ErrPlugin, program, err)
 	case json.Unmarshal(out, &reply) != nil || reply.Status == nil:
-		r.err = fmt.Errorf("%w: %s printed no ExecCredential", ErrPlugin, command.Args[0])
+		r.err = fmt.Errorf("%w: %s printed no ExecCredential", ErrPlugin, program)
 	default:
 		r.status = *reply.Status
 	}

@@ -73,6 +73,15 @@ func TestFailingPluginIsNeitherQuotedNorHammered(t *testing.T) {
 	}
 }
 
+func TestArgumentsInThePluginsCommandAreNotQuoted(t *testing.T) {
+	root := fixture.Tree(t, map[string]string{kubeconfigPath: kubeconfig("server: vip",
+		"exec: {apiVersion: client.authentication.k8s.io/v1, command: login --client-secret SECRET}")})
+	e, _ := Load(root, kubeconfigPath, nil)
+	if _, err := authorize(t.Context(), e); !errors.Is(err, ErrPlugin) || strings.Contains(err.Error(), "SECRET") {
+		t.Error(err)
+	}
+}
+
 func TestSlowPluginOutlastsACallerThatGivesUp(t *testing.T) {
 	e, root := withPlugin(t, `until [ -e $RUNS.go ]; do sleep 0.01; done; echo '{"status":{"token":"late"}}'`)
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)

@@ -17,9 +17,9 @@ const Mark = "[redacted]"
 
 const (
 	// secretName matches a name by its end, so that --tls-private-key-file keeps its path.
-	secretName = `(?i:[\w.-]*(?:token|secret|passw(?:or)?d|passphrase|pwd|[_.-]pass|\bpass|key|credential|auth|authorization|cookie|psk|signature|(?:\b|u0026)sig)s?(?:[_-]?(?:data|id|b64|base64|in|\d))?)`
+	secretName = `(?i:[\w.-]*(?:token|secret|passw(?:or)?d|passphrase|pwd|[_.-]pass|\bpass|key|credential|cred|auth|authorization|cookie|psk|signature|(?:\b|u0026)sig)s?(?:[_-]?(?:data|id|b64|base64|in|\d))?)`
 	// A log line may have quoted its quotes, any number of times. A quote that is never closed lasts to the end of the line.
-	secretValue = `(\\+"(?:[^\\\n]|\\+[^"\\\n])*|"(?:[^"\\\n]|\\.)*|'[^'\n]*|\[[^\]\n]*\]|(?:(?i:bearer|basic|token|apikey|negotiate) +)?[^\s"'\\](?:[^\s"'\\]|["']+\w)*)`
+	secretValue = `(\\+"(?:[^\\\n]|\\+[^"\\\n])*|"(?:[^"\\\n]|\\.)*|'[^'\n]*|\[[^\]\n]*\]|(?:(?i:bearer|basic|token|apikey|negotiate) +)?(?:[^\s"'\\{]|\{[^\s"\\])(?:[^\s"'\\]|["']+\w)*)`
 )
 
 // In each pattern, the last group is the secret. They are compiled at their first use.
@@ -45,6 +45,8 @@ var patterns = sync.OnceValue(func() (compiled []*regexp.Regexp) {
 		`(?:\b(?:Args:|Command:)|\b(?:execCommand|cmd)"?[=:]|with command )(\[[^\]\n].*)`,
 		`\bcommand (?:timed out: )?(\\*".*)`,
 		`(?:invalid pod: &\w+\.\w+|uint8)(\{.*)`, // kubelet prints any object that it finds among its static pods
+		`' is missing in '(.*)`,                  // and any file whose kind or apiVersion it does not find
+		`"name\\*": ?\\*"[^"]*", ?\\*"value\\*": ?` + secretValue,
 		`(?i)invalid environment (?:variable|assignment)[^=\n]*=(.*)`,
 		`\.(?:conf|service):\d+: (?:[A-Za-z]+,? ){0,4}(.*)`, // systemd repeats a line of a unit that it turns down
 		`bootstrap token (\\*".*?") was not of the form`,
@@ -55,9 +57,10 @@ var patterns = sync.OnceValue(func() (compiled []*regexp.Regexp) {
 		`(?i)\b(?:bearer|basic) +([\w.~+/=-]{8,})`,
 		`\b[a-z0-9]{6}\.([a-z0-9]{16})\b`, // a bootstrap token, whose first part is public
 		`\b(eyJ[\w-]+\.[\w-]+\.[\w-]*)`,
+		`\b(?:` + secretName + `: +)+` + secretName + `[:=] *` + secretValue, // the next would take the second name for the value
 		`\b` + secretName + `\\*["']?[ \t]*[:=][ \t]*` + secretValue,
 		`(?:^|[\s"'\[])--?` + secretName + `(?:\\*["'])?(?:[ \t]+|,[ \t]*|[ \t]*\\\n\s*)` + secretValue,
-		`\s(?:-[a-zA-Z]*u|--user|--proxy-user|--creds)[ =]["']?[^\s:"']+:([^\s"']+)`,
+		`\s(?:-[a-zA-Z]*u|--user|--proxy-user)[ =]["']?[^\s:"']+:([^\s"']+)`,
 	} {
 		compiled = append(compiled, regexp.MustCompile(pattern))
 	}
@@ -109,7 +112,8 @@ func remove(text string, removed func(...string)) string {
 			if slices.Contains([]string{"", "true", "false", "secret", "secrets"}, secret) || (strings.HasPrefix(secret, "--") && !strings.HasPrefix(secret, "-----")) {
 				return value // it is a switch, a word of a sentence, or the next flag
 			}
-			removed(secret, secret[strings.LastIndexAny(secret, ": ")+1:]) // the second is a password without its user
+			// A log repeats it without the shell's punctuation, or a password without its user.
+			removed(secret, strings.TrimRight(secret, ";&|),"), secret[strings.LastIndexAny(secret, ": ")+1:])
 			return value[:len(value)-len(secret)] + Mark
 		})
 	}

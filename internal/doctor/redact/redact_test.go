@@ -83,6 +83,11 @@ func TestSecretsGoAndTheRestStays(t *testing.T) {
 		{text, `err="parse \"https://bob:hunter2/x@m\": invalid port \":hunter2\" after host"`, "after host"},
 		{text, `parse "https://bob:hunter2": invalid port ":hunter2" after host`, "after host"},
 		{text, "https://robot$ci:hunter2/x@m redis://:a/hunter2@r https://r:5000/a", "https://r:5000/a"},
+		{text, `couldn't parse as pod(Object 'apiVersion' is missing in '{\"env\":[{\"name\":\"A\",\"value\":\"hunter2\"}]}'), please check`, "'apiVersion' is missing"},
+		{text, `patch {\"env\":[{\"name\":\"A\",\"value\":\"hunter2\"}]} {"name": "A", "value": "hunter2"} failed`, "failed"},
+		{text, `{"auth":{"password":"hunter2","username":"u"}}`, `"username":"u"`},
+		{text, "password={hunter2} failed to load credentials: password: hunter2 next", "next"},
+		{unit, "ExecStartPre=/usr/bin/skopeo copy --src-creds=robot:hunter2 --dest-creds robot:hunter2 --all", "--all"},
 		{text, "password2=hunter2 auth.password_in = hunter2 next", "next"},
 		{env, "SITE = hunter2\n", "SITE"},
 		{text, "curl -u me:hunter2 http://host", "http://host"},
@@ -161,6 +166,14 @@ func TestKnownSecretIsAlsoRemovedFromJSON(t *testing.T) {
 	var r Redactor
 	r.Know("hunter2&more")
 	if got := r.Known(`"refused for hunter2\u0026more"`); strings.Contains(got, "hunter2") {
+		t.Error(got)
+	}
+}
+
+func TestSecretIsKnownWithoutTheShellsPunctuation(t *testing.T) {
+	var r Redactor
+	r.Variables("ExecStartPre=/bin/sh -c '(login --token hunter2hunter2); true'")
+	if got := r.Text("hunter2hunter2 has expired"); got != Mark+" has expired" {
 		t.Error(got)
 	}
 }

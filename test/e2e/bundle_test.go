@@ -11,7 +11,7 @@ import (
 func bundleHasNoSecret(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	lab.Layout{Files: map[string]string{
 		"/etc/default/kubelet":                            "VAULT_ROLE=planted-env\nKUBELET_EXTRA_ARGS=--manifest-url-header=X-Token:planted-flag\n",
-		dropIns + "10-site.conf":                          lab.Service(`Environment="HTTP_PROXY=http://me:planted-proxy@192.0.2.1:3128" "SITE=planted-unit"`, `ExecStartPre=/bin/echo login password=planted-kubelet-log`),
+		dropIns + "10-site.conf":                          lab.Service(`Environment="HTTP_PROXY=http://me:planted-proxy@192.0.2.1:3128" "SITE=planted-unit"`, `ExecStartPre=/bin/echo login password=planted-kubelet-log`, `ExecStartPre=/bin/echo "\tplanted-further-line"`),
 		"/etc/systemd/system/containerd.service.d/a.conf": lab.Service("ExecStartPre=/bin/echo Authorization: Bearer planted-runtime-log"),
 		"/etc/cni/net.d/calico-kubeconfig":                "planted-beside",
 		// The plugin's name gets into the status, the history, doctor's findings and the agent's log.

@@ -36,6 +36,7 @@ const (
 	settings
 	// report has had its messages cleaned one by one, so that it is still JSON.
 	report
+	kubeletLog
 	text
 )
 
@@ -93,6 +94,8 @@ func (f file) clean(secrets *redact.Redactor) string {
 		return secrets.CNIConfig(f.content)
 	case settings:
 		return secrets.Settings(f.content)
+	case kubeletLog:
+		return secrets.KubeletLog(f.content)
 	case report:
 		return f.content
 	}

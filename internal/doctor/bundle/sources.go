@@ -44,7 +44,8 @@ func (h Host) sources() []source {
 		{"unit files", func(ctx context.Context) ([]file, error) {
 			return h.units(ctx, unit.Kubelet, runtime, "nodegate.service")
 		}},
-		{"kubelet's log", h.log("kubelet", unit.Kubelet)}, {"the runtime's log", h.log("runtime", runtime)}, {"the agent's log", h.log("nodegate", "*nodegate*")},
+		{"kubelet's log", h.log("kubelet", unit.Kubelet, kubeletLog)}, {"the runtime's log", h.log("runtime", runtime, text)},
+		{"the agent's log", h.log("nodegate", "*nodegate*", text)},
 	}
 }
 
@@ -163,7 +164,7 @@ func (h Host) read(dir string, paths []string, kind kind) (files []file, err err
 }
 
 // log goes back beyond this boot, since what went wrong may have caused a reboot.
-func (h Host) log(name, units string) func(context.Context) ([]file, error) {
+func (h Host) log(name, units string, kind kind) func(context.Context) ([]file, error) {
 	return func(ctx context.Context) ([]file, error) {
 		if h.Journal == nil {
 			return nil, doctor.ErrOutOfSight
@@ -180,6 +181,6 @@ func (h Host) log(name, units string) func(context.Context) ([]file, error) {
 			return nil, cmp.Or(err, errors.New("the journal has nothing of it"))
 		}
 		slices.Reverse(lines)
-		return []file{{"logs/" + name + ".log", strings.Join(lines, "\n") + "\n", text}}, err
+		return []file{{"logs/" + name + ".log", strings.Join(lines, "\n") + "\n", kind}}, err
 	}
 }

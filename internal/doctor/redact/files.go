@@ -53,3 +53,13 @@ func (r *Redactor) punctuation(text string) string {
 		return Mark
 	})
 }
+
+// furtherLine is a line of the journal that goes on with a value of several lines, unless it follows the start of that value.
+// klog indents it with a tab, which journalctl prints as spaces.
+var furtherLine = lazy.Regexp(`(?m)(=<\n.*\n)|^\S+ \S+: (?:\t| {8}).*\n`)
+
+// KubeletLog keeps only the first line of a value of several lines. The others are a pod's script, a probe's output or a
+// whole file, and where the log has been cut, nothing shows which.
+func (r *Redactor) KubeletLog(text string) string {
+	return r.Text(furtherLine().ReplaceAllString(text, "$1"))
+}

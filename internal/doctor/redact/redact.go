@@ -20,21 +20,17 @@ const (
 	secretName = `(?i:[\w.-]*(?:token|secret|passw(?:or)?d|passphrase|pwd|[_.-]pass|\bpass|key|credential|cred|auth|authorization|cookie|psk|signature|(?:\b|u0026)sig)s?(?:[_-]?(?:data|id|b64|base64|in|\d))?)`
 	// A log line may have quoted its quotes, any number of times. A quote that is never closed lasts to the end of the line.
 	secretValue = `(\\+"(?:[^\\\n]|\\+[^"\\\n])*|"(?:[^"\\\n]|\\.)*|'[^'\n]*|\[[^\]\n]*\]|(?:(?i:bearer|basic|token|apikey|negotiate) +)?(?:[^\s"'\\{]|\{[^\s"\\])(?:[^\s"'\\]|["']+\w)*)`
+	// flagAndValue has no equals sign, so it also matches a switch and the flag after it.
+	flagAndValue = `(?:^|[\s"'\[])--?` + secretName + `(?:\\*["'])?(?:[ \t]+|,[ \t]*|[ \t]*\\\n\s*)` + secretValue
 )
 
 // In each pattern, the last group is the secret. They are compiled at their first use.
 var patterns = sync.OnceValue(func() (compiled []*regexp.Regexp) {
 	for _, pattern := range []string{
 		`(?s)(-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|\z))`,
-		`(?i)(?:_proxy[ \t]*=[ \t]*"|"\w*_proxy=|\bproxy \\*")(?:\w+://)?([^"\n]*)@`,
-		`(?im)_proxy[ \t]*=[ \t]*["']?(?:\w+://)?(.*?)@[\w.:\[\]-]+/?(?:["'\s]|$)`, // all that stands ahead of the proxy's address
-		// Go's parser repeats a URL that it turns down, and takes the start of a password for a port.
-		`\bparse (\\*".*?"): (?:invalid|first path|net/url)`,
-		`\binvalid (?:port|URL escape) (\\*"[^"]*")`,
-		`://[^/\s:"]*:(\d*[^\d/\s"][^\s"]*)@`,
-		`://([^/\s]*)@`,
-		`(?:://|^|[\s="'])[\w.%-]+:([^\s@"'/][^\s@"']*)@[\w\[]`, // a proxy needs no scheme, and a password may have a slash
-		`EnvVar\{Name:[^,\n]*,Value:((?s:.*?)),ValueFrom:`,      // kubelet logs a container's whole spec
+
+		// kubelet logs a container's whole spec. These come early, since another pattern may take the words that they go by.
+		`EnvVar\{Name:[^,\n]*,Value:((?s:.*?)),ValueFrom:`,
 		`(?m)EnvVar\{Name:[^,\n]*,Value:(.*?)(?:,ValueFrom:|$)`,
 		`(?s)\bArgs:(\[[^\]].*?\]),WorkingDir:`,
 		`(?s)\bImage:[^,]*,Command:(\[[^\]].*?\]),Args:`,
@@ -44,22 +40,35 @@ var patterns = sync.OnceValue(func() (compiled []*regexp.Regexp) {
 		// A pod's command can hold anything, so the rest of its first line goes too.
 		`(?:\b(?:Args:|Command:)|\b(?:execCommand|cmd)"?[=:]|with command )(\[[^\]\n].*)`,
 		`\bcommand (?:timed out: )?(\\*".*)`,
-		`(?:invalid pod: &\w+\.\w+|uint8)(\{.*)`, // kubelet prints any object that it finds among its static pods
-		`' is missing in '(.*)`,                  // and any file whose kind or apiVersion it does not find
+		`(?m)\bexec: \\*"[^\s"]*\s(.*?)(?:: executable file not found|: no such file|$)`, // runc, of a command that was written as one word
+		`(?:invalid pod: &\w+\.\w+|uint8)(\{.*)`,                                         // kubelet prints any object that it finds among its static pods
+		`' is missing in '(.*(?:\n\t.*)*)`,                                               // and any file whose kind or apiVersion it does not find
 		`"name\\*": ?\\*"[^"]*", ?\\*"value\\*": ?` + secretValue,
+		`HTTPHeader\{Name:[^,\n]*,Value:(.*?),\}`,
+		`\bPassword:(.*?) Auth:`, // containerd logs its config
+
+		`(?i)(?:_proxy[ \t]*=[ \t]*"|"\w*_proxy=|\bproxy \\*")(?:\w+://)?([^"\n]*)@`,
+		`(?im)_proxy[ \t]*=[ \t]*["']?(?:\w+://)?(.*?)@[\w.:\[\]-]+/?(?:["'\s]|$)`, // all that stands ahead of the proxy's address
+		// Go's parser repeats a URL that it turns down, and takes the start of a password for a port.
+		`\bparse (\\*".*?"): (?:invalid|first path|net/url)`,
+		`\binvalid (?:port|URL escape) (\\*"[^"]*")`,
+		`://[^/\s:"]*:(\d*[^\d/\s"][^\s"]*)@`,
+		`://([^/\s]*)@`,
+		`(?:://|^|[\s="'])[\w.%-]+:([^\s@"'/][^\s@"']*)@[\w\[]`, // a proxy needs no scheme, and a password may have a slash
 		`(?i)invalid environment (?:variable|assignment)[^=\n]*=(.*)`,
 		`\.(?:conf|service):\d+: (?:[A-Za-z]+,? ){0,4}(.*)`, // systemd repeats a line of a unit that it turns down
 		`bootstrap token (\\*".*?") was not of the form`,
 		`\b` + secretName + `: Invalid value: (.*)`,
-		`HTTPHeader\{Name:[^,\n]*,Value:(.*?),\}`,
 		`\b(?:login|sshpass)\b.* -p +(\S+)`,
 		`"` + secretName + `=([^"\n]*)"`,
 		`(?i)\b(?:bearer|basic) +([\w.~+/=-]{8,})`,
-		`\b[a-z0-9]{6}\.([a-z0-9]{16})\b`, // a bootstrap token, whose first part is public
-		`\b(eyJ[\w-]+\.[\w-]+\.[\w-]*)`,
+		`(?:\b|\\n)[a-z0-9]{6}\.([a-z0-9]{16})\b`, // a bootstrap token, whose first part is public
+		`(?:\b|\\n)(eyJ[\w-]+\.[\w-]+\.[\w-]*)`,
+		`\b[A-Z_]*(?:PASS|SECRET)[A-Z_\d]*=([^\s"'/\\][^\s"']*)`,
+		`(?i)--[\w-]*(?:pass|pw|token-value|bearer)=` + secretValue,
 		`\b(?:` + secretName + `: +)+` + secretName + `[:=] *` + secretValue, // the next would take the second name for the value
 		`\b` + secretName + `\\*["']?[ \t]*[:=][ \t]*` + secretValue,
-		`(?:^|[\s"'\[])--?` + secretName + `(?:\\*["'])?(?:[ \t]+|,[ \t]*|[ \t]*\\\n\s*)` + secretValue,
+		flagAndValue,
 		`\s(?:-[a-zA-Z]*u|--user|--proxy-user)[ =]["']?[^\s:"']+:([^\s"']+)`,
 	} {
 		compiled = append(compiled, regexp.MustCompile(pattern))
@@ -109,7 +118,7 @@ func remove(text string, removed func(...string)) string {
 	for _, pattern := range patterns() {
 		text = replaceLastGroup(pattern, text, func(_ []string, value string) string {
 			secret := strings.TrimLeft(value, `\"'`)
-			if slices.Contains([]string{"", "true", "false", "secret", "secrets"}, secret) || (strings.HasPrefix(secret, "--") && !strings.HasPrefix(secret, "-----")) {
+			if slices.Contains([]string{"", "true", "false", "secret", "secrets"}, secret) || (pattern.String() == flagAndValue && strings.HasPrefix(secret, "--")) {
 				return value // it is a switch, a word of a sentence, or the next flag
 			}
 			// A log repeats it without the shell's punctuation, or a password without its user.

@@ -132,7 +132,7 @@ func (r *pluginRun) run(root string) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Chroot: root}
 	out, err := cmd.Output()
 	r.hung = ctx.Err() != nil
-	program, _, _ := strings.Cut(command.Args[0], " ") // its arguments may have been typed there too
+	program := command.Args[0][:strings.IndexAny(command.Args[0]+" ", " =")] // arguments or variables may have been typed there too
 	var reply clientauth.ExecCredential
 	switch {
 	case err != nil:

@@ -74,11 +74,13 @@ func TestFailingPluginIsNeitherQuotedNorHammered(t *testing.T) {
 }
 
 func TestArgumentsInThePluginsCommandAreNotQuoted(t *testing.T) {
-	root := fixture.Tree(t, map[string]string{kubeconfigPath: kubeconfig("server: vip",
-		"exec: {apiVersion: client.authentication.k8s.io/v1, command: login --client-secret SECRET}")})
-	e, _ := Load(root, kubeconfigPath, nil)
-	if _, err := authorize(t.Context(), e); !errors.Is(err, ErrPlugin) || strings.Contains(err.Error(), "SECRET") {
-		t.Error(err)
+	for _, command := range []string{"login --client-secret SECRET", "TOKEN=SECRET login"} {
+		root := fixture.Tree(t, map[string]string{kubeconfigPath: kubeconfig("server: vip",
+			"exec: {apiVersion: client.authentication.k8s.io/v1, command: "+command+"}")})
+		e, _ := Load(root, kubeconfigPath, nil)
+		if _, err := authorize(t.Context(), e); !errors.Is(err, ErrPlugin) || strings.Contains(err.Error(), "SECRET") {
+			t.Error(err)
+		}
 	}
 }
 

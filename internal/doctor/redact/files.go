@@ -61,5 +61,5 @@ var furtherLine = lazy.Regexp(`(?m)(=<\n.*\n)|^\S+ \S+: (?:\t| {8}).*\n`)
 // KubeletLog keeps only the first line of a value of several lines. The others are a pod's script, a probe's output or a
 // whole file, and where the log has been cut, nothing shows which.
 func (r *Redactor) KubeletLog(text string) string {
-	return r.Text(furtherLine().ReplaceAllString(text, "$1"))
+	return furtherLine().ReplaceAllString(r.Text(text), "$1")
 }

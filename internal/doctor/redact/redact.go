@@ -52,9 +52,9 @@ var patterns = sync.OnceValue(func() (compiled []*regexp.Regexp) {
 		// Go's parser repeats a URL that it turns down, and takes the start of a password for a port.
 		`\bparse (\\*".*?"): (?:invalid|first path|net/url)`,
 		`\binvalid (?:port|URL escape) (\\*"[^"]*")`,
-		`://[^/\s:"]*:(\d*[^\d/\s"][^\s"]*)@`,
+		`\bproxyconnect tcp: dial tcp: lookup ([^\s.:]+)[: ]`, // or its middle for a host
+		`://[^/\s:"]*:((?:/|\d*[^\d/\s"])[^\s"]*)@`,
 		`://([^/\s]*)@`,
-		`(?:://|^|[\s="'])[\w.%-]+:([^\s@"'/][^\s@"']*)@[\w\[]`, // a proxy needs no scheme, and a password may have a slash
 		`(?i)invalid environment (?:variable|assignment)[^=\n]*=(.*)`,
 		`\.(?:conf|service):\d+: (?:[A-Za-z]+,? ){0,4}(.*)`, // systemd repeats a line of a unit that it turns down
 		`bootstrap token (\\*".*?") was not of the form`,
@@ -69,6 +69,7 @@ var patterns = sync.OnceValue(func() (compiled []*regexp.Regexp) {
 		`\b(?:` + secretName + `: +)+` + secretName + `[:=] *` + secretValue, // the next would take the second name for the value
 		`\b` + secretName + `\\*["']?[ \t]*[:=][ \t]*` + secretValue,
 		flagAndValue,
+		`(?:://|^|[\s="'])[\w.%-]+:([^\s@"'/][^\s@"']*)@[\w\[]`, // a proxy needs no scheme, and a password may have a slash
 		`\s(?:-[a-zA-Z]*u|--user|--proxy-user)[ =]["']?[^\s:"']+:([^\s"']+)`,
 	} {
 		compiled = append(compiled, regexp.MustCompile(pattern))
@@ -121,8 +122,7 @@ func remove(text string, removed func(...string)) string {
 			if slices.Contains([]string{"", "true", "false", "secret", "secrets"}, secret) || (pattern.String() == flagAndValue && strings.HasPrefix(secret, "--")) {
 				return value // it is a switch, a word of a sentence, or the next flag
 			}
-			// A log repeats it without the shell's punctuation, or a password without its user.
-			removed(secret, strings.TrimRight(secret, ";&|),"), secret[strings.LastIndexAny(secret, ": ")+1:])
+			removed(spellings(secret)...)
 			return value[:len(value)-len(secret)] + Mark
 		})
 	}
@@ -133,6 +133,16 @@ func remove(text string, removed func(...string)) string {
 		}
 		return Mark
 	})
+}
+
+// spellings are the forms in which a log may repeat a secret of a setting: as systemd or a shell has read it, without its
+// user, or cut where a URL's parser cuts it.
+func spellings(secret string) []string {
+	asHost := secret[strings.LastIndexByte(secret, '@')+1:]
+	return []string{
+		secret, strings.TrimRight(secret, ";&|),"), strings.NewReplacer("%%", "%", `\\`, `\`).Replace(secret),
+		secret[strings.LastIndexAny(secret, ": ")+1:], asHost[:strings.IndexAny(asHost+"/", "#?/")],
+	}
 }
 
 func replaceLastGroup(pattern *regexp.Regexp, text string, replace func(groups []string, last string) string) string {

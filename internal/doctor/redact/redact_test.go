@@ -96,6 +96,9 @@ func TestSecretsGoAndTheRestStays(t *testing.T) {
 		{text, `{Username:u Password:a\\ hunter2 Auth: IdentityToken:}`, "Username:u"},
 		{text, `err="bad:\nabcdef.hunter2hunter2hu" SECRET_KEY_BASE=hunter2 DBPASS=hunter2 PASSWORD_FILE=/etc/a`, "PASSWORD_FILE=/etc/a"},
 		{(*Redactor).KubeletLog, "T k[1]:         hunter2\nT k[1]: E err=<\nT k[1]: \tfirst\nT k[1]: \thunter2\nT k[1]:  >\n", "\tfirst\nT k[1]:  >"},
+		{(*Redactor).KubeletLog, "T k[1]: E err=<\nT k[1]: \tcommand 'sh -c mysql -phunter2\nT k[1]: \t' exited with 1\nT k[1]:  >\n", "exited with 1"},
+		{text, "proxyconnect tcp: dial tcp: lookup hunter2: no such host", "no such host"},
+		{text, "--proxy=http://me:/hunter2@proxy:3128 --header=Authorization:a@hunter2", "@proxy:3128"},
 		{text, "password2=hunter2 auth.password_in = hunter2 next", "next"},
 		{env, "SITE = hunter2\n", "SITE"},
 		{text, "curl -u me:hunter2 http://host", "http://host"},
@@ -178,10 +181,16 @@ func TestKnownSecretIsAlsoRemovedFromJSON(t *testing.T) {
 	}
 }
 
-func TestSecretIsKnownWithoutTheShellsPunctuation(t *testing.T) {
-	var r Redactor
-	r.Variables("ExecStartPre=/bin/sh -c '(login --token hunter2hunter2); true'")
-	if got := r.Text("hunter2hunter2 has expired"); got != Mark+" has expired" {
-		t.Error(got)
+func TestSecretIsKnownAsALogWouldSpellIt(t *testing.T) {
+	for setting, logged := range map[string]string{
+		"ExecStartPre=/bin/sh -c '(login --token hunter2hunter2); true'": "hunter2hunter2",
+		`Environment="PASSWORD=hunter%%2hunter"`:                         "hunter%2hunter",
+		"HTTPS_PROXY=http://me:P@hunter2.hunter2#@proxy:3128":            "hunter2.hunter2",
+	} {
+		var r Redactor
+		r.Variables(setting)
+		if got := r.Text(logged + " has expired"); got != Mark+" has expired" {
+			t.Error(got)
+		}
 	}
 }

@@ -28,7 +28,8 @@ func (v *Verifier) findLeftovers(file string, fault check.Check) check.Check {
 // A container has no shell to run the command in.
 func (v *Verifier) adviseOnFile(fault check.Check, file string, list *libcni.NetworkConfigList, r Report) check.Check {
 	mayBeLeftover := []check.Reason{check.CNIConfigInvalid, check.CNIPluginMissing, check.CNISampleNetwork, check.CNIUnexpectedNetwork}
-	if file == "" || v.InContainer || !slices.Contains(mayBeLeftover, fault.Reason) || !strings.HasPrefix(fault.Message, file) {
+	asShown := check.Fail(fault.Reason, "%s", file).Message
+	if file == "" || v.InContainer || !slices.Contains(mayBeLeftover, fault.Reason) || !strings.HasPrefix(fault.Message, asShown) {
 		return fault
 	}
 	// A power cut leaves such records too, so they count only where pods can be using them, or in another program's network.

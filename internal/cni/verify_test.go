@@ -267,6 +267,7 @@ func TestNoRemedyMovesAConfigThatIsInUseOrNotAtFault(t *testing.T) {
 		"a leftover, with a lease": {containerd, files{confFile: gone, lease: "id"}, true},
 		"a leftover, beside pods":  {Runtime{RunsPods: true}, files{confFile: gone, "/var/lib/cni/results/other-1-eth0": "{}"}, true},
 		"a network with no leases": {Runtime{RunsPods: true}, files{confFile: gone, "/var/lib/cni/results/net-1-eth0": "{}"}, false},
+		"two spaces in its name":   {containerd, files{"/etc/cni/net.d/10-a  b.conflist": "{"}, true},
 		"a delegate's fault":       {containerd, files{confFile: conflist("1.0.0", `{"type":"multus","delegates":[{"name":"d","type":"gone"}]}`)}, false},
 		"the pods' network":        {Runtime{RunsPods: true}, files{confFile: gone, lease: "id", "/etc/cni/net.d/20.conflist": podman}, false},
 		"loopback is missing":      {Runtime{Name: "containerd", CallsLoopback: true}, files{confFile: conflist("1.0.0", bridge)}, false},

@@ -1,13 +1,16 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"nodegate/internal/byoh/fleet"
+	"nodegate/internal/doctor/redact"
 	"nodegate/internal/kube"
 )
 
@@ -20,15 +23,9 @@ func fleetCommand() *cobra.Command {
 	namespace := cmd.Flags().StringP("namespace", "n", "", "list only this namespace")
 	output := outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		merged, err := files.Load()
+		config, err := chosenCluster(files, overrides)
 		if err != nil {
-			return err
-		}
-		config, err := clientcmd.NewDefaultClientConfig(*merged, overrides).ClientConfig()
-		if clientcmd.IsEmptyConfig(err) {
-			return fmt.Errorf("no cluster is chosen in %v; name the management cluster with --kubeconfig and --context", files.GetLoadingPrecedence())
-		} else if err != nil {
-			return err
+			return errors.New(new(redact.Redactor).Text(err.Error())) // client-go quotes what it turns down, keys included
 		}
 		client, err := kube.RESTClient(*config)
 		if err != nil {
@@ -47,4 +44,16 @@ func fleetCommand() *cobra.Command {
 		return hosts.Print(os.Stdout)
 	}
 	return cmd
+}
+
+func chosenCluster(files *clientcmd.ClientConfigLoadingRules, overrides *clientcmd.ConfigOverrides) (*rest.Config, error) {
+	merged, err := files.Load()
+	if err != nil {
+		return nil, err
+	}
+	config, err := clientcmd.NewDefaultClientConfig(*merged, overrides).ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, fmt.Errorf("no cluster is chosen in %v; name the management cluster with --kubeconfig and --context", files.GetLoadingPrecedence())
+	}
+	return config, err
 }

@@ -40,19 +40,21 @@ var patterns = sync.OnceValue(func() (compiled []*regexp.Regexp) {
 		// A pod's command can hold anything, so the rest of its first line goes too.
 		`(?:\b(?:Args:|Command:)|\b(?:execCommand|cmd)"?[=:]|with command )(\[[^\]\n].*)`,
 		`\bcommand (?:timed out: )?(\\*".*)`,
-		`(?m)\bexec: \\*"[^\s"]*\s(.*?)(?:: executable file not found|: no such file|$)`, // runc, of a command that was written as one word
-		`(?:invalid pod: &\w+\.\w+|uint8)(\{.*)`,                                         // kubelet prints any object that it finds among its static pods
-		`' is missing in '(.*(?:\n\t.*)*)`,                                               // and any file whose kind or apiVersion it does not find
+		`(?m)\b(?:exec: \\*"|executable file \x60)[^\s"\x60]*\s(.*?)(?:(?:: executable file|\x60) not found|: no such file|$)`, // runc and crun, of a command that was written as one word
+		`(?:invalid pod: &\w+\.\w+|uint8)(\{.*)`,                                                                               // kubelet prints any object that it finds among its static pods
+		`' is missing in '(.*(?:\n\t.*)*)`,                                                                                     // and any file whose kind or apiVersion it does not find
 		`"name\\*": ?\\*"[^"]*", ?\\*"value\\*": ?` + secretValue,
 		`HTTPHeader\{Name:[^,\n]*,Value:(.*?),\}`,
-		`\bPassword:(.*?) Auth:`, // containerd logs its config
+		`(?:duplicate name \S+ in list:|invalid 'proxy-url') (.*)`, // client-go repeats those parts of a kubeconfig
+		`\[((?:\d{1,3} ){16}[\d ]*)`,                               // Go prints bytes as numbers
+		`\bPassword:(.*?) Auth:`,                                   // containerd logs its config
 
 		`(?i)(?:_proxy[ \t]*=[ \t]*"|"\w*_proxy=|\bproxy \\*")(?:\w+://)?([^"\n]*)@`,
 		`(?im)_proxy[ \t]*=[ \t]*["']?(?:\w+://)?(.*?)@[\w.:\[\]-]+/?(?:["'\s]|$)`, // all that stands ahead of the proxy's address
 		// Go's parser repeats a URL that it turns down, and takes the start of a password for a port.
 		`\bparse (\\*".*?"): (?:invalid|first path|net/url)`,
 		`\binvalid (?:port|URL escape) (\\*"[^"]*")`,
-		`\bproxyconnect tcp: dial tcp: lookup ([^\s.:]+)[: ]`, // or its middle for a host
+		`\bproxyconnect tcp: dial tcp: lookup ([^\s:]+)`, // or its middle for a host
 		`://[^/\s:"]*:((?:/|\d*[^\d/\s"])[^\s"]*)@`,
 		`://([^/\s]*)@`,
 		`(?i)invalid environment (?:variable|assignment)[^=\n]*=(.*)`,
@@ -64,13 +66,13 @@ var patterns = sync.OnceValue(func() (compiled []*regexp.Regexp) {
 		`(?i)\b(?:bearer|basic) +([\w.~+/=-]{8,})`,
 		`(?:\b|\\n)[a-z0-9]{6}\.([a-z0-9]{16})\b`, // a bootstrap token, whose first part is public
 		`(?:\b|\\n)(eyJ[\w-]+\.[\w-]+\.[\w-]*)`,
-		`\b[A-Z_]*(?:PASS|SECRET)[A-Z_\d]*=([^\s"'/\\][^\s"']*)`,
+		`\b[A-Z_]*(?:PASS|SECRET)[A-Z_\d]*=('[^'\n]*|[^\s"'/\\][^\s"']*)`,
 		`(?i)--[\w-]*(?:pass|pw|token-value|bearer)=` + secretValue,
 		`\b(?:` + secretName + `: +)+` + secretName + `[:=] *` + secretValue, // the next would take the second name for the value
 		`\b` + secretName + `\\*["']?[ \t]*[:=][ \t]*` + secretValue,
 		flagAndValue,
 		`(?:://|^|[\s="'])[\w.%-]+:([^\s@"'/][^\s@"']*)@[\w\[]`, // a proxy needs no scheme, and a password may have a slash
-		`\s(?:-[a-zA-Z]*u|--user|--proxy-user)[ =]["']?[^\s:"']+:([^\s"']+)`,
+		`\s(?:-[a-zA-Z]*[uU]|--user|--proxy-user)[ =]["']?[^\s:"']+:([^\s"']+)`,
 	} {
 		compiled = append(compiled, regexp.MustCompile(pattern))
 	}

@@ -76,7 +76,7 @@ func TestSecretsGoAndTheRestStays(t *testing.T) {
 		{text, `the bootstrap token "bcdef.hunter2hunter2hu" was not of the form`, "not of the form"},
 		{env, "PASSWORD=\\\n  aHVhunter2MQ==\nLOGIN=\"svc HUNTERHUNTERHUNTER= hunter2=\"", "LOGIN=[redacted] [redacted] [redacted]"},
 		{unit, "ExecStartPre=/usr/bin/env \"DB_PW=correct hunter2\" /bin/x --password a\\$hunter2 -c 'cd /x;A=hunter2'", "/usr/bin/env"},
-		{unit, "VcLogin=hunter2\nEnviroment=PW=hunter2\nExecStartPre=PW=hunter2 /bin/x\nRestart=always # was hunter2", "Restart=always"},
+		{unit, "VcLogin=hunter2\nEnv=PW=hunter2\nExecStartPre=PW=hunter2 /bin/x\nRestart=always # was hunter2", "Restart=always"},
 		{unit, "SetCredential=a:user\\nhunter2 \\\n hunter2\nStandardInputText=hunter2\nEnvironmentFile=-/etc/a", "EnvironmentFile=-/etc/a"},
 		{env, "PASS_PROXY=hunter2 HTTP_PROXY=http://p:3128;PW=hunter2 HTTPS_PROXY=p:3128:me:hunter2 https_proxy=http://me:hunter2%40p:1", "PASS_PROXY="},
 		{env, "API_TOKEN=--hunter2 PW='$Uhunter2' http_proxy=http://p:3128@me:hunter2", "API_TOKEN="},

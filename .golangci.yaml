@@ -16,11 +16,12 @@ linters:
           files: ["**/internal/{clock,fetch,hostfs,kube,lazy,unit,worker}/*.go", "!$test"]
           <<: &only {list-mode: lax, deny: [{pkg: nodegate/, desc: see the map in docs/contributing.md}]}
           allow: [nodegate/internal/check$, nodegate/internal/clock$, nodegate/internal/hostfs$,
-            nodegate/internal/worker$]
+            nodegate/internal/lazy$, nodegate/internal/worker$]
         config:
           files: ["**/internal/config/*.go", "!$test"]
           <<: *only
-          allow: [nodegate/internal/hostfs$, nodegate/internal/lazy$, nodegate/internal/providerid/provider$]
+          allow: [nodegate/internal/check$, nodegate/internal/hostfs$, nodegate/internal/lazy$,
+            nodegate/internal/providerid/provider$]
         telemetry:
           files: ["**/internal/telemetry/*.go", "!$test"]
           <<: *only
@@ -34,19 +35,27 @@ linters:
             nodegate/internal/telemetry$]
         # A subject imports another only where it says so here. None imports the loop, a platform or doctor's rules.
         health:
-          files: ["**/internal/health/**", "!$test"]
+          files: ["**/internal/health/*.go", "!$test"]
           <<: *only
           allow: [nodegate/internal/fetch$,
             nodegate/internal/check$, nodegate/internal/clock$, nodegate/internal/hostfs$,
             nodegate/internal/kube$, nodegate/internal/lazy$, nodegate/internal/worker$,
             nodegate/internal/config$, nodegate/internal/gate$]
+        custom:
+          files: ["**/internal/health/custom/*.go", "!$test"]
+          <<: *only
+          allow: [nodegate/internal/fetch$,
+            nodegate/internal/check$, nodegate/internal/clock$, nodegate/internal/hostfs$,
+            nodegate/internal/kube$, nodegate/internal/lazy$, nodegate/internal/unit$, nodegate/internal/worker$,
+            nodegate/internal/config$, nodegate/internal/cni$, nodegate/internal/node$,
+            nodegate/internal/doctor/redact$]
         cni:
           files: ["**/internal/cni/**", "!$test"]
           <<: *only
           allow: [nodegate/internal/fetch$,
             nodegate/internal/check$, nodegate/internal/clock$, nodegate/internal/hostfs$,
             nodegate/internal/lazy$, nodegate/internal/unit$, nodegate/internal/worker$,
-            nodegate/internal/config$, nodegate/internal/gate$, nodegate/internal/cni/latch$,
+            nodegate/internal/config$, nodegate/internal/gate$, nodegate/internal/cni$, nodegate/internal/cni/latch$,
             nodegate/internal/doctor/redact$]
         node:
           files: ["**/internal/node/**", "!$test"]
@@ -81,6 +90,7 @@ linters:
           allow: [nodegate/internal/fetch$,
             nodegate/internal/check$, nodegate/internal/clock$, nodegate/internal/hostfs$,
             nodegate/internal/kube$, nodegate/internal/lazy$, nodegate/internal/unit$, nodegate/internal/cni$,
+            nodegate/internal/cni/trial$,
             nodegate/internal/config$, nodegate/internal/doctor$, nodegate/internal/doctor/redact$,
             nodegate/internal/gate$, nodegate/internal/health$, nodegate/internal/node$,
             nodegate/internal/register$, nodegate/internal/telemetry$]

@@ -22,6 +22,8 @@ cni:
   # source: daemonset
   # Keep a new Node NotReady until CNI works, for at most 4 minutes, with a file in the CNI directory.
   # latch: true
+  # Keep workloads off a new Node until a pod has really started on it.
+  # trial: auto
   # At a join, rename the configs that an earlier cluster left behind.
   # moveLeftovers: false
 
@@ -35,10 +37,17 @@ hold:
   # release: go on as if there were no agent, unless the providerID is at fault.
   # fail: fail the join, so that BYOH retries it, or keep pods off until CNI works.
   # onTimeout: release
+  # Cordon a new Node until its trial and your checks have passed. DaemonSets run meanwhile.
+  # cordon: auto
+  # Hold scheduling again once CNI has been broken for 30 s.
+  # whenCNIBreaks: false
   # Hold scheduling again after each reboot. This also withdraws MetalLB addresses meanwhile.
   # afterReboot: false
   # Keep the first control plane unregistered until the endpoint is stable.
   # firstControlPlane: false
+
+# Your own checks, of the kinds timeSynced, mount, unit, command, file, url, resource, csiDriver and pod. There is no default.
+# checks: {data: {mount: /data, holds: registration}, gpu: {resource: nvidia.com/gpu}}
 
 metrics:
   # address: ":20258"

@@ -66,6 +66,7 @@ func (w *wiring) settings(ctx context.Context, args []string) (s agent.Settings,
 func (w *wiring) validateCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "validate [FILE]", Short: "Check a config before it is rolled out", Args: cobra.MaximumNArgs(1)}
 	show := cmd.Flags().Bool("show", false, "print the settings that result, defaults included, each with its file")
+	forBottlerocket := cmd.Flags().Bool("bottlerocket", false, "also refuse the checks that cannot work on Bottlerocket")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		settings, err := w.settings(cmd.Context(), args)
 		if err != nil {
@@ -76,6 +77,11 @@ func (w *wiring) validateCommand() *cobra.Command {
 		if file := c.Metrics.WebConfigFile; file != "" && hostfs.Root("/").Exists(file) {
 			if err := web.Validate(file); err != nil {
 				return fmt.Errorf("metrics.webConfigFile: %s: %w", file, err)
+			}
+		}
+		if container, found := bottlerocket.Detect("/"); found || *forBottlerocket {
+			if err := c.ForBottlerocket(!found || container.Mode == bottlerocket.HostContainer); err != nil {
+				return fmt.Errorf("%s: %w", name, err)
 			}
 		}
 		if warning := c.Warning(name); warning != "" {

@@ -73,7 +73,7 @@ func (w *wiring) useBottlerocket(root *cobra.Command, container bottlerocket.Con
 		host := &bottlerocket.Platform{Container: container, Env: hostfs.Env(os.Environ())}
 		o.Reader, o.Starter, o.StateDir = host, host, container.Storage
 		if container.Host == "" {
-			o.AskUnit, o.Journal = nil, nil
+			o.Units, o.AskUnit, o.Journal = nil, nil, nil
 			return nil
 		}
 		o.Root, o.InContainer, o.Journal = container.Host, true, unit.Journal(container.Host)

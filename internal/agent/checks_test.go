@@ -1,56 +1,77 @@
 package agent
 
 import (
-	"context"
 	"net/http"
 	"net/http/httptest"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
-	"nodegate/internal/check"
 	"nodegate/internal/config"
 	"nodegate/internal/gate"
 	"nodegate/internal/telemetry"
+	"nodegate/test/fixture"
 )
 
-func TestCheckThatIsNotBuiltInIsLikeAnyOther(t *testing.T) {
-	inBubble(t, byohID+"metrics: {address: off}", func(t *testing.T, w *world) {
+const diskCheck = "checks: {disk: {file: /data/ready}}\n"
+
+func TestOperatorsCheckIsLikeAnyOther(t *testing.T) {
+	inBubble(t, byohID+diskCheck+"metrics: {address: off}", func(t *testing.T, w *world) {
+		w.installCNI()
 		w.join()
-		definition := &check.Definition{Name: "disk", Required: check.ForScheduling, History: check.HistoryOfChanges, Condition: "DiskReady"}
-		var mounted atomic.Bool
-		disk := monitor{func(context.Context, target) {}, func(_ reading, seen *observation) {
-			result := check.Fail("DiskMissing", "it is not mounted")
-			if mounted.Load() {
-				result = check.Pass("", "it is mounted")
-			}
-			seen.Checks = seen.Checks.Without(check.CNI).With(check.Pass(check.CNI, "it works"), definition.Result(result))
-		}}
 		server := telemetry.NewServer("test")
-		w.spawn(func(ctx context.Context) {
-			l := newLoop(ctx, w.Options)
-			l.monitors = append(l.monitors, disk)
-			_, _ = l.run(ctx, (&enforcer{loop: l}).decide, func(Pass) bool { return false },
-				conditions(telemetry.Status.ForConditions), l.history(""), showLive(l.store.DaemonFile()), Metrics(server))
-		})
+		w.daemon(Metrics(server))
 		sleep(time.Minute)
 		scrape := httptest.NewRecorder()
 		server.Handler(config.Metrics{ShowDetails: true}).ServeHTTP(scrape, httptest.NewRequest(http.MethodGet, "/metrics", nil))
 		node, _ := w.nodeJSON()
-		shown := w.status().Summary + w.entry("DiskMissing").Kind + scrape.Body.String() + string(node)
+		shown := w.status().Summary + w.entry("CheckFailing").Kind + scrape.Body.String() + string(node)
 		for _, want := range []string{
-			"holding scheduling, waiting for disk", `nodegate_check_reason{check="disk",reason="DiskMissing"} 1`, `"type":"DiskReady","status":"False"`,
+			"holding scheduling, waiting for disk: /data/ready does not exist", `nodegate_check_reason{check="disk",reason="CheckFailing"} 1`,
+			`"type":"nodegate/disk","status":"False"`, `"unschedulable":true`, "until these checks pass: disk",
 		} {
 			if !strings.Contains(shown, want) {
 				t.Errorf("%s is not in %s", want, shown)
 			}
 		}
-		mounted.Store(true)
-		sleep(time.Minute)
-		if w.status().Phase != gate.Released || !strings.Contains(w.entry("SchedulingHoldPassed").Message, "DiskMissing") {
+		fixture.Write(t, w.Root, "/data/ready", "")
+		sleep(1100 * time.Millisecond)
+		if node, _ = w.nodeJSON(); w.status().Phase != gate.Released || strings.Contains(string(node), "cordon") || strings.Contains(string(node), "unschedulable") {
+			t.Errorf("%+v\n%s", w.status(), node)
+		}
+		if message := w.entry("SchedulingHoldPassed").Message; !strings.Contains(message, "CheckFailing") {
+			t.Error(message)
+		}
+	})
+}
+
+func TestCordonThatIsRefusedHoldsNothing(t *testing.T) {
+	inBubble(t, byohID+diskCheck, func(t *testing.T, w *world) {
+		w.installCNI()
+		w.join()
+		w.setFault(func(rw http.ResponseWriter, r *http.Request) bool {
+			return r.Method == http.MethodPatch && r.URL.Path == "/api/v1/nodes/n" && refuse(rw, http.StatusForbidden, "Forbidden")
+		})
+		w.daemon()
+		if sleep(5 * time.Second); w.status().Phase != gate.Released || !strings.Contains(w.entry("SchedulingHoldSkipped").Message, "CheckFailing") {
 			t.Errorf("%+v", w.status())
 		}
+	})
+}
+
+func TestCheckHoldsRegistration(t *testing.T) {
+	inBubble(t, byohID+"checks: {disk: {file: /data/ready, holds: registration}}", func(t *testing.T, w *world) {
+		w.daemon()
+		w.waiter()
+		sleep(time.Minute)
+		daemon, _ := w.Store().DaemonFile().Read(w.Clock())
+		if !strings.Contains(daemon.Status.Summary, "holding registration, waiting for disk") {
+			t.Error(daemon.Status.Summary)
+		}
+		ready := time.Now()
+		fixture.Write(t, w.Root, "/data/ready", "")
+		sleep(5 * time.Second)
+		w.expectStart(ready, 0, 1500*time.Millisecond)
 	})
 }
 

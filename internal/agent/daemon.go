@@ -18,8 +18,8 @@ func RunDaemon(ctx context.Context, o Options, more ...Output) error {
 	defer l.store.DaemonFile().Remove()
 	l.store.UpdateHistory((*telemetry.History).DropPasswords) // the history's own output reports a file that cannot be written
 	outputs := []Output{
-		conditions(telemetry.Status.ForConditions), // first, for its head start
-		l.writeLatch, l.events(), unlessObserving(l.recordNodeID),
+		writeNode(telemetry.Status.ForConditions), // first, for its head start
+		l.writeLatch, l.writeTrial, l.events(), unlessObserving(l.recordNodeID),
 		l.history(""), showLive(l.store.DaemonFile()), keepMarkers,
 	}
 	if o.AskUnit != nil {
@@ -68,6 +68,6 @@ func runWithoutDaemon(ctx context.Context, o Options, store *state.Store, done f
 	l.store = store
 	noChecks := func(telemetry.Status) check.Set { return nil }
 	last, _ := l.run(ctx, (&enforcer{loop: l, ignoresLock: true}).decide, done,
-		conditions(noChecks), l.writeLatch, l.events(), l.history(""), Log(o, clock.Never))
+		writeNode(noChecks), l.writeLatch, l.writeTrial, l.events(), l.history(""), Log(o, clock.Never))
 	return last
 }

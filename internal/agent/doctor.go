@@ -38,6 +38,10 @@ func checkOnce(ctx context.Context, o Options, done func(Pass) bool) Pass {
 	preview := func(_ context.Context, pass *Pass) bool {
 		pass.seen = l.observe(pass.reading)
 		pass.seen.OwnsKubeletStart = false
+		// The trial's pod may be gone already, and the daemon has seen all of it.
+		if daemon, _ := l.store.DaemonFile().Read(o.Clock()); daemon.Status.Check(check.Trial).Applies() {
+			pass.seen.Checks = pass.seen.Checks.Without(check.Trial).With(daemon.Status.Check(check.Trial))
+		}
 		pass.decision, pass.faults = gate.Decide(l.store.State(), pass.seen.Input), []check.Check{l.daemonCheck(), l.store.Check()}
 		return true
 	}
@@ -127,14 +131,18 @@ func allChecked(pass Pass) bool {
 		check.Node:       pass.host.API.URL == "",
 		check.CNI:        pass.Status.Check(check.Runtime).Faulty(),
 	}
-	return !slices.ContainsFunc(pass.Status.Checks, func(c check.Check) bool { return c.Reason == check.NotChecked && !impossible[c.Name] })
+	noNode := impossible[check.Node] || pass.Status.Check(check.Node).Faulty()
+	impossible[check.Trial] = noNode
+	return !slices.ContainsFunc(pass.Status.Checks, func(c check.Check) bool {
+		return (c.Reason == check.NotChecked && !impossible[c.Name]) || (c.Reason == check.CheckNeedsNode && !noNode)
+	})
 }
 
 func (l *loop) daemonCheck() check.Check {
 	switch daemon, running := l.store.DaemonFile().Read(l.o.Clock()); {
 	case running:
 		return cmp.Or(daemon.Status.Check(check.Agent), check.Pass(check.Agent, "the daemon is running"))
-	case l.store.State().ConditionSet:
+	case l.store.State().NeedsCleanup():
 		return check.Fail(check.AgentDown, "the daemon is not running, and a scheduling hold is on")
 	}
 	return check.Warn(check.AgentDown, "the daemon is not running")

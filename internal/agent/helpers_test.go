@@ -1,10 +1,12 @@
 package agent
 
 import (
+	"context"
 	"io"
 	"net/http"
 	"time"
 
+	"nodegate/internal/cni"
 	"nodegate/internal/gate"
 	"nodegate/internal/telemetry"
 	"nodegate/test/fixture"
@@ -34,6 +36,23 @@ func status(code int, reason string) func(http.ResponseWriter, *http.Request) bo
 
 func (w *world) leaveConfig() {
 	fixture.Write(w.t, w.Root, "/etc/cni/net.d/old.conf", `{"cniVersion":"0.3.1","name":"old","type":"gone"}`)
+}
+
+// installCNI has a plugin that is never run, since a process cannot be waited for in a bubble.
+func (w *world) installCNI() {
+	w.InContainer = true
+	fixture.Write(w.t, w.Root, "/opt/cni/bin/site", "#!/bin/sh")
+	fixture.Write(w.t, w.Root, "/etc/cni/net.d/00.conf", `{"cniVersion":"0.3.1","name":"net","type":"site"}`)
+}
+
+// idleHost has a systemd that does nothing, and a runtime with no pods.
+type idleHost struct {
+	Units
+	cni.Pods
+}
+
+func (idleHost) Sandboxes(context.Context, string, func(cni.Sandbox) bool) ([]cni.Sandbox, error) {
+	return nil, nil
 }
 
 func (w *world) status() telemetry.Status {

@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"os"
+	"reflect"
 	"testing"
 	"time"
 
@@ -64,7 +65,7 @@ func TestJoinsOwnSettingsLastFromTheJoinToTheReset(t *testing.T) {
 				r.configCheck.OK = true
 				r.keepJoinConfig(releasedAt)
 				after, err := LoadSettings(t.Context(), o)
-				if err != nil || after.CNI.Expect != s.want || after.ProviderID.Name != "byoh" || (s.first != release && before.Config != after.Config) {
+				if err != nil || after.CNI.Expect != s.want || after.ProviderID.Name != "byoh" || (s.first != release && !reflect.DeepEqual(before.Config, after.Config)) {
 					t.Fatalf("step %d, %+v: %+v, then %+v, %v", i, s, before.CNI, after.CNI, err)
 				}
 			}

@@ -9,6 +9,7 @@ import (
 	"nodegate/internal/byoh"
 	"nodegate/internal/check"
 	"nodegate/internal/clock"
+	"nodegate/internal/cni/trial"
 	"nodegate/internal/config"
 	"nodegate/internal/gate"
 	"nodegate/internal/health"
@@ -29,9 +30,10 @@ type loop struct {
 	probeMode func(target) health.Mode
 	// management is what is known of the ByoHost.
 	management func() byoh.State
-	// The entry points and the outputs use the endpoint's monitor and the ID's owner too.
+	// The entry points and the outputs use the endpoint's monitor, the ID's owner and the trial too.
 	endpoint *health.Monitor
 	id       *providerid.Owner
+	trial    *trial.Trial
 
 	// joiningSince is the uptime at which the host was first seen in its present join; zero outside one.
 	joiningSince time.Duration

@@ -35,7 +35,11 @@ func newLoop(ctx context.Context, o Options) *loop {
 	l.id = providerid.NewOwner(o.records(), l.endpoint.Share, wake)
 	l.management = l.daemonsFindings
 	watch := node.NewMonitor(o.Network.Dial, wake, l.endpoint.Trigger)
-	l.monitors = []monitor{l.endpointMonitor(), l.etcdMonitor(), l.nodeMonitor(watch), l.cniMonitor(ctx, watch)}
+	network := cni.NewMonitor(ctx, o.AskRuntime, o.NewWatcher(), wake)
+	l.trial = l.newTrial(watch)
+	l.monitors = []monitor{
+		l.endpointMonitor(), l.etcdMonitor(), l.nodeMonitor(watch), l.cniMonitor(network, watch), l.trialMonitor(network, watch), l.customMonitor(watch),
+	}
 	return l
 }
 
@@ -185,8 +189,7 @@ func nodeCheck(h register.Host, n node.State) check.Check {
 }
 
 // cniMonitor has the runtime, CNI and the latch.
-func (l *loop) cniMonitor(ctx context.Context, watch *node.Monitor) monitor {
-	network := cni.NewMonitor(ctx, l.o.AskRuntime, l.o.NewWatcher(), l.wake)
+func (l *loop) cniMonitor(network *cni.Monitor, watch *node.Monitor) monitor {
 	var history cni.LatchHistory
 	retarget := func(ctx context.Context, t target) {
 		var target cni.Target
@@ -196,7 +199,7 @@ func (l *loop) cniMonitor(ctx context.Context, watch *node.Monitor) monitor {
 			n := watch.State().Node
 			target.NoPodCIDR = n != nil && n.Spec.PodCIDR == ""
 		}
-		network.SetTarget(ctx, target, t.holdActive)
+		network.SetTarget(ctx, target, t.holdActive || !t.state.CNIBroke.IsZero())
 	}
 	return monitor{retarget, func(r reading, seen *observation) {
 		report := network.Report()
@@ -206,6 +209,7 @@ func (l *loop) cniMonitor(ctx context.Context, watch *node.Monitor) monitor {
 		}
 		seen.add(cmp.Or(report.Runtime, r.host.NoRuntime), report.CNI, report.Leftovers)
 		seen.cni, seen.CNIConfig, seen.RunsPods = report, report.Snapshot != "", report.RunsPods
+		seen.TakesLatch, seen.OldCNIConfig = report.TakesLatch, report.Network.Old
 		seen.NeedsLatch = report.TakesLatch && (report.CNI.Blocks() || r.config.CNI.MoveLeftovers)
 	}}
 }

@@ -4,6 +4,7 @@
 package agent
 
 import (
+	"context"
 	"path/filepath"
 
 	"go.uber.org/zap"
@@ -13,6 +14,7 @@ import (
 	"nodegate/internal/cni"
 	"nodegate/internal/cni/latch"
 	"nodegate/internal/health"
+	"nodegate/internal/health/custom"
 	"nodegate/internal/hostfs"
 	"nodegate/internal/providerid/record"
 	"nodegate/internal/register"
@@ -42,11 +44,19 @@ type Options struct {
 	Clock      clock.Clock
 	Network    health.Network
 	AskRuntime cni.AskFunc
-	// AskUnit and Journal are nil where the host is out of sight.
+	Pods       cni.Pods
+	// Units, AskUnit and Journal are nil where the host is out of sight.
+	Units      Units
 	AskUnit    unit.AskFunc
 	Journal    unit.JournalFunc
 	NewWatcher func() *hostfs.Watcher
 	Log        *zap.Logger
+}
+
+// Units is unit.Jobs.
+type Units interface {
+	custom.Units
+	Run(ctx context.Context, unit string, command ...string) error
 }
 
 // System is the real world, all but the platform and its paths.
@@ -59,7 +69,10 @@ func System(log *zap.Logger) (Options, error) {
 		}
 		return watcher
 	}
-	return Options{Root: "/", Clock: now, Network: health.System(), AskRuntime: cni.AskCRI, AskUnit: unit.Ask, Journal: unit.Journal("/"), NewWatcher: newWatcher, Log: log}, err
+	return Options{
+		Root: "/", Clock: now, Network: health.System(), AskRuntime: cni.AskCRI, Pods: cni.CRI{},
+		Units: unit.Jobs{}, AskUnit: unit.Ask, Journal: unit.Journal("/"), NewWatcher: newWatcher, Log: log,
+	}, err
 }
 
 // Store opens the files that the agent's processes share.

@@ -30,11 +30,15 @@ func unlessObserving(o Output) Output {
 	}
 }
 
-// conditions writes NetworkUnavailable. It also writes a condition for each result that the function shown returns.
-func conditions(shown func(telemetry.Status) check.Set) Output {
-	var writer node.ConditionWriter
+// writeNode writes NetworkUnavailable and the cordon. It also writes a condition for each result that the function shown returns.
+func writeNode(shown func(telemetry.Status) check.Set) Output {
+	var writer node.Writer
 	return func(ctx context.Context, pass Pass) Result {
-		return writer.Write(ctx, pass.seen.node, pass.decision.Condition, shown(pass.Status), pass.Status.Observes())
+		d := pass.decision
+		return writer.Write(ctx, pass.seen.node, node.Wanted{
+			Condition: d.Condition, Cordon: d.Cordon, CordonNote: node.CordonNote(pass.seen.Input, d),
+			Checks: shown(pass.Status), Observing: pass.Status.Observes(),
+		})
 	}
 }
 
@@ -45,6 +49,10 @@ func (l *loop) events() Output {
 
 func (l *loop) writeLatch(ctx context.Context, pass Pass) Result {
 	return cni.WriteLatch(ctx, l.o.latch(pass.seen.cni.ConfDir), pass.decision.Latch)
+}
+
+func (l *loop) writeTrial(ctx context.Context, pass Pass) Result {
+	return l.trial.Write(ctx, pass.host.StaticPods, pass.decision.Trial)
 }
 
 func (l *loop) recordNodeID(context.Context, Pass) Result {
@@ -171,12 +179,12 @@ func Systemd() Output {
 	}
 }
 
-// StartGuard calls start each time that the Node gets the agent's condition.
+// StartGuard calls start each time that a hold puts something in place that it will have to take away.
 func StartGuard(start func(context.Context) error) Output {
 	const delay = 200 * time.Millisecond // the write that has to beat kubelet comes first
 	var started bool
 	return func(ctx context.Context, pass Pass) Result {
-		held := pass.decision.State.ConditionSet
+		held := pass.decision.State.NeedsCleanup()
 		if held && !started && clock.Sleep(ctx, delay) {
 			if err := start(ctx); err != nil {
 				return Result{Err: err, Fault: check.Warn(check.StandbyDown, "if the daemon stops, nothing will end this hold: %v", err)}

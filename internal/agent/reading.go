@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -75,7 +76,12 @@ func (r reading) lifetime(s gate.State) time.Duration {
 
 func (r reading) policy() gate.Policy {
 	c := r.config
+	// The second stage has never run on a real Bottlerocket.
+	onByDefault := !r.host.Platform.IsBottlerocket()
+	hasChecks := c.CNI.HealthURL != "" || slices.ContainsFunc(c.Checks, func(c config.Check) bool { return c.Holds == config.HoldsScheduling })
 	return gate.Policy{
+		Trial: c.CNI.Trial.Or(onByDefault), SecondStage: c.CNI.Trial.Or(onByDefault) || hasChecks,
+		Cordon: c.Hold.Cordon.Or(onByDefault), KarpenterCordon: c.Hold.Cordon == config.On, WhenCNIBreaks: c.Hold.WhenCNIBreaks,
 		Observe: c.Observes(), Timeout: c.Hold.Timeout, FailOnTimeout: c.Hold.OnTimeout == config.OnTimeoutFail,
 		HostCNI: c.CNI.Source == config.SourceHost, Latch: c.CNI.Latch,
 		AfterReboot: c.Hold.AfterReboot, FirstControlPlane: c.Hold.FirstControlPlane, KarpenterStartupTaints: c.Hold.KarpenterStartupTaints,

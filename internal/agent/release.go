@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"nodegate/internal/check"
@@ -26,9 +27,13 @@ const (
 // Where the daemon is not at work, it does the daemon's part itself.
 func Release(ctx context.Context, o Options, outcome gate.Outcome) (string, error) {
 	result, err := release(ctx, o, outcome)
-	if s := o.Store().Load(); err == nil && s.MarkedNode != "" && !s.ConditionSet {
-		result += fmt.Sprintf("\nThis host was reset during a scheduling hold. If Node %s still exists, it is NetworkUnavailable until you run:\n  %s",
-			s.MarkedNode, node.LiftCommand(s.MarkedNode))
+	const afterReset = "\nThis host was reset during a scheduling hold. If Node %s still exists, it is %s until you run:\n  %s"
+	s := o.Store().Load()
+	if err == nil && s.MarkedNode != "" && !s.ConditionSet {
+		result += fmt.Sprintf(afterReset, s.MarkedNode, "NetworkUnavailable", node.LiftCommand(s.MarkedNode))
+	}
+	if err == nil && s.CordonedNode != "" && !s.Cordoned {
+		result += fmt.Sprintf(afterReset, s.CordonedNode, "cordoned", node.UncordonCommand(s.CordonedNode))
 	}
 	return result, err
 }
@@ -73,12 +78,14 @@ func release(ctx context.Context, o Options, outcome gate.Outcome) (string, erro
 		}).Status
 	}
 
-	switch {
-	case s.Check(check.Latch).Faulty():
-		return "", fmt.Errorf("%s\nremedy: %s", s.Check(check.Latch), s.Check(check.Latch).Remedy)
+	switch stuck := slices.IndexFunc(s.Checks, func(c check.Check) bool {
+		return c.Reason == check.LatchNotRemoved || c.Reason == check.TrialNotRemoved
+	}); {
+	case stuck >= 0:
+		return "", fmt.Errorf("%s\nremedy: %s", s.Checks[stuck], s.Checks[stuck].Remedy)
 	case !over(s) && s.Phase == gate.HoldingScheduling:
-		return "", fmt.Errorf("the cluster is out of reach, so the Node may still be NetworkUnavailable. A running daemon clears it when it can; or run:\n  %s",
-			node.LiftCommand(s.NodeName))
+		return "", fmt.Errorf("the cluster is out of reach, so the Node may still be NetworkUnavailable or cordoned. A running daemon ends that when it can; or run:\n  %s",
+			node.LiftCommands(s.NodeName, store.Load()))
 	case unstored != nil:
 		return "", fmt.Errorf("the release could not be stored, so the hold may return until its deadline: %w", unstored)
 	case !over(s):

@@ -13,7 +13,7 @@ import (
 
 func newStatus(pass Pass, outputFaults []check.Check) telemetry.Status {
 	r, h, seen, d := pass.reading, pass.host, pass.seen, pass.decision
-	checks := check.NewSet(seen.StartError, seen.cni.LatchCheck(seen.latch, seen.latchExpired, seen.Input, d)).
+	checks := check.NewSet(seen.StartError, seen.cni.LatchCheck(seen.latch, seen.latchExpired, seen.Input, d), node.CordonCheck(seen.Input, d)).
 		With(slices.Concat(seen.Checks, pass.faults, outputFaults, seen.reported)...)
 	s := telemetry.Status{
 		Phase: d.Phase, Mode: r.config.Hold.Mode, Situation: h.Situation, NodeName: h.NodeName,
@@ -22,8 +22,8 @@ func newStatus(pass Pass, outputFaults []check.Check) telemetry.Status {
 		Holds: shownHolds(d, seen.Now), Totals: d.State.Totals, Awaiting: d.Awaiting,
 	}
 	unwritable := s.Check(check.Node).Faulty() || s.Check(check.Kubelet).Reason == check.KubeconfigUnreadable
-	if d.State.ConditionSet && !d.State.Scheduling.Active && unwritable {
-		s.Checks = s.Checks.With(check.Fail(check.HoldNotLifted, "the hold is over, but the Node cannot be written: %s", node.LiftCommand(h.NodeName)))
+	if d.State.MarksNode() && !d.State.Scheduling.Active && unwritable {
+		s.Checks = s.Checks.With(check.Fail(check.HoldNotLifted, "the hold is over, but the Node cannot be written: %s", node.LiftCommands(h.NodeName, d.State)))
 	}
 	if i := slices.IndexFunc(s.Checks, func(c check.Check) bool { return c.Reason == check.NodeHasNoID }); i >= 0 && seen.Policy.Observe {
 		s.Checks[i] = s.Checks[i].Advise("Nothing: in observe mode nodegate sets none, and a controller may.")

@@ -43,7 +43,7 @@ func (l *loop) newTarget(r reading) target {
 	} else if t.rule.Mode == health.AheadOfHold || t.rule.Mode == health.Idle {
 		t.waiterDue = !r.config.Observes() && r.at-l.joiningSince < waiterStarts
 	}
-	t.holdActive = r.host.Situation.Joining() || t.state.Scheduling.Active || l.store.State().ConditionSet || t.state.ConditionSet
+	t.holdActive = r.host.Situation.Joining() || t.state.Scheduling.Active || l.store.State().NeedsCleanup() || t.state.NeedsCleanup()
 	return t
 }
 

@@ -75,7 +75,7 @@ func inBubble(t *testing.T, settings string, test func(t *testing.T, w *world)) 
 				Dial: listener.Dial, Watch: func(context.Context, func()) {},
 				Path: func(netip.Addr) (health.Path, bool) { return health.Path{}, false },
 			},
-			AskRuntime: w.askRuntime, NewWatcher: func() *hostfs.Watcher { return new(hostfs.Watcher) },
+			Pods: idleHost{}, Units: idleHost{}, AskRuntime: w.askRuntime, NewWatcher: func() *hostfs.Watcher { return new(hostfs.Watcher) },
 			Log: zap.New(zapcore.NewCore(zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig()), zapcore.Lock(w.logs), zap.InfoLevel)),
 		}
 		test(t, w)
@@ -254,6 +254,12 @@ func (w *world) patch(body []byte) (applied bool) {
 		})
 		if applied = !taken && (patch.ResourceVersion == "" || patch.ResourceVersion == w.node.ResourceVersion); !applied {
 			return
+		}
+		if note, cordons := patch.Annotations["nodegate/cordoned"]; cordons {
+			w.node.Annotations, w.node.Spec.Unschedulable = patch.Annotations, patch.Spec.Unschedulable
+			if note == "" {
+				w.node.Annotations = nil
+			}
 		}
 		for _, c := range patch.Status.Conditions {
 			w.node.Status.Conditions = append(slices.DeleteFunc(w.node.Status.Conditions, func(old corev1.NodeCondition) bool { return old.Type == c.Type }), c)

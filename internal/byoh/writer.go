@@ -120,7 +120,7 @@ func matters(s telemetry.Status, c check.Check) bool {
 		return required != 0 && c.Name != check.CNI && (c.Reason == check.NotChecked || c.Faulty()) && !c.Reason.Past() && c.Reason != check.Unauthorized && c.Reason != check.Forbidden
 	case gate.HoldingScheduling:
 		// Until kubelet has registered, it is the endpoint that keeps the hold from ending.
-		return required&check.ForScheduling != 0 || c.Name == check.Latch || c.Reason == check.HoldNotLifted || (s.Situation.Joining() && required != 0 && c.Faulty())
+		return required&(check.ForScheduling|check.ForSecondStage) != 0 || c.Name == check.Latch || c.Reason == check.HoldNotLifted || (s.Situation.Joining() && required != 0 && c.Faulty())
 	}
 	return required != 0
 }

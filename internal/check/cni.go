@@ -15,7 +15,7 @@ var (
 	CNIVersionUnsupported = CNI.reason("CNIVersionUnsupported", "Upgrade the plugin, or lower cniVersion in that config.")
 	CNIDaemonNotReady     = CNI.reason("CNIDaemonNotReady", "Check the CNI's pod on this node, which has to tolerate the not-ready taint unless cni.latch is false. If it is a service of the host, set cni.source: host. If it is no longer used, remove its config.")
 	CNIStatusFailing      = CNI.reason("CNIStatusFailing", "Check the CNI's pod on this node; the message is the plugin's own.")
-	CNIHealthFailing      = CNI.reason("CNIHealthFailing", "Check the service behind cni.healthURL. Its pod has to tolerate the not-ready taint, unless cni.latch is false.")
+	CNIHealthFailing      = CNI.reason("CNIHealthFailing", "Check the service behind cni.healthURL. Where no cordon is used, its pod has to be on the host's network and tolerate the not-ready taint.")
 	CNIRangeMissing       = CNI.reason("CNIRangeMissing", "Check the CNI's pod, which fills in the range, and that the Node has a pod CIDR. If that config is a leftover, remove it.")
 	CNILatched            = CNI.reason("CNILatched", "Nothing: the latch is being removed. If this lasts, run `nodegate release`.", pending)
 	CNINotLoaded          = CNI.reason("CNINotLoaded", "Restart the runtime (`systemctl restart containerd`, or crio). If it lasts, its log says why it does not load the config.")

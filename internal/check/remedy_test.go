@@ -10,7 +10,7 @@ import (
 func TestRemediesFitBottlerocket(t *testing.T) {
 	neverThere := []Reason{KubeletUnitUnsupported, GateNotInstalled, HostNameChanged, StandbyDown, KubeletStandalone, CgroupDriverMismatch, CNILatched}
 	impossible := regexp.MustCompile("`(systemctl|journalctl|kubeadm|hostnamectl|timedatectl|ip) ")
-	for _, name := range Names() {
+	for _, name := range append(Names(), Custom) {
 		for _, reason := range Reasons(name) {
 			for _, platform := range []Platform{Bottlerocket, EKS, EKSAnywhere} {
 				remedy := NewSet(Fail(reason, "")).For(platform, "n")[0].Remedy

@@ -16,7 +16,9 @@ var Builtin = []Definition{
 	nodeCheck,
 	podsCheck,
 	cniCheck,
+	trialCheck,
 	latchCheck,
+	cordonCheck,
 	etcdEndpointsCheck,
 	cniLeftoversCheck,
 	agentCheck,
@@ -66,6 +68,8 @@ const (
 	ForUnregisteredKubelet
 	// ForScheduling holds pods.
 	ForScheduling
+	// ForSecondStage holds workloads at a join, while DaemonSets run.
+	ForSecondStage
 	// AlwaysEnforced is overridden by neither the deadline nor `nodegate release`, because a wrong providerID cannot be undone.
 	AlwaysEnforced
 )

@@ -131,7 +131,7 @@ const afterBoot = 30 * time.Minute
 // Times gives a Target its StaleBefore and JoinedAt.
 func Times(c config.CNI, s gate.State, now clock.Instant) (staleBefore, joinedAt time.Time) {
 	switch {
-	case now.Up > afterBoot && !s.Scheduling.Active && s.Began.Boot != now.Boot:
+	case now.Up > afterBoot && (!s.Scheduling.Active || s.Scheduling.Trigger == gate.ByBreak) && s.Began.Boot != now.Boot:
 		return time.Time{}, time.Time{}
 	case s.Boot.Boot != now.Boot:
 		return now.At(0).Wall, time.Time{}

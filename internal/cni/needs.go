@@ -14,6 +14,7 @@ import (
 
 	"github.com/prometheus/procfs"
 
+	"nodegate/internal/fetch"
 	"nodegate/internal/hostfs"
 )
 
@@ -85,7 +86,7 @@ const ciliumSocket = "/var/run/cilium/cilium.sock"
 // ciliumHasRestored makes the plugin's first request. Any other failure than a 503 may be a change in that API.
 func (v *Verifier) ciliumHasRestored(ctx context.Context) string {
 	dial := func(ctx context.Context, _, _ string) (net.Conn, error) { return v.dial(ctx, ciliumSocket) }
-	if code, _ := get(ctx, &http.Transport{DialContext: dial}, "http://localhost/v1/config", daemonTimeout); code == http.StatusServiceUnavailable {
+	if code, _ := fetch.Status(ctx, &http.Transport{DialContext: dial}, "http://localhost/v1/config", daemonTimeout); code == http.StatusServiceUnavailable {
 		return "Cilium's agent is still starting: it answers 503 at " + ciliumSocket
 	}
 	return ""

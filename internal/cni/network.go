@@ -12,6 +12,7 @@ import (
 	"github.com/containernetworking/cni/pkg/version"
 
 	"nodegate/internal/check"
+	"nodegate/internal/fetch"
 )
 
 // This file verifies the networks that the runtime would use.
@@ -41,8 +42,10 @@ func (v *Verifier) serves(ctx context.Context, runtime Runtime, file string, lis
 	if err := v.status(ctx, list, r.BinDirs); err != nil && !v.excuses(err) {
 		return check.Fail(check.CNIStatusFailing, "STATUS fails for %s: %v", file, err), nil
 	}
-	if err := v.healthy(ctx); err != nil {
-		return check.Fail(check.CNIHealthFailing, "cni.healthURL: %v", err), nil
+	if url := v.Config.HealthURL; url != "" {
+		if err := fetch.Healthy(ctx, v.Root, url, v.Config.HealthCAFile, pluginTimeout); err != nil {
+			return check.Fail(check.CNIHealthFailing, "cni.healthURL: %v", err), nil
+		}
 	}
 	if r.latched {
 		return check.Fail(check.CNILatched, "%s has passed its checks, and only the latch keeps %s from loading it", file, runtime.Name), nil

@@ -34,6 +34,8 @@ type Runtime struct {
 	ConfDir string
 	BinDirs []string
 	Loaded  []Network
+	// SandboxImage is empty unless the runtime tells.
+	SandboxImage string
 	// DefaultNetwork is the name of the one network that CRI-O is told to use; empty if it takes the first.
 	DefaultNetwork string
 	// HasTemplate says that containerd writes a config of its own if it cannot load any config.
@@ -108,8 +110,7 @@ func DialCRI(socket string, maxReply int) (*grpc.ClientConn, error) {
 }
 
 func runsPods(ctx context.Context, client cri.RuntimeServiceClient) (bool, error) {
-	ready := &cri.PodSandboxFilter{State: &cri.PodSandboxStateValue{State: cri.PodSandboxState_SANDBOX_READY}}
-	pods, err := client.ListPodSandbox(ctx, &cri.ListPodSandboxRequest{Filter: ready})
+	pods, err := client.ListPodSandbox(ctx, onlyReady())
 	if status.Code(err) == codes.ResourceExhausted { // too many to list
 		return true, nil
 	}
@@ -136,13 +137,15 @@ func (r *Runtime) readContainerdInfo(info map[string]string) {
 		r.NetworkMessage = cause
 	}
 	var config struct {
-		CNI struct {
+		SandboxImage string
+		CNI          struct {
 			ConfTemplate        string
 			UseInternalLoopback bool
 			MaxConfNum          *int
 		}
 	}
 	told := json.Unmarshal([]byte(info["config"]), &config) == nil && r.Name == "containerd"
+	r.SandboxImage = config.SandboxImage
 	r.HasTemplate, r.CallsLoopback = config.CNI.ConfTemplate != "", told && !config.CNI.UseInternalLoopback
 	if most := config.CNI.MaxConfNum; most != nil && *most > 0 {
 		r.MoreNetworks = *most - 1

@@ -6,6 +6,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/containernetworking/cni/libcni"
@@ -43,8 +44,36 @@ type Report struct {
 	// TakesLatch says that the latch would work here, and do no harm. IgnoresLatch says that it does not work.
 	TakesLatch, IgnoresLatch bool
 
+	// Network is the zero value unless the config in use parses.
+	Network NetworkInUse
+	// SandboxImage is as in Runtime.
+	SandboxImage string
+
 	latched bool
 	lacking need
+}
+
+// NetworkInUse is the config that the runtime has picked. Values are comparable.
+type NetworkInUse struct {
+	File    string
+	Written time.Time
+	// Old says that the file is from before the join.
+	Old bool
+	// Ranges are host-local's, with spaces between them. They are left out if cni.expect names the network, and so vouches for them.
+	Ranges string
+}
+
+func (v *Verifier) inUse(file string, list *libcni.NetworkConfigList) NetworkInUse {
+	n := NetworkInUse{File: file, Old: v.olderThan(file, v.JoinedAt)}
+	if info, err := v.Root.Stat(file); err == nil {
+		n.Written = info.ModTime()
+	}
+	if s := settingsOf(list.Plugins[0]); s.ipam() == "host-local" && v.Config.Expect != list.Name {
+		for _, r := range s.ranges() {
+			n.Ranges = strings.TrimSpace(n.Ranges + " " + r.Subnet)
+		}
+	}
+	return n
 }
 
 // Verifier verifies one target. It is not for concurrent use.
@@ -80,7 +109,7 @@ func (v *Verifier) Verify(ctx context.Context) Report {
 	if err == nil && !runtime.StatusHangs {
 		v.dirs = runtime
 	}
-	r := Report{ConfDir: v.confDir(), BinDirs: v.binDirs(), RunsPods: runtime.RunsPods}
+	r := Report{ConfDir: v.confDir(), BinDirs: v.binDirs(), RunsPods: runtime.RunsPods, SandboxImage: v.dirs.SandboxImage}
 	r.Snapshot = Snapshot(v.Root, r.ConfDir)
 	if notPermitted(err) {
 		r.Runtime = check.Warn(check.RuntimeNotVisible, "the runtime at %s cannot be asked, so neither it nor CNI is checked: %v", v.Socket, err)
@@ -120,7 +149,7 @@ func (v *Verifier) Verify(ctx context.Context) Report {
 		r.CNI = v.adviseOnFile(r.CNI, file, list, r)
 	}
 	if list != nil {
-		r.Leftovers = v.findLeftovers(file, r.CNI)
+		r.Network, r.Leftovers = v.inUse(file, list), v.findLeftovers(file, r.CNI)
 		// The DHCP daemon writes no config, so its DaemonSet may never have had to tolerate a Node that is not ready.
 		r.TakesLatch = r.TakesLatch && (settingsOf(list.Plugins[0]).ipam() != "dhcp" || r.CNI.Reason != check.CNIDaemonNotReady)
 	}

@@ -29,7 +29,22 @@ type Config struct {
 	ClusterAPI    ClusterAPI
 	Hold          Hold
 	Metrics       Metrics
+	// Checks are the operator's, by name.
+	Checks []Check
 }
+
+// Switch is a setting whose default depends on the host.
+type Switch string
+
+// The values of a Switch.
+const (
+	Auto Switch = "auto"
+	On   Switch = "true"
+	Off  Switch = "false"
+)
+
+// Or is the setting's value on a host whose default is byDefault.
+func (s Switch) Or(byDefault bool) bool { return s == On || (s == Auto && byDefault) }
 
 // APIServer says what a stable endpoint is.
 type APIServer struct {
@@ -51,6 +66,7 @@ type CNI struct {
 	Source, Expect          string
 	HealthURL, HealthCAFile string
 	Latch, MoveLeftovers    bool
+	Trial                   Switch
 	// ConfDir and BinDir override what the runtime reports. BinDir is a colon-separated list.
 	ConfDir, BinDir string
 }
@@ -80,6 +96,8 @@ type Hold struct {
 	Timeout                        time.Duration
 	OnTimeout                      string
 	AfterReboot, FirstControlPlane bool
+	WhenCNIBreaks                  bool
+	Cordon                         Switch
 	// KarpenterStartupTaints says that the NodePool lists the hold's taint among its startupTaints.
 	KarpenterStartupTaints bool
 }
@@ -104,9 +122,9 @@ func Default() Config {
 			ProbeTimeout:    2 * time.Second,
 			ConnectInterval: 5 * time.Second,
 		},
-		CNI:        CNI{Source: SourceDaemonSet, Latch: true},
+		CNI:        CNI{Source: SourceDaemonSet, Latch: true, Trial: Auto},
 		ClusterAPI: ClusterAPI{Enabled: true},
-		Hold:       Hold{Mode: ModeEnforce, Timeout: 5 * time.Minute, OnTimeout: OnTimeoutRelease}, // half of a MachineHealthCheck's default
+		Hold:       Hold{Mode: ModeEnforce, Cordon: Auto, Timeout: 5 * time.Minute, OnTimeout: OnTimeoutRelease}, // half of a MachineHealthCheck's default
 		Metrics:    Metrics{Address: ":20258"},
 	}
 }

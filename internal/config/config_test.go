@@ -3,6 +3,7 @@ package config
 import (
 	"os"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"strings"
 	"testing"
@@ -14,7 +15,7 @@ const clean = "providerID:\n  provider: byoh\nhold:\n  timeout: 4m\n  onTimeout:
 
 func TestFormsThatPeopleType(t *testing.T) {
 	want := Default()
-	want.ProviderID.Name, want.Hold = "byoh", Hold{Mode: "enforce", Timeout: 4 * time.Minute, OnTimeout: "fail", AfterReboot: true}
+	want.ProviderID.Name, want.Hold = "byoh", Hold{Mode: "enforce", Cordon: Auto, Timeout: 4 * time.Minute, OnTimeout: "fail", AfterReboot: true}
 	want.NamesProvider = true
 	wide := []byte{0xff, 0xfe}
 	for _, unit := range utf16.Encode([]rune(clean)) {
@@ -28,12 +29,12 @@ func TestFormsThatPeopleType(t *testing.T) {
 		"blank keys":  clean + "cni:\napiserver:\n  stableFor:\n",
 		"round trip":  shown(t, want),
 	} {
-		if got, err := Parse("f", []byte(text)); got != want {
+		if got, err := Parse("f", []byte(text)); !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: %+v, %v", name, got, err)
 		}
 	}
 	for _, text := range []string{"", "\n", "# nothing\n", "\ufeff", "{}", "---\n"} {
-		if got, err := Parse("f", []byte(text)); got != Default() || err != nil {
+		if got, err := Parse("f", []byte(text)); !reflect.DeepEqual(got, Default()) || err != nil {
 			t.Errorf("%q: %+v, %v", text, got, err)
 		}
 	}
@@ -41,7 +42,7 @@ func TestFormsThatPeopleType(t *testing.T) {
 
 func TestErrorsNameTheFileTheKeyAndWhatIsAllowed(t *testing.T) {
 	for text, want := range map[string]string{
-		"hold:\n  timout: 5m":                                       `line 2: unknown key "hold.timout"; did you mean hold.timeout? allowed here: afterReboot, firstControlPlane, karpenterStartupTaints, mode, onTimeout, timeout`,
+		"hold:\n  timout: 5m":                                       `line 2: unknown key "hold.timout"; did you mean hold.timeout? allowed here: afterReboot, cordon, firstControlPlane, karpenterStartupTaints, mode, onTimeout, timeout, whenCNIBreaks`,
 		"providerID:\n  provider:\n":                                "providerID.provider is blank",
 		"providerID:\n  provider:\u00a0byoh":                        "replace the no-break spaces",
 		"```yaml\nhold: {}\n```":                                    "remove the ``` lines",
@@ -97,7 +98,7 @@ func TestPackagedConfigShowsTheRealDefaults(t *testing.T) {
 	want.ProviderID.Name, want.NamesProvider = "auto", true
 	uncommented := regexp.MustCompile(`(?m)^  # (\w+: ("?:?\w+"?))$`).ReplaceAll(content, []byte("  $1"))
 	for _, text := range [][]byte{content, uncommented} {
-		if got, err := Parse("f", text); got != want {
+		if got, err := Parse("f", text); !reflect.DeepEqual(got, want) {
 			t.Errorf("%+v, %v", got, err)
 		}
 	}
@@ -124,7 +125,7 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		c.NamesProvider = true // what is shown always names one
-		if again, err := Parse("f", []byte(shown(t, c))); again != c {
+		if again, err := Parse("f", []byte(shown(t, c))); !reflect.DeepEqual(again, c) {
 			t.Fatalf("%s reads back as %+v, %v", shown(t, c), again, err)
 		}
 	})

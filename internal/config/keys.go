@@ -24,6 +24,8 @@ type field struct {
 	get func() string
 	// set stores a value, or says what is allowed.
 	set func(value string) error
+	// list says that the value is a list, with listSeparator between its items.
+	list bool
 }
 
 func fieldOf[T any](place *T, parse func(string) (T, error)) field {
@@ -54,6 +56,7 @@ func (c *Config) keys() map[string]field {
 		"cni.healthURL":               fieldOf(&c.CNI.HealthURL, httpURL),
 		"cni.healthCAFile":            fieldOf(&c.CNI.HealthCAFile, absolute),
 		"cni.latch":                   fieldOf(&c.CNI.Latch, boolean),
+		"cni.trial":                   fieldOf(&c.CNI.Trial, toggle),
 		"cni.moveLeftovers":           fieldOf(&c.CNI.MoveLeftovers, boolean),
 		"cni.confDir":                 fieldOf(&c.CNI.ConfDir, absolute),
 		"cni.binDir":                  fieldOf(&c.CNI.BinDir, absolute),
@@ -63,6 +66,8 @@ func (c *Config) keys() map[string]field {
 		"hold.mode":                   oneOf(&c.Hold.Mode, ModeEnforce, ModeObserve),
 		"hold.timeout":                duration(&c.Hold.Timeout, time.Second, 24*time.Hour),
 		"hold.onTimeout":              oneOf(&c.Hold.OnTimeout, OnTimeoutRelease, OnTimeoutFail),
+		"hold.cordon":                 fieldOf(&c.Hold.Cordon, toggle),
+		"hold.whenCNIBreaks":          fieldOf(&c.Hold.WhenCNIBreaks, boolean),
 		"hold.afterReboot":            fieldOf(&c.Hold.AfterReboot, boolean),
 		"hold.firstControlPlane":      fieldOf(&c.Hold.FirstControlPlane, boolean),
 		"hold.karpenterStartupTaints": fieldOf(&c.Hold.KarpenterStartupTaints, boolean),
@@ -72,6 +77,9 @@ func (c *Config) keys() map[string]field {
 	}
 	for name, part := range id.Parts.ByName() {
 		keys["providerID.parts."+name] = fieldOf(part, text)
+	}
+	for i := range c.Checks {
+		c.Checks[i].addKeys(keys)
 	}
 	return keys
 }
@@ -95,6 +103,15 @@ func boolean(value string) (bool, error) {
 		return false, nil
 	}
 	return false, fmt.Errorf("%q is not allowed; use true or false", value)
+}
+
+func toggle(value string) (Switch, error) {
+	if on, err := boolean(value); err == nil {
+		return Switch(strconv.FormatBool(on)), nil
+	} else if strings.EqualFold(value, string(Auto)) {
+		return Auto, nil
+	}
+	return "", fmt.Errorf("%q is not allowed; use auto, true or false", value)
 }
 
 func duration(place *time.Duration, least, most time.Duration) field {

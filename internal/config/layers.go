@@ -1,9 +1,11 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -65,16 +67,21 @@ var (
 // Merge lets each layer override the earlier layers, key by key. Its error names each faulty key, with its file and line.
 // With an error it returns the defaults, plus the clusterAPI keys that it could read, which say where to report the error.
 func Merge(layers ...Layer) (Config, Sources, error) {
-	values, sources := map[string]string{}, Sources{}
+	values, checks, sources := map[string]string{}, map[string]string{}, Sources{}
 	var faults []error
 	var names []string
 	for _, layer := range layers {
 		given, err := parse(layer)
 		faults, names = append(faults, err), append(names, layer.Name)
-		if err != nil && given[enabledKey] == "" && mentionsEnabled().Match(layer.Content) {
+		if err != nil && given.values[enabledKey] == "" && mentionsEnabled().Match(layer.Content) {
 			values[enabledKey] = "false" // a typo must not undo an opt-out
 		}
-		for key, value := range given {
+		given.dropReplaced(values, sources)
+		if given.noChecks {
+			clear(checks)
+		}
+		maps.Copy(checks, given.checks)
+		for key, value := range given.values {
 			values[key], sources[key] = value, layer.Name
 			if value == "" {
 				delete(sources, key)
@@ -82,13 +89,14 @@ func Merge(layers ...Layer) (Config, Sources, error) {
 		}
 	}
 	c := Default()
+	c.Checks = newChecks(checks)
 	for key, place := range c.keys() {
 		if values[key] != "" {
 			faults = append(faults, place.set(values[key]))
 		}
 	}
 	c.NamesProvider = values["providerID.provider"] != ""
-	err := errors.Join(faults...)
+	err := cmp.Or(errors.Join(faults...), validateChecks(c.Checks, checks))
 	if conflict := c.validate(); err == nil && conflict != nil {
 		err = fmt.Errorf("%s: %w", strings.Join(names, " with "), conflict)
 	}

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -24,7 +25,7 @@ func TestLayersMergeKeyByKey(t *testing.T) {
 		"hold:\ncni: {}")
 	want := Default()
 	want.ProviderID.Name, want.NamesProvider, want.Hold.Timeout, want.Hold.OnTimeout, want.CNI.Latch = "byoh", true, 4*time.Minute, OnTimeoutFail, false
-	if c != want || err != nil {
+	if !reflect.DeepEqual(c, want) || err != nil {
 		t.Fatalf("%+v, %v", c, err)
 	}
 	text, _ := c.YAML(sources)

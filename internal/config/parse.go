@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -13,18 +14,27 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// parse returns the valid values that a layer gives, by key. The empty value asks for the default.
-func parse(layer Layer) (map[string]string, error) {
-	document, err := onlyDocument(layer.Content)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", layer.Name, err)
-	}
-	p := parser{file: layer.Name, keys: new(Config).keys(), seen: map[string]int{}, values: map[string]string{}}
-	p.walk("", document)
-	return p.values, errors.Join(p.faults...)
+// parsed is what one layer gives.
+type parsed struct {
+	// values has the valid values, by key. The empty value asks for the default.
+	values map[string]string
+	// checks has the file and line of each check, by name. The empty place removes the check.
+	checks map[string]string
+	// noChecks removes all of the earlier layers' checks.
+	noChecks bool
 }
 
-// Keys lists every key, as section.key.
+func parse(layer Layer) (parsed, error) {
+	document, err := onlyDocument(layer.Content)
+	if err != nil {
+		return parsed{}, fmt.Errorf("%s: %w", layer.Name, err)
+	}
+	p := parser{file: layer.Name, keys: new(Config).keys(), seen: map[string]int{}, parsed: parsed{values: map[string]string{}, checks: map[string]string{}}}
+	p.walk("", document)
+	return p.parsed, errors.Join(p.faults...)
+}
+
+// Keys lists every key but those of the checks, as section.key.
 func Keys() []string { return slices.Sorted(maps.Keys(new(Config).keys())) }
 
 func onlyDocument(content []byte) (*yaml.Node, error) {
@@ -62,14 +72,16 @@ func syntaxHint(content []byte) string {
 
 func isEmpty(node *yaml.Node) bool { return node.Kind == 0 || node.Tag == "!!null" }
 
+func resolved(node *yaml.Node) *yaml.Node { return cmp.Or(node.Alias, node) }
+
 // maxFaults keeps the report to one screen, even for a file that is not a config at all.
 const maxFaults = 10
 
 type parser struct {
+	parsed
 	file   string
 	keys   map[string]field
 	seen   map[string]int // the line on which each key was set
-	values map[string]string
 	faults []error
 }
 
@@ -94,16 +106,17 @@ func (p *parser) walk(prefix string, section *yaml.Node) {
 		return
 	}
 	for pair := range slices.Chunk(section.Content, 2) {
-		key, value := pair[0], pair[1]
-		if value.Kind == yaml.AliasNode {
-			value = value.Alias
-		}
+		key, value := pair[0], resolved(pair[1])
 		path := prefix + key.Value
 		switch place, isValue := p.keys[path]; {
 		case !slices.Contains(allowed, key.Value):
 			p.fault(key, "unknown key %.80q; %sallowed here: %s", path, p.suggest(prefix, key.Value), strings.Join(allowed, ", "))
 		case p.seen[path] != 0:
 			p.fault(key, "%s is given twice, first on line %d; keep one", path, p.seen[path])
+		case path+"." == checksPrefix:
+			p.walkChecks(value)
+		case place.list:
+			p.setList(path, place.set, value)
 		case !isValue:
 			p.walk(path+".", value)
 		default:
@@ -141,6 +154,9 @@ func (p *parser) set(path string, set func(string) error, value *yaml.Node) {
 // children lists the keys that may stand directly in a section.
 func (p *parser) children(prefix string) []string {
 	var names []string
+	if prefix == "" {
+		names = []string{strings.TrimSuffix(checksPrefix, ".")}
+	}
 	for path := range p.keys {
 		if rest, inside := strings.CutPrefix(path, prefix); inside {
 			name, _, _ := strings.Cut(rest, ".")

@@ -2,6 +2,8 @@ package config
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -10,10 +12,16 @@ import (
 // YAML is every key that has a value, in a form that Parse reads back. With sources, a comment names where each is from.
 func (c Config) YAML(sources Sources) (string, error) {
 	document, keys := &yaml.Node{Kind: yaml.MappingNode}, c.keys()
-	for _, key := range Keys() {
+	for _, key := range slices.Sorted(maps.Keys(keys)) {
 		if value := keys[key].get(); value != "" {
 			node := nodeAt(document, key)
-			*node = yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: value}
+			*node = *quoted(value)
+			if keys[key].list {
+				*node = yaml.Node{Kind: yaml.SequenceNode, Style: yaml.FlowStyle}
+				for item := range strings.SplitSeq(value, listSeparator) {
+					node.Content = append(node.Content, quoted(item))
+				}
+			}
 			if sources != nil {
 				node.LineComment = cmp.Or(sources[key], "default")
 			}
@@ -24,6 +32,10 @@ func (c Config) YAML(sources Sources) (string, error) {
 	encoder.SetIndent(2)
 	err := encoder.Encode(document)
 	return text.String(), err
+}
+
+func quoted(value string) *yaml.Node {
+	return &yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: value}
 }
 
 // nodeAt adds the sections that lead to a key. Keys come in order, so only the last section can be the key's own.

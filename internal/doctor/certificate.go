@@ -75,7 +75,7 @@ func (j *judge) certificatePending() check.Check {
 	name, conditions := latest.Metadata.Name, latest.Status.Conditions
 	switch refusal := j.recent().find(requestFailed()); {
 	case name == "" && refusal.Text != "":
-		return check.Fail(check.KubeletCertificatePending, "kubelet cannot ask for its certificate: %s", j.quote(refusal.said()))
+		return check.Fail(check.KubeletCertificatePending, "kubelet cannot ask for its certificate: %s", j.quote(refusal.Said()))
 	case name == "" || len(latest.Status.Certificate) > 0:
 		return check.Fail(check.KubeletStarting, "kubelet has run for %s, and has no certificate yet", j.kubelet.state.value.Age.Round(time.Second))
 	case len(conditions) == 0:

@@ -76,8 +76,8 @@ func TestLatestKubeadmErrorIsFound(t *testing.T) {
 		"cloud-init":          {cloudInit: "apt is done\n" + sum + "\n" + port + "\nfinished\n", want: "[ERROR Port-10250]: is in use"},
 	} {
 		e := &Evidence{Host: Host{Journal: journalOf(c.journal...), Root: fixture.Tree(t, map[string]string{cloudInitLog: c.cloudInit})}}
-		if failure, err := lastKubeadmError(t.Context(), e.Host); err != nil || e.quote(failure.message) != c.want {
-			t.Errorf("%s: %q, %v", name, failure.message, err)
+		if failure, err := lastKubeadmError(t.Context(), e.Host); err != nil || e.quote(failure.Message) != c.want {
+			t.Errorf("%s: %q, %v", name, failure.Message, err)
 		}
 	}
 }
@@ -89,7 +89,7 @@ func TestContainerThatHasJustStartedIsBlamedOnlyForACrash(t *testing.T) {
 		State: cri.ContainerState_CONTAINER_RUNNING, CreatedAt: j.now.Add(-time.Second).UnixNano(),
 	}}
 	for kind, want := range map[string]int{"CreateContainerConfigError": 0, "CrashLoopBackOff": 1} {
-		failure := podFailure{line: line{podUID: "u", err: `failed to "StartContainer" for "main" with ` + kind + ": why"}}
+		failure := podFailure{Line: unit.Line{PodUID: "u", Err: `failed to "StartContainer" for "main" with ` + kind + ": why"}}
 		if found := j.containerFailures([]podFailure{failure}); len(found) != want {
 			t.Errorf("%s: %+v", kind, found)
 		}

@@ -48,7 +48,7 @@ type Evidence struct {
 	// tokenKnown says whether the cluster has the token of a running kubeadm. kubeadmError is the error of a kubeadm that
 	// has failed.
 	tokenKnown   found[bool]
-	kubeadmError found[line]
+	kubeadmError found[unit.Line]
 }
 
 // found is something that was looked for. With an error, that says why it could not be seen.

@@ -63,22 +63,22 @@ func (s service) keepsExiting() bool {
 // whyItEnded quotes the run's own last words, or else systemd's.
 func (g log) whyItEnded() string {
 	own, end := g.own(), g.find(runEnded())
-	last := own.only(func(l line) bool { return fatal().MatchString(l.Text) }).last()
-	signal := g.only(func(l line) bool { return l.Program == "systemd" && killed().MatchString(l.Text) })
-	switch setup := g.only(func(l line) bool { return neverStarted().MatchString(l.Text) && !l.severe }); {
+	last := own.only(func(l unit.Line) bool { return fatal().MatchString(l.Text) }).last()
+	signal := g.only(func(l unit.Line) bool { return l.Program == "systemd" && killed().MatchString(l.Text) })
+	switch setup := g.only(func(l unit.Line) bool { return neverStarted().MatchString(l.Text) && !l.Severe }); {
 	case last.Text != "":
-		return last.said()
+		return last.Said()
 	case len(signal) > 0:
 		return signal[0].Text
 	case len(setup) > 0:
 		return setup[0].Text
 	}
-	last = cmp.Or(own.only(func(l line) bool { return l.severe }).last(), own.last())
+	last = cmp.Or(own.only(func(l unit.Line) bool { return l.Severe }).last(), own.last())
 	if last.Text == "" {
 		return cmp.Or(end, g.last()).Text
 	}
 	if strings.Contains(end.Text, "Control process") {
-		return "a step before its start failed: " + last.said()
+		return "a step before its start failed: " + last.Said()
 	}
-	return last.said()
+	return last.Said()
 }

@@ -12,6 +12,7 @@ import (
 	"nodegate/internal/gate"
 	"nodegate/internal/kube"
 	"nodegate/internal/lazy"
+	"nodegate/internal/unit"
 )
 
 // knowsToken asks as kubeadm does: anonymously, for a signature under the token's public part. kubeadm waits for that in silence.
@@ -38,9 +39,9 @@ const (
 )
 
 // lastKubeadmError is the zero line unless the latest kubeadm failed. What it printed on a terminal is out of reach.
-func lastKubeadmError(ctx context.Context, h Host) (failure line, err error) {
+func lastKubeadmError(ctx context.Context, h Host) (failure unit.Line, err error) {
 	if h.Journal == nil {
-		return line{}, ErrOutOfSight
+		return unit.Line{}, ErrOutOfSight
 	}
 	since := fmt.Sprintf("--since=-%.0fs", recentFailure.Seconds())
 	ends, err := h.Journal.Entries(ctx, since, "--lines=1", "--grep="+lastLine+"|"+phaseFailed+"|"+succeeded)
@@ -51,11 +52,11 @@ func lastKubeadmError(ctx context.Context, h Host) (failure line, err error) {
 		for _, entry := range ends {
 			output += entry.Text + "\n"
 		}
-		failure.message = kubeadmsError(output)
+		failure.Message = kubeadmsError(output)
 	}
 	if info, statErr := h.Root.Stat(cloudInitLog); statErr == nil && time.Since(info.ModTime()) < recentFailure && info.ModTime().After(failure.Time) {
 		if output := h.tail(cloudInitLog, info.Size()); kubeadmEnded().MatchString(output) {
-			failure.Time, failure.message = info.ModTime(), kubeadmsError(output)
+			failure.Time, failure.Message = info.ModTime(), kubeadmsError(output)
 		}
 	}
 	return failure, err
@@ -89,7 +90,7 @@ func (j *judge) judgeKubeadm() {
 	failure := j.kubeadmError.value
 	switch id, _, _ := strings.Cut(j.Discovery.Token, "."); {
 	// A first join that has failed after kubelet's start looks like a repair.
-	case j.Situation == gate.Joined || (j.Repairing && failure.message == "") || j.Platform.IsBottlerocket():
+	case j.Situation == gate.Joined || (j.Repairing && failure.Message == "") || j.Platform.IsBottlerocket():
 		return
 	case j.KubeadmRuns && j.Situation != gate.Unconfigured:
 		j.add(check.Pass(check.Join, "it has configured kubelet"))
@@ -102,13 +103,13 @@ func (j *judge) judgeKubeadm() {
 		j.add(check.Fail(check.JoinTokenUnknown, "kubeadm waits for the token %s, which the cluster does not have: it has expired, or was never created there", id))
 	case j.KubeadmRuns:
 		j.add(check.Fail(check.KubeadmRunning, "kubeadm is at work, and has not started kubelet yet"))
-	case failure.message != "":
+	case failure.Message != "":
 		report := check.Fail
 		if j.Pooled {
 			report = check.Warn // that Machine is gone
 		}
-		c := report(check.KubeadmFailed, "kubeadm failed %s ago: %s", j.now.Sub(failure.Time).Round(time.Second), j.quote(failure.message))
-		if strings.Contains(failure.message, "ip_forward contents are not set") {
+		c := report(check.KubeadmFailed, "kubeadm failed %s ago: %s", j.now.Sub(failure.Time).Round(time.Second), j.quote(failure.Message))
+		if strings.Contains(failure.Message, "ip_forward contents are not set") {
 			c = c.Advise("Run `echo net.ipv4.ip_forward=1 >/etc/sysctl.d/90-ip-forward.conf && sysctl -w net.ipv4.ip_forward=1`, and join again.")
 		}
 		j.add(c)

@@ -158,8 +158,8 @@ func (j *judge) kubeletUnresponsive() check.Check {
 		return check.Fail(check.KubeletUnresponsive, "kubelet runs, but %s", j.quote(j.healthz.Error()))
 	}
 	if ready := j.node.Condition(kube.NodeReady); ready.Status == metav1.ConditionUnknown && j.kubelet.state.value.Age > time.Minute {
-		last := j.recent().only(func(l line) bool { return l.severe }).last()
-		return check.Fail(check.KubeletUnresponsive, "kubelet runs, but no longer reports to the apiserver; its latest error is: %s", j.quote(cmp.Or(last.said(), "none")))
+		last := j.recent().only(func(l unit.Line) bool { return l.Severe }).last()
+		return check.Fail(check.KubeletUnresponsive, "kubelet runs, but no longer reports to the apiserver; its latest error is: %s", j.quote(cmp.Or(last.Said(), "none")))
 	}
 	return check.Check{}
 }
@@ -178,7 +178,7 @@ const retryWithin = 6 * time.Minute
 
 // recent is what the present run has logged lately.
 func (j *judge) recent() log {
-	return j.kubelet.log.value.during(j.kubelet.state.value.Invocation).only(func(l line) bool { return j.now.Sub(l.Time) < retryWithin })
+	return j.kubelet.log.value.during(j.kubelet.state.value.Invocation).only(func(l unit.Line) bool { return j.now.Sub(l.Time) < retryWithin })
 }
 
 var registration = lazy.Regexp(`^(Unable to register node with API server|Successfully registered node|Node was previously registered)`)
@@ -186,8 +186,8 @@ var registration = lazy.Regexp(`^(Unable to register node with API server|Succes
 func (j *judge) registrationRefused() check.Check {
 	last := cmp.Or(j.recent().find(registration()), j.kubelet.log.value.find(registration()))
 	// While the apiserver cannot be reached, or has just returned, it is the endpoint that kubelet's error is about.
-	if !last.severe || j.checks.Get(check.Node).Reason != check.NodeMissing || j.now.Sub(last.Time) > time.Minute || strings.HasPrefix(last.err, `Post "`) {
+	if !last.Severe || j.checks.Get(check.Node).Reason != check.NodeMissing || j.now.Sub(last.Time) > time.Minute || strings.HasPrefix(last.Err, `Post "`) {
 		return check.Check{}
 	}
-	return check.Fail(check.RegistrationRefused, "the apiserver refuses kubelet's Node: %s", j.quote(last.err))
+	return check.Fail(check.RegistrationRefused, "the apiserver refuses kubelet's Node: %s", j.quote(last.Err))
 }

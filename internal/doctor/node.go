@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"nodegate/internal/check"
+	"nodegate/internal/gate"
 	"nodegate/internal/kube"
 	"nodegate/internal/lazy"
 	"nodegate/internal/node"
@@ -18,7 +19,7 @@ func (j *judge) judgeNode() {
 		j.put(c.Advise("If the Node was deleted by mistake, run `systemctl restart kubelet`, and it returns."))
 	case j.node != nil:
 		j.checks = j.checks.With(j.underPressure(), j.withoutAddress(), j.uninitialized(), j.notReady())
-		if j.node.Spec.Unschedulable {
+		if j.node.Spec.Unschedulable && node.CordonOf(j.node) != gate.OwnCordon {
 			j.add(check.Warn(check.NodeCordoned, "Node %s is cordoned, so it gets no new pods", j.NodeName))
 		}
 	}
@@ -43,7 +44,7 @@ func (j *judge) withoutAddress() check.Check {
 	if !lasts && (hasAddress || j.ExternalCloud || j.node.Status.NodeInfo.BootID == "") {
 		return check.Check{}
 	}
-	return check.Fail(check.NodeHasNoAddress, "kubelet finds no address for Node %s: %s", j.NodeName, j.quote(cmp.Or(failure.err, "it does not say why")))
+	return check.Fail(check.NodeHasNoAddress, "kubelet finds no address for Node %s: %s", j.NodeName, j.quote(cmp.Or(failure.Err, "it does not say why")))
 }
 
 // initialization is longer than a controller that is running takes to find a new Node.

@@ -12,6 +12,7 @@ import (
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"nodegate/internal/check"
+	"nodegate/internal/cni/trial"
 	"nodegate/internal/gate"
 	"nodegate/internal/lazy"
 	"nodegate/internal/unit"
@@ -26,6 +27,9 @@ func (j *judge) judgePods() {
 		return
 	}
 	failures := j.podFailures()
+	if c := j.checks.Get(check.Trial); c.Reason == check.TrialFailing {
+		j.put(j.adviseOnSandbox(c, c.Message))
+	}
 	sandbox := j.sandboxFailure(failures)
 	found := check.NewSet(j.diskFailure(), j.driverMismatch(sandbox), sandbox, j.badManifest(), j.nodePodFailure(failures), j.otherPodFailure(failures))
 	switch running := j.cri.value.readySandboxes(); {
@@ -46,19 +50,19 @@ func (v criView) readySandboxes() []*cri.PodSandbox {
 
 // podFailure is kubelet's latest error about a pod that it still has. since is when the first of its errors was logged.
 type podFailure struct {
-	line
+	unit.Line
 	since time.Time
 }
 
-// podFailures lists the newest first.
+// podFailures lists the newest first. The trial's pod has a check of its own.
 func (j *judge) podFailures() (failures []podFailure) {
 	for _, l := range slices.Backward(j.recent()) {
-		if l.message != "Error syncing pod, skipping" || l.podUID == "" {
+		if l.Message != "Error syncing pod, skipping" || l.PodUID == "" || strings.HasPrefix(l.Pod, trial.Namespace+"/"+trial.PodPrefix) {
 			continue
 		}
-		if i := slices.IndexFunc(failures, func(f podFailure) bool { return f.podUID == l.podUID }); i >= 0 {
+		if i := slices.IndexFunc(failures, func(f podFailure) bool { return f.PodUID == l.PodUID }); i >= 0 {
 			failures[i].since = l.Time
-		} else if j.Root.Exists(filepath.Join(j.RootDir, "pods", l.podUID)) {
+		} else if j.Root.Exists(filepath.Join(j.RootDir, "pods", l.PodUID)) {
 			failures = append(failures, podFailure{l, l.Time})
 		}
 	}
@@ -101,21 +105,21 @@ var (
 const crashLoop = "CrashLoopBackOff"
 
 // containerFailure names a container that has crashed or does not start, and says why.
-type containerFailure struct{ pod, podUID, container, why string }
+type containerFailure struct{ Pod, PodUID, container, why string }
 
 // containerFailures asks the runtime as well as the log, because a kubelet that waits for its apiserver logs a crash late.
 func (j *judge) containerFailures(failures []podFailure) (found []containerFailure) {
 	for _, f := range failures {
-		if match := startFailed().FindStringSubmatch(f.err); match != nil && !j.hasRecovered(f, match[1], match[2] == crashLoop) {
-			_, why, _ := strings.Cut(f.err, match[0])
+		if match := startFailed().FindStringSubmatch(f.Err); match != nil && !j.hasRecovered(f, match[1], match[2] == crashLoop) {
+			_, why, _ := strings.Cut(f.Err, match[0])
 			if match[2] == crashLoop {
 				why = ""
 			}
-			found = append(found, containerFailure{f.pod, f.podUID, match[1], why})
+			found = append(found, containerFailure{f.Pod, f.PodUID, match[1], why})
 		}
 	}
 	// By name, etcd comes before the apiserver, and that before its clients.
-	return slices.SortedStableFunc(slices.Values(append(found, j.cri.value.crashed...)), func(a, b containerFailure) int { return strings.Compare(a.pod, b.pod) })
+	return slices.SortedStableFunc(slices.Values(append(found, j.cri.value.crashed...)), func(a, b containerFailure) int { return strings.Compare(a.Pod, b.Pod) })
 }
 
 // nodePodFailure is for a control plane's pod, and for a CNI's while the network is missing.
@@ -123,14 +127,14 @@ func (j *judge) nodePodFailure(failures []podFailure) check.Check {
 	awaitsItsPod := slices.Contains([]check.Reason{check.CNIConfigMissing, check.CNIDaemonNotReady, check.CNIRangeMissing, check.CNIStatusFailing, check.CNIHealthFailing},
 		j.checks.Get(check.CNI).Reason)
 	for _, f := range j.containerFailures(failures) {
-		if !controlPlanePod().MatchString(f.pod) && (!awaitsItsPod || !networkPod().MatchString(f.pod)) {
+		if !controlPlanePod().MatchString(f.Pod) && (!awaitsItsPod || !networkPod().MatchString(f.Pod)) {
 			continue
 		}
 		if f.why != "" {
-			return check.Fail(check.PodFailing, "%s of pod %s does not start: %s", f.container, f.pod, j.quote(f.why))
+			return check.Fail(check.PodFailing, "%s of pod %s does not start: %s", f.container, f.Pod, j.quote(f.why))
 		}
-		logs := filepath.Join("/var/log/pods", strings.Replace(f.pod, "/", "_", 1)+"_"+f.podUID, f.container)
-		return check.Fail(check.PodFailing, "%s of pod %s keeps exiting: %s", f.container, f.pod, j.quote(j.lastWords(logs))).
+		logs := filepath.Join("/var/log/pods", strings.Replace(f.Pod, "/", "_", 1)+"_"+f.PodUID, f.container)
+		return check.Fail(check.PodFailing, "%s of pod %s keeps exiting: %s", f.container, f.Pod, j.quote(j.lastWords(logs))).
 			Advise("Fix what that error names; kubelet keeps trying. The rest is in %s.", logs)
 	}
 	return check.Check{}
@@ -140,7 +144,7 @@ func (j *judge) nodePodFailure(failures []podFailure) check.Check {
 func (j *judge) otherPodFailure(failures []podFailure) check.Check {
 	for _, f := range j.containerFailures(failures) {
 		if f.why != "" {
-			return check.Warn(check.PodFailing, "%s of pod %s does not start: %s", f.container, f.pod, j.quote(f.why))
+			return check.Warn(check.PodFailing, "%s of pod %s does not start: %s", f.container, f.Pod, j.quote(f.why))
 		}
 	}
 	return check.Check{}
@@ -155,7 +159,7 @@ var (
 // badManifest is for a static pod's file that has not been changed since kubelet refused it.
 func (j *judge) badManifest() check.Check {
 	var found []check.Check
-	for _, l := range j.recent().only(func(l line) bool { return manifestRefused().MatchString(l.message) }) {
+	for _, l := range j.recent().only(func(l unit.Line) bool { return manifestRefused().MatchString(l.Message) }) {
 		match := manifestFile().FindStringSubmatch(l.Text)
 		if match == nil {
 			continue
@@ -165,7 +169,7 @@ func (j *judge) badManifest() check.Check {
 			if controlPlaneManifest().MatchString(match[1]) {
 				report = check.Fail
 			}
-			found = append(found, report(check.PodFailing, "kubelet refuses %s: %s", match[1], j.quote(l.err)).Advise("Correct that file; kubelet reads it again by itself."))
+			found = append(found, report(check.PodFailing, "kubelet refuses %s: %s", match[1], j.quote(l.Err)).Advise("Correct that file; kubelet reads it again by itself."))
 		}
 	}
 	return check.NewSet(found...).Get(check.Pods)
@@ -176,7 +180,7 @@ func (j *judge) badManifest() check.Check {
 func (j *judge) hasRecovered(f podFailure, container string, crashed bool) bool {
 	return slices.ContainsFunc(j.cri.value.containers, func(c *cri.Container) bool {
 		created := time.Unix(0, c.GetCreatedAt())
-		return c.GetLabels()["io.kubernetes.pod.uid"] == f.podUID && c.GetState() == cri.ContainerState_CONTAINER_RUNNING &&
+		return c.GetLabels()["io.kubernetes.pod.uid"] == f.PodUID && c.GetState() == cri.ContainerState_CONTAINER_RUNNING &&
 			(created.After(f.Time) || c.GetMetadata().GetName() == container) && (!crashed || j.now.Sub(created) > settled)
 	})
 }
@@ -198,8 +202,8 @@ func (j *judge) lastWords(dir string) string {
 	var lines log
 	for text := range strings.Lines(logPrefix().ReplaceAllString(j.tail(filepath.Join(dir, newest.Name()), newest.Size()), "")) {
 		if text = strings.TrimSpace(text); text != "" {
-			lines = append(lines, parseLine(unit.Entry{Text: text}))
+			lines = append(lines, unit.ParseLine(unit.Entry{Text: text}))
 		}
 	}
-	return cmp.Or(lines.only(func(l line) bool { return fatal().MatchString(l.Text) }).last(), lines.last()).said()
+	return cmp.Or(lines.only(func(l unit.Line) bool { return fatal().MatchString(l.Text) }).last(), lines.last()).Said()
 }

@@ -54,7 +54,7 @@ func (j *judge) judgeRuntime() {
 		c = down("has its CRI plugin disabled in %s", containerdConfig).
 			Advise("Run `sed -i -E '/^\\s*disabled_plugins/s/\"(cri|io.containerd.grpc.v1.cri)\",?//' %s && systemctl restart containerd`.", containerdConfig)
 	case failure.Text != "":
-		c = down("runs without its CRI plugin: %s", failure.said()).Advise("Correct that in %s, and run `systemctl restart containerd`.", containerdConfig)
+		c = down("runs without its CRI plugin: %s", failure.Said()).Advise("Correct that in %s, and run `systemctl restart containerd`.", containerdConfig)
 	case state.Phase == unit.Running:
 		c = c.Advise("Run `systemctl restart %s`, which leaves containers running. If it lasts, `journalctl -u %[1]s` says why.", name)
 	}

@@ -29,8 +29,8 @@ func (j *judge) sandboxFailure(failures []podFailure) check.Check {
 	ready := j.cri.value.readySandboxes()
 	var found []check.Check
 	for _, f := range failures {
-		match := sandboxCause().FindStringSubmatch(f.err)
-		if match == nil || slices.ContainsFunc(ready, func(s *cri.PodSandbox) bool { return s.GetMetadata().GetUid() == f.podUID }) {
+		match := sandboxCause().FindStringSubmatch(f.Err)
+		if match == nil || slices.ContainsFunc(ready, func(s *cri.PodSandbox) bool { return s.GetMetadata().GetUid() == f.PodUID }) {
 			continue
 		}
 		why, report := match[1], check.Fail
@@ -43,7 +43,7 @@ func (j *judge) sandboxFailure(failures []podFailure) check.Check {
 		case othersStart || podsOwnFault().MatchString(why):
 			report = check.Warn
 		}
-		found = append(found, j.adviseOnSandbox(report(check.SandboxFailing, "pod %s gets no sandbox: %s", f.pod, j.quote(why)), why))
+		found = append(found, j.adviseOnSandbox(report(check.SandboxFailing, "pod %s gets no sandbox: %s", f.Pod, j.quote(why)), why))
 	}
 	// The control plane's pods come first, because the others may fail for want of the apiserver.
 	slices.SortStableFunc(found, func(a, b check.Check) int {

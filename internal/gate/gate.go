@@ -65,6 +65,8 @@ type Decision struct {
 	Kubelet   KubeletAction
 	Condition ConditionAction
 	Latch     LatchAction
+	Cordon    CordonAction
+	Trial     TrialAction
 	Phase     Phase
 	// Refused says that kubelet's start is failed with no hold, because the config does not load.
 	Refused bool
@@ -100,6 +102,7 @@ func Decide(s State, in Input) Decision {
 		d.holdScheduling(in)
 	}
 	d.decideLatch(in)
+	d.removeTrial(in)
 	d.EndKubeadm = d.EndKubeadm || d.endsCancelledJoin(in)
 	return d
 }
@@ -120,7 +123,7 @@ func (d *Decision) noticeBoot(in Input) {
 		s.Join, s.Registration = "", Hold{} // kubelet's next start arms the hold again
 	}
 	// A scheduling hold stays, since CNI has still never worked here. Its deadline starts again.
-	s.Scheduling.Since = clock.Instant{}
+	s.Scheduling.Since, s.Scheduling.CordonAsked, s.CNIBroke = clock.Instant{}, clock.Instant{}, clock.Instant{}
 	if !s.Scheduling.Active && in.Situation == Joined && in.CanPatchNode && in.Policy.AfterReboot && !in.Policy.Observe {
 		s.Scheduling = Hold{Active: true, Armed: s.Boot}
 	}
@@ -131,7 +134,7 @@ func (d *Decision) forgetJoin(in Input) {
 	for _, kind := range Kinds {
 		d.drop(kind, Abandoned, in)
 	}
-	d.State = State{Boot: d.State.Boot, MarkedNode: d.State.MarkedNode, Totals: d.State.Totals}
+	d.State = State{Boot: d.State.Boot, MarkedNode: d.State.MarkedNode, CordonedNode: d.State.CordonedNode, Totals: d.State.Totals}
 }
 
 // drop ends a hold that is active. A scheduling hold that still waits for kubelet's start has not begun, and has no outcome.

@@ -40,6 +40,11 @@ type Policy struct {
 	FirstControlPlane bool
 	// KarpenterStartupTaints says that Karpenter has been told to take the condition's taint for a temporary one.
 	KarpenterStartupTaints bool
+	WhenCNIBreaks          bool
+	// SecondStage says that there is a trial, or a check of the operator's that holds scheduling.
+	SecondStage, Trial bool
+	// Cordon allows the cordon, and KarpenterCordon allows it on Karpenter's nodes too.
+	Cordon, KarpenterCordon bool
 }
 
 // Host is what a platform has read of the host.
@@ -96,9 +101,13 @@ type Input struct {
 
 	// CNIConfig says that there is a CNI config, working or not.
 	CNIConfig bool
-	// NeedsLatch says that CNI will not work when kubelet starts, and that the runtime would heed the latch.
-	NeedsLatch bool
-	Latch      LatchState
+	// OldCNIConfig says that the config in use parses, and is from before the join.
+	OldCNIConfig bool
+	// TakesLatch says that the runtime would heed the latch, and NeedsLatch that CNI will not work when kubelet starts either.
+	TakesLatch, NeedsLatch bool
+	// TrialPlaced says that the trial's manifest is on the host.
+	TrialPlaced bool
+	Latch       LatchState
 	// RunsPods says that the host runs a cluster's pods.
 	RunsPods bool
 	Node     Node
@@ -130,6 +139,11 @@ type Node struct {
 	HeldByOther bool
 	// Karpenter says that Karpenter has launched the node.
 	Karpenter bool
+
+	Cordon CordonState
+	// CordonPending is WritePending for the cordon. CordonRefused says that the cluster does not allow that write,
+	// and CordonFailing that it has failed several times in a row.
+	CordonPending, CordonRefused, CordonFailing bool
 }
 
 // LatchOnly reports whether the condition has to stay off the Node. Karpenter takes its taint for a lasting one,

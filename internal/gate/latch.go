@@ -29,14 +29,16 @@ const (
 func (d *Decision) decideLatch(in Input) {
 	hold := d.State.Scheduling
 	wanted := in.Policy.Latch && hold.Active && hold.Requested == ""
+	// Even where CNI is verified, only the latch closes the gap between the Node's creation and its cordon.
+	needed := in.NeedsLatch || (in.TakesLatch && in.Policy.SecondStage && in.Policy.Cordon)
 	// The latch's limit is written before the latch itself.
 	beingPlaced := in.Latch == LatchStray && in.Situation.Joining()
 	switch {
-	case wanted && d.Kubelet == StartKubelet && in.Situation.Joining() && in.NeedsLatch:
+	case wanted && d.Kubelet == StartKubelet && in.Situation.Joining() && needed:
 		d.Latch = PlaceLatch
 	case in.Latch == NoLatch || beingPlaced:
 		d.Latch = LeaveLatch
-	case in.Latch == LatchStray, !wanted, in.Checks.Get(check.CNI).Reason == check.CNILatched:
+	case in.Latch == LatchStray, !wanted, hold.latchHasServed(in):
 		d.Latch = RemoveLatch
 	case in.Policy.FailOnTimeout && in.Situation != Incomplete:
 		d.Latch = RenewLatch
@@ -44,4 +46,15 @@ func (d *Decision) decideLatch(in Input) {
 	if in.Latch == Latched && !d.Phase.Holding() {
 		d.Phase = HoldingScheduling
 	}
+}
+
+// latchHasServed reports whether nothing is left for the latch to hold, or the cordon has been seen to take over.
+func (h Hold) latchHasServed(in Input) bool {
+	switch {
+	case in.Situation != Joined && h.mayCordon(in) && in.Policy.SecondStage:
+		return false // until there is a Node, no check of the second stage is made
+	case h.cordonDue(in):
+		return in.Node.Cordon == OwnCordon || in.Node.Cordon == OthersCordon
+	}
+	return in.Checks.Get(check.CNI).Reason == check.CNILatched
 }

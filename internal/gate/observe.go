@@ -43,6 +43,10 @@ func Observe(o Observed, start ObservedStart, in Input) (Observed, Decision) {
 	in.Policy.Observe, in.Policy.Latch, in.Policy.FirstControlPlane = false, false, false
 	in.CanRetryStart = true // so that an invalid config shows as a hold
 	in.Unregistered, in.Latch, in.Node.Held, in.StartError = false, NoLatch, false, check.Check{}
+	in.Policy.Trial, in.TrialPlaced, in.Node.Cordon = false, false, NoCordon
+	if o.State.Cordoned && o.State.Scheduling.Active { // the cordon that was asked for would be there by now
+		in.Node.Cordon = OwnCordon
+	}
 	if start != o.Start && start.At.Boot == in.Now.Boot && in.Now.Sub(start.At) < in.Policy.Timeout {
 		armed := Decision{State: State{Boot: in.Now.At(0), Totals: o.State.Totals}}
 		armed.arm(Input{Now: start.At, Host: Host{Situation: start.Situation, Join: start.Join, CanPatchNode: in.CanPatchNode}})

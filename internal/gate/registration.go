@@ -63,7 +63,9 @@ func (d *Decision) arm(in Input) {
 	if s.Join != in.Join {
 		d.forgetJoin(in)
 		s.Join, s.Began = in.Join, in.Now
-		s.Scheduling.Active = joins[in.Situation].scheduling && in.CanPatchNode
+		if joins[in.Situation].scheduling && in.CanPatchNode {
+			s.Scheduling = Hold{Active: true, Trigger: ByJoin}
+		}
 	}
 	if !s.Registration.Active {
 		s.Registration = Hold{Active: true, Armed: in.Now}

@@ -27,6 +27,16 @@ type State struct {
 	// MarkedNode names that Node. It outlasts a reset, after which the agent can no longer clear the condition.
 	MarkedNode string `json:"markedNode,omitempty"`
 
+	// Cordoned and CordonedNode are the same for the agent's cordon.
+	Cordoned     bool   `json:"cordoned,omitempty"`
+	CordonedNode string `json:"cordonedNode,omitempty"`
+	// TrialPlaced says that the trial's manifest may still be on the host.
+	TrialPlaced bool `json:"trialPlaced,omitempty"`
+
+	// CNIWorked and CNIBroke are kept for hold.whenCNIBreaks alone. CNIBroke is zero unless CNI has stopped working.
+	CNIWorked bool          `json:"cniWorked,omitempty"`
+	CNIBroke  clock.Instant `json:"cniBroke,omitzero"`
+
 	// Totals counts the holds that have ended on this host, by TotalKey.
 	Totals map[string]int `json:"totals,omitempty"`
 }
@@ -43,9 +53,23 @@ type Hold struct {
 	// Requested is an end that an operator has asked for.
 	Requested Outcome `json:"requested,omitempty"`
 
+	// Only a scheduling hold uses these fields. CordonAsked is since when its cordon has been due and not set.
+	Trigger       Trigger       `json:"trigger,omitempty"`
+	CordonAsked   clock.Instant `json:"cordonAsked,omitzero"`
+	CordonGivenUp bool          `json:"cordonGivenUp,omitempty"`
+
 	Outcome Outcome       `json:"outcome,omitempty"`
 	Ended   clock.Instant `json:"ended,omitzero"`
 }
+
+// Trigger says what has begun a scheduling hold. It is empty for the hold of hold.afterReboot.
+type Trigger string
+
+// The triggers.
+const (
+	ByJoin  Trigger = "Join"
+	ByBreak Trigger = "Break"
+)
 
 // Kind names a hold.
 type Kind string
@@ -66,7 +90,7 @@ type Outcome string
 const (
 	Passed   Outcome = "Passed"   // every check passed
 	Deadline Outcome = "Deadline" // released by hold.timeout
-	Manual   Outcome = "Manual"   // released by `nodegate release`
+	Manual   Outcome = "Manual"   // released by `nodegate release`, or by `kubectl uncordon`
 	Removed  Outcome = "Removed"  // released because the package is being removed
 	Failed   Outcome = "Failed"   // kubelet's start was failed at the deadline
 	// Cancelled means that kubelet's start was failed because the host's Machine is gone.
@@ -77,7 +101,7 @@ const (
 	ModeChanged Outcome = "ModeChanged"
 	// Waived means that the endpoint was not waited for, because a static pod of this kubelet brings it up.
 	Waived Outcome = "Waived"
-	// Skipped means that CNI cannot be checked from here, or that the Node cannot be written.
+	// Skipped means that CNI cannot be checked from here, or that the Node cannot be written or cordoned.
 	Skipped Outcome = "Skipped"
 	// Abandoned means that the host was reset, or began another join.
 	Abandoned Outcome = "Abandoned"
@@ -111,11 +135,22 @@ func (s *State) Request(outcome Outcome, now clock.Instant) (kind Kind, held boo
 			return kind, true
 		}
 	}
-	return Scheduling, s.ConditionSet
+	return Scheduling, s.NeedsCleanup()
 }
 
-// Holding reports whether a hold is armed, or has left its condition on the Node.
-func (s State) Holding() bool { return s.Registration.Active || s.Scheduling.Active || s.ConditionSet }
+// Holding reports whether a hold is armed, or has left something behind.
+func (s State) Holding() bool {
+	return s.Registration.Active || s.Scheduling.Active || s.NeedsCleanup()
+}
+
+// NeedsCleanup reports whether a scheduling hold's condition, cordon or manifest may be in place.
+func (s State) NeedsCleanup() bool { return s.MarksNode() || s.TrialPlaced }
+
+// MarksNode reports whether the Node may carry the agent's condition or its cordon.
+func (s State) MarksNode() bool { return s.ConditionSet || s.Cordoned }
+
+// ProvesJoin reports whether the hold is active, and is one that has a second stage.
+func (h Hold) ProvesJoin() bool { return h.Active && h.Trigger == ByJoin }
 
 // EndedHold is a hold at its end.
 type EndedHold struct {

@@ -20,6 +20,9 @@ import (
 // RequestTimeout is the same as kubelet's, so a link that is fast enough for kubelet is fast enough for the agent.
 const RequestTimeout = 10 * time.Second
 
+// FieldManager is the agent's name in an object's managed fields.
+const FieldManager = "nodegate"
+
 // WatchLag is how long a watch is given to bring the version of an object that a write has made.
 const WatchLag = time.Second
 
@@ -98,7 +101,7 @@ func Write[T any, C ~string](ctx context.Context, request *rest.Request, content
 	}
 	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
 	defer cancel()
-	return request.SetHeader("Content-Type", string(contentType)).Param("fieldManager", "nodegate").Body(body).Do(ctx).Error()
+	return request.SetHeader("Content-Type", string(contentType)).Param("fieldManager", FieldManager).Body(body).Do(ctx).Error()
 }
 
 // Describe makes one of the client's errors safe to show.

@@ -11,17 +11,31 @@ type Node struct {
 		UID                 types.UID
 		ResourceVersion     string
 		CreationTimestamp   metav1.Time
+		DeletionTimestamp   metav1.Time
 		Labels, Annotations map[string]string
+		ManagedFields       []ManagedFields
 	}
 	Spec struct {
 		ProviderID, PodCIDR string
+		PodCIDRs            []string
 		Unschedulable       bool
 		Taints              []Taint
 	}
 	Status struct {
-		Conditions []NodeCondition
-		Addresses  []NodeAddress
-		NodeInfo   struct{ MachineID, BootID string }
+		Conditions  []NodeCondition
+		Addresses   []NodeAddress
+		Allocatable map[string]string
+		NodeInfo    struct{ MachineID, BootID string }
+	}
+}
+
+// ManagedFields is as much of an entry of a Node's metadata.managedFields as says who has cordoned it.
+type ManagedFields struct {
+	Manager  string
+	FieldsV1 struct {
+		Spec struct {
+			Unschedulable *struct{} `json:"f:unschedulable"`
+		} `json:"f:spec"`
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -36,11 +37,17 @@ func (c *Client) ByName(collection, name string) *rest.Request {
 
 // Watch reports an object at each change until ctx ends: nil if there is none, or an error while it cannot be read.
 func Watch[T any](ctx context.Context, c *Client, collection, name string, report func(*T, error)) {
+	WatchAll(ctx, c, func() *rest.Request { return c.ByName(collection, name) }, func(*T) string { return name },
+		func(objects []*T, err error) { report(append(objects, nil)[0], err) })
+}
+
+// WatchAll is Watch for all the objects that a request lists. nameOf tells them apart.
+func WatchAll[T any](ctx context.Context, c *Client, request func() *rest.Request, nameOf func(*T) string, report func([]*T, error)) {
 	backoff := c.NewBackoff()
 	for ctx.Err() == nil {
 		began, length := time.Now(), clock.Jitter(watchLength)
 		limited, cancel := context.WithTimeout(ctx, length)
-		err := listAndWatch(limited, func() *rest.Request { return c.ByName(collection, name) }, report)
+		err := listAndWatch(limited, request, nameOf, report)
 		cancel()
 		lasted := time.Since(began)
 		if lasted > shortWatch {
@@ -55,12 +62,13 @@ func Watch[T any](ctx context.Context, c *Client, collection, name string, repor
 
 // listAndWatch always ends with an error. It lists, where a get would find the object too, because only a list
 // gives the version from which a watch misses nothing, whether or not the object exists.
-func listAndWatch[T any](ctx context.Context, request func() *rest.Request, report func(*T, error)) error {
+func listAndWatch[T any](ctx context.Context, request func() *rest.Request, nameOf func(*T) string, report func([]*T, error)) error {
 	list, err := Read[List[*T]](ctx, request())
 	if err != nil {
 		return err
 	}
-	report(append(list.Items, nil)[0], nil)
+	objects := list.Items
+	report(slices.Clone(objects), nil)
 
 	stream, err := request().Param("watch", "true").Param("resourceVersion", list.Metadata.ResourceVersion).Stream(ctx)
 	if err != nil {
@@ -72,15 +80,16 @@ func listAndWatch[T any](ctx context.Context, request func() *rest.Request, repo
 		if events.Decode(&event) != nil {
 			return errWatchEnded
 		}
-		switch watch.EventType(event.Type) {
-		case watch.Added, watch.Modified:
+		switch kind := watch.EventType(event.Type); kind {
+		case watch.Added, watch.Modified, watch.Deleted:
 			object := new(T)
 			if err := json.Unmarshal(event.Object.Raw, object); err != nil {
 				return err
 			}
-			report(object, nil)
-		case watch.Deleted:
-			report(nil, nil)
+			if objects = slices.DeleteFunc(objects, func(old *T) bool { return nameOf(old) == nameOf(object) }); kind != watch.Deleted {
+				objects = append(objects, object)
+			}
+			report(slices.Clone(objects), nil)
 		default:
 			failure := &apierrors.StatusError{}
 			if json.Unmarshal(event.Object.Raw, &failure.ErrStatus) != nil || failure.Error() == "" {

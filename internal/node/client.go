@@ -1,4 +1,4 @@
-// Package node watches the host's own Node, and writes its conditions, with kubelet's credential.
+// Package node watches the host's own Node, and writes its conditions and its cordon, with kubelet's credential.
 package node
 
 import (
@@ -19,8 +19,28 @@ const nodes = "/api/v1/nodes"
 type Client struct {
 	Target
 	*kube.Client
-	// holdSeenBy is when the watch will have shown the latest write of the hold, if that was applied. It is nil once it has.
-	holdSeenBy atomic.Pointer[time.Time]
+	// hold and cordon are the writes that the watch may not have shown yet.
+	hold, cordon  unseenWrite
+	cordonRefused atomic.Bool
+	// cordonFailures counts the writes of the cordon that have failed in a row.
+	cordonFailures atomic.Int32
+}
+
+// unseenWrite has the time by which the watch will have shown a write, if that was applied. It is nil once it has.
+type unseenWrite struct{ seenBy atomic.Pointer[time.Time] }
+
+// begin returns what to call once the request has ended.
+func (w *unseenWrite) begin() (ended func()) {
+	latest := new(time.Now().Add(kube.RequestTimeout + kube.WatchLag))
+	w.seenBy.Store(latest)
+	return func() { w.seenBy.CompareAndSwap(latest, new(time.Now().Add(kube.WatchLag))) }
+}
+
+func (w *unseenWrite) seen() { w.seenBy.Store(nil) }
+
+func (w *unseenWrite) pending() bool {
+	by := w.seenBy.Load()
+	return by != nil && time.Now().Before(*by)
 }
 
 // NewClient returns a client whose connection lasts no longer than ctx.
@@ -42,6 +62,15 @@ func (c *Client) Get(ctx context.Context) (*kube.Node, error) {
 // Watch is kube.Watch.
 func (c *Client) Watch(ctx context.Context, report func(*kube.Node, error)) {
 	kube.Watch(ctx, c.Client, nodes, c.Name, report)
+}
+
+// HasPod reports whether the Node has a pod of that name. A credential that may not ask has seen none.
+func (c *Client) HasPod(ctx context.Context, namespace, name string) (bool, error) {
+	pods, err := kube.Read[kube.List[kube.Pod]](ctx, c.Pods(c.Name, namespace, name))
+	if kube.Denied(err) {
+		return false, nil
+	}
+	return len(pods.Items) > 0, err
 }
 
 // Explain turns one of the client's errors into a finding.

@@ -18,16 +18,26 @@ const (
 	releasedReason = "NodegateReleased"
 )
 
-// hasOwnConditions reports whether DeleteConditions has anything to delete.
-func hasOwnConditions(node *kube.Node) bool {
-	return slices.ContainsFunc(check.Builtin, func(d check.Definition) bool {
-		return node.Condition(d.Condition).Type != ""
-	})
+// conditionsOfChecks lists the Node's conditions that show a check of the agent's, other than the checks of those definitions.
+func conditionsOfChecks(node *kube.Node, except []check.Definition) (types []string) {
+	for _, c := range node.Status.Conditions {
+		if showsCheck(c) && !shownBy(except, c) {
+			types = append(types, c.Type)
+		}
+	}
+	return types
+}
+
+func shownBy(definitions []check.Definition, c kube.NodeCondition) bool {
+	return slices.ContainsFunc(definitions, func(d check.Definition) bool { return d.Condition == c.Type })
+}
+
+func showsCheck(c kube.NodeCondition) bool {
+	return shownBy(check.Builtin, c) || strings.HasPrefix(c.Type, check.ConditionPrefix)
 }
 
 func isOwn(c kube.NodeCondition) bool {
-	builtin := slices.ContainsFunc(check.Builtin, func(d check.Definition) bool { return d.Condition == c.Type })
-	return builtin || c.Reason == HoldReason || c.Reason == releasedReason || strings.HasPrefix(c.Type, "nodegate/")
+	return showsCheck(c) || c.Reason == HoldReason || c.Reason == releasedReason
 }
 
 // ownIsLast reports whether a condition of the agent's is where many scripts expect Ready.
@@ -54,9 +64,9 @@ func (s State) Summary() gate.Node {
 		return summary
 	}
 	summary.Name = s.Client.Name
-	if by := s.Client.holdSeenBy.Load(); by != nil {
-		summary.WritePending = time.Now().Before(*by)
-	}
+	summary.WritePending, summary.CordonPending = s.Client.hold.pending(), s.Client.cordon.pending()
+	summary.Cordon, summary.CordonRefused = CordonOf(s.Node), s.Client.cordonRefused.Load()
+	summary.CordonFailing = s.Client.cordonFailures.Load() >= 3
 	summary.Karpenter = s.Node.Metadata.Labels["karpenter.sh/nodepool"] != "" ||
 		slices.ContainsFunc(s.Node.Spec.Taints, func(taint kube.Taint) bool { return strings.HasPrefix(taint.Key, "karpenter.sh/") })
 	summary.Ready = s.Node.Condition(kube.NodeReady).IsTrue()
@@ -108,7 +118,7 @@ func Changes(node *kube.Node, action gate.ConditionAction, checks []check.Check,
 	return changes
 }
 
-// LiftCommand is how an administrator takes the hold off a Node.
+// LiftCommand is how an administrator takes the condition off a Node.
 func LiftCommand(name string) string {
 	return "kubectl patch node " + check.Quote(name) + ` --subresource=status -p '{"status":{"conditions":[{"type":"NetworkUnavailable","$patch":"delete"}]}}'`
 }

@@ -92,7 +92,10 @@ func (m *Monitor) record(s *State, client *Client, node *kube.Node, err error) {
 		s.Node, s.Check = nil, check.Fail(check.NodeMissing, "Node %s belongs to another machine, of which this disk is a copy", client.Name)
 	default:
 		if node.Condition(kube.NetworkUnavailable).Reason == HoldReason {
-			client.holdSeenBy.Store(nil)
+			client.hold.seen()
+		}
+		if node.Metadata.Annotations[CordonAnnotation] != "" {
+			client.cordon.seen()
 		}
 		s.Check = check.Pass(check.Node, "Node %s is registered", client.Name)
 		s.Seen, s.ProviderID = true, node.Spec.ProviderID

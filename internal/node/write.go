@@ -16,43 +16,61 @@ import (
 	"nodegate/internal/worker"
 )
 
-// ConditionWriter brings the Node's conditions in line with the decision.
-type ConditionWriter struct {
+// Writer brings the Node's conditions and its cordon in line with the decision.
+type Writer struct {
 	// version is the Node's at the last write. The watch will have shown a newer version by seenBy.
 	version string
 	seenBy  time.Time
 	// reordered is the version whose order has been corrected. If that changed nothing, it is not tried again.
 	reordered string
+	// cordonFirst takes turns while writes fail, so that a write which keeps failing cannot block the other.
+	cordonFirst bool
 }
 
-// Write makes at most one request. In observe mode it takes the checks' conditions back, since nothing keeps them true.
-func (w *ConditionWriter) Write(ctx context.Context, n State, action gate.ConditionAction, checks check.Set, observing bool) worker.OutputResult {
+// Wanted is what the Node should show.
+type Wanted struct {
+	Condition gate.ConditionAction
+	Cordon    gate.CordonAction
+	// CordonNote is the annotation of a cordon that is set.
+	CordonNote string
+	// Checks is nil in a process that leaves the checks' conditions as they are.
+	Checks check.Set
+	// Observing takes the checks' conditions back, since nothing keeps them true in observe mode.
+	Observing bool
+}
+
+// Write makes at most one request. Whatever keeps pods off, or lets them on, comes before what only reports.
+func (w *Writer) Write(ctx context.Context, n State, wanted Wanted) worker.OutputResult {
 	if n.Node == nil {
 		return worker.OutputResult{}
 	}
-	if observing {
-		checks = nil
+	var outdated []string
+	if wanted.Observing {
+		wanted.Checks, outdated = nil, conditionsOfChecks(n.Node, nil)
+	} else if wanted.Checks != nil {
+		outdated = conditionsOfChecks(n.Node, wanted.Checks.Table())
 	}
-	changes := Changes(n.Node, action, checks, time.Now())
-	version := n.Node.Metadata.ResourceVersion
-	withdraws, reorders := observing && hasOwnConditions(n.Node), !observing && ownIsLast(n.Node) && version != w.reordered
-	if len(changes) == 0 && !withdraws && !reorders {
-		return worker.OutputResult{}
-	}
-	if left := time.Until(w.seenBy); left > 0 && version == w.version {
-		return worker.OutputResult{RetryIn: left}
-	}
+	changes, version := Changes(n.Node, wanted.Condition, wanted.Checks, time.Now()), n.Node.Metadata.ResourceVersion
+	cordons := wanted.Cordon != gate.LeaveCordon && (wanted.Condition == gate.LeaveNetworkUnavailable || w.cordonFirst)
+	reorders := !wanted.Observing && ownIsLast(n.Node) && version != w.reordered
 	var err error
-	if len(changes) == 0 && withdraws {
-		err = n.Client.DeleteConditions(ctx)
-	} else {
-		err = n.Client.Write(ctx, n.Node, changes)
+	switch left := time.Until(w.seenBy); {
+	case !cordons && len(changes) == 0 && len(outdated) == 0 && !reorders:
+		return worker.OutputResult{}
+	case left > 0 && version == w.version:
+		return worker.OutputResult{RetryIn: left}
+	case cordons:
+		err = n.Client.writeCordon(ctx, n.Node, wanted.Cordon, wanted.CordonNote)
+	case len(changes) == 0 && len(outdated) > 0:
+		err = n.Client.deleteConditions(ctx, outdated)
+	default:
+		if err = n.Client.Write(ctx, n.Node, changes); err == nil && len(changes) == 0 {
+			w.reordered = version
+		}
 	}
-	if err != nil && !apierrors.IsConflict(err) {
+	failed := err != nil && !apierrors.IsConflict(err)
+	if w.cordonFirst = failed && !cordons; failed {
 		return worker.OutputResult{Err: err, Fault: n.Client.Explain(err), Urgent: n.Client.HoldActive}
-	}
-	if len(changes) == 0 {
-		w.reordered = version
 	}
 	w.version, w.seenBy = version, time.Now().Add(kube.WatchLag)
 	return worker.OutputResult{RetryIn: kube.WatchLag}
@@ -76,9 +94,7 @@ type statusPatch[C any] struct {
 func (c *Client) Write(ctx context.Context, seen *kube.Node, conditions []kube.NodeCondition) error {
 	hold := slices.IndexFunc(conditions, func(c kube.NodeCondition) bool { return c.Reason == HoldReason })
 	if hold >= 0 {
-		latest := new(time.Now().Add(kube.RequestTimeout + kube.WatchLag))
-		c.holdSeenBy.Store(latest)
-		defer func() { c.holdSeenBy.CompareAndSwap(latest, new(time.Now().Add(kube.WatchLag))) }()
+		defer c.hold.begin()()
 	}
 	if hold >= 0 && seen.Condition(kube.NetworkUnavailable).Type == "" {
 		return c.addHold(ctx, seen, conditions[hold])
@@ -100,13 +116,19 @@ func (c *Client) addHold(ctx context.Context, seen *kube.Node, hold kube.NodeCon
 	return send(ctx, c, types.ApplyYAMLPatchType, patch)
 }
 
-// DeleteConditions deletes the agent's own conditions, which nothing would keep true once it is gone.
+// DeleteConditions deletes the conditions of the agent's checks, which nothing would keep true once it is gone.
 func (c *Client) DeleteConditions(ctx context.Context) error {
+	node, err := c.Get(ctx)
+	if node == nil {
+		return err
+	}
+	return c.deleteConditions(ctx, conditionsOfChecks(node, nil))
+}
+
+func (c *Client) deleteConditions(ctx context.Context, kinds []string) error {
 	var patch statusPatch[map[string]string]
-	for _, definition := range check.Builtin {
-		if definition.Condition != "" {
-			patch.Status.Conditions = append(patch.Status.Conditions, map[string]string{"type": definition.Condition, "$patch": "delete"})
-		}
+	for _, kind := range kinds {
+		patch.Status.Conditions = append(patch.Status.Conditions, map[string]string{"type": kind, "$patch": "delete"})
 	}
 	return send(ctx, c, types.StrategicMergePatchType, patch)
 }

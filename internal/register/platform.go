@@ -76,6 +76,10 @@ type Host struct {
 	Runtime   string
 	NoRuntime check.Check
 
+	// StaticPods is where kubelet looks for static pods, and PluginRegistry where it looks for the sockets of CSI drivers.
+	// Each is empty if there is none, or if it is out of sight.
+	StaticPods, PluginRegistry string
+
 	// Markers are files that later readings go by, as they should be after this reading.
 	Markers []hostfs.Marker
 	// Lost says why this process can never read the host again.

@@ -163,14 +163,14 @@ func HoldEntry(kind gate.Kind, hold gate.Hold) Entry {
 	how := map[gate.Outcome]string{
 		gate.Passed:      "ended: its checks passed",
 		gate.Deadline:    "was released by its deadline, with checks still failing",
-		gate.Manual:      "was released by `nodegate release`",
+		gate.Manual:      "was released by `nodegate release`, or by `kubectl uncordon`",
 		gate.Removed:     "was released because nodegate is being removed",
 		gate.Failed:      "reached its deadline, and kubelet's start was failed",
 		gate.Cancelled:   "ended with its join, because the host's Machine was deleted",
 		gate.Superseded:  "ended: something else settled it",
 		gate.ModeChanged: "was released because hold.mode is now observe",
 		gate.Waived:      "ended without the endpoint, which is on this host, where a static pod has yet to start",
-		gate.Skipped:     "ended because CNI cannot be checked from here, or the Node cannot be written",
+		gate.Skipped:     "ended because CNI cannot be checked from here, or the Node cannot be written or cordoned",
 		gate.Abandoned:   "ended because the host was reset, or began its join again",
 	}[hold.Outcome]
 	message := fmt.Sprintf("the %s hold %s", kind, how)
@@ -210,7 +210,7 @@ func wouldHold(kind gate.Kind, outcome gate.Outcome, causes []check.Reason) stri
 
 func describeCauses(causes []check.Reason) string {
 	var groups []string
-	for _, name := range append(check.Names(), "") {
+	for _, name := range append(check.Names(), check.Custom) {
 		var reasons []string
 		for _, reason := range causes {
 			if reason.Check() == name {
@@ -218,7 +218,7 @@ func describeCauses(causes []check.Reason) string {
 			}
 		}
 		if len(reasons) > 0 {
-			groups = append(groups, fmt.Sprintf("%s (%s)", cmp.Or(name, "other checks"), strings.Join(reasons, ", ")))
+			groups = append(groups, fmt.Sprintf("%s (%s)", name, strings.Join(reasons, ", ")))
 		}
 	}
 	return strings.Join(groups, ", ")

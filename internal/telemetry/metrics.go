@@ -99,8 +99,8 @@ func (m *Metrics) Collect(ch chan<- prometheus.Metric) {
 	for _, definition := range s.Checks.Table() {
 		name := definition.Name
 		c, reasons := s.Check(name), check.Reasons(name)
-		if len(reasons) == 0 { // the check is not built in, so only its present reason is known
-			reasons = []check.Reason{c.Reason}
+		if len(reasons) == 0 {
+			reasons = check.Reasons(check.Custom)
 		}
 		if reasons = slices.DeleteFunc(reasons, check.Reason.OnlyDoctor); len(reasons) == 0 {
 			continue

@@ -92,11 +92,19 @@ func (s Status) Observes() bool { return s.Mode == config.ModeObserve }
 
 // ForConditions has the results that the Node's conditions show.
 // An ID that is about to be recorded is not called valid yet, or its condition would flap where recording fails.
+// Nor is CNI called ready while a hold waits for the trial.
 func (s Status) ForConditions() check.Set {
+	shown := s.Checks
 	if s.Check(check.ProviderID).OK && s.ProviderID != "" && !s.Recorded {
-		return s.Checks.Without(check.ProviderID)
+		shown = shown.Without(check.ProviderID)
 	}
-	return s.Checks
+	for _, c := range s.Awaiting {
+		if c.Name == check.Trial {
+			c.Name = check.CNI
+			shown = shown.With(c)
+		}
+	}
+	return shown
 }
 
 // Holds has at most one of each kind.
@@ -135,7 +143,7 @@ func Summarize(s Status) string {
 	case s.Phase == gate.HoldingScheduling && s.Situation.Joining():
 		return line + ", waiting for kubelet to join"
 	case s.Phase == gate.HoldingScheduling:
-		return line + ", until the latch is removed and the Node's condition cleared"
+		return line + ", until what held it has been taken away"
 	case len(s.Causes) > 0 && s.Causes[0].Faulty():
 		return fmt.Sprintf("%s; %s", line, s.Causes[0])
 	}

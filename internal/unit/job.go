@@ -2,8 +2,10 @@ package unit
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
+	"syscall"
 	"time"
 
 	systemd "github.com/coreos/go-systemd/v22/dbus"
@@ -30,7 +32,7 @@ func (Jobs) Restart(ctx context.Context, unit string) error {
 	return runJob(ctx, unit, (*systemd.Conn).TryRestartUnitContext)
 }
 
-// Run runs a command as a transient service.
+// Run runs a command as a transient service, and so outside the caller's sandbox.
 func (Jobs) Run(ctx context.Context, unit string, command ...string) error {
 	return runJob(ctx, unit, func(conn *systemd.Conn, ctx context.Context, unit, mode string, done chan<- string) (int, error) {
 		_ = conn.ResetFailedUnitContext(ctx, unit) // an earlier failure keeps the name taken
@@ -53,12 +55,48 @@ func (Jobs) RunAfter(ctx context.Context, timer string, delay time.Duration, com
 }
 
 func oneShot(command []string) []systemd.Property {
-	return []systemd.Property{systemd.PropType("oneshot"), systemd.PropExecStart(command, false)}
+	words := make([]string, len(command))
+	for i, word := range command {
+		words[i] = strings.ReplaceAll(word, "$", "$$") // systemd would expand a variable
+	}
+	return []systemd.Property{systemd.PropType("oneshot"), systemd.PropExecStart(words, false)}
 }
 
-func runJob(ctx context.Context, unit string, queue func(*systemd.Conn, context.Context, string, string, chan<- string) (int, error)) error {
+// RunConfined is Run for a command that may hang or fork. It and all that it has started are killed when it ends, or at limit.
+// The error is ErrRunning while a unit of that name is still there.
+func (Jobs) RunConfined(ctx context.Context, unit string, limit time.Duration, command ...string) error {
+	const maxTasks, notice = 256, 5
+	properties := append(oneShot(command),
+		systemd.Property{Name: "TimeoutStartUSec", Value: dbus.MakeVariant(uint64(limit.Microseconds()))},
+		systemd.Property{Name: "KillSignal", Value: dbus.MakeVariant(int32(syscall.SIGKILL))},
+		systemd.Property{Name: "TasksMax", Value: dbus.MakeVariant(uint64(maxTasks))},
+		systemd.Property{Name: "CollectMode", Value: dbus.MakeVariant("inactive-or-failed")},
+		systemd.Property{Name: "DefaultDependencies", Value: dbus.MakeVariant(false)},
+		systemd.Property{Name: "IgnoreSIGPIPE", Value: dbus.MakeVariant(false)},
+		systemd.Property{Name: "LogLevelMax", Value: dbus.MakeVariant(int32(notice))}) // or systemd logs each run
+	ctx, cancel := context.WithTimeout(ctx, limit+jobTimeout)
+	defer cancel()
+	err := awaitJob(ctx, unit, func(conn *systemd.Conn, ctx context.Context, unit, mode string, done chan<- string) (int, error) {
+		return conn.StartTransientUnitContext(ctx, unit, mode, properties, done)
+	})
+	if refusal, _ := errors.AsType[dbus.Error](err); refusal.Name == "org.freedesktop.systemd1.UnitExists" {
+		return ErrRunning
+	}
+	return err
+}
+
+// ErrRunning says that an earlier run has not ended.
+var ErrRunning = errors.New("its last run has not ended")
+
+type queueFunc func(conn *systemd.Conn, ctx context.Context, unit, mode string, done chan<- string) (int, error)
+
+func runJob(ctx context.Context, unit string, queue queueFunc) error {
 	ctx, cancel := context.WithTimeout(ctx, jobTimeout)
 	defer cancel()
+	return awaitJob(ctx, unit, queue)
+}
+
+func awaitJob(ctx context.Context, unit string, queue queueFunc) error {
 	conn, err := systemd.NewWithContext(ctx)
 	if err != nil {
 		return err

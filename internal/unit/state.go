@@ -123,6 +123,30 @@ func Ask(ctx context.Context, name string) (s State, err error) {
 	return s, nil
 }
 
+// ActiveState is what `systemctl is-active` prints, for a unit of any type, or else "not-found" or "masked".
+func (Jobs) ActiveState(ctx context.Context, name string) (state string, err error) {
+	err = Read(ctx, name, func(q *Query) {
+		state = unitProperty[string](q, "ActiveState")
+		if load := unitProperty[string](q, "LoadState"); state == "inactive" && load != "loaded" {
+			state = load
+		}
+	})
+	return state, err
+}
+
+// ClockSynchronized is what `timedatectl` says.
+func (Jobs) ClockSynchronized(ctx context.Context) (synchronized bool, err error) {
+	const timedated = "org.freedesktop.timedate1"
+	bus, err := dbus.ConnectSystemBus(dbus.WithContext(ctx))
+	if err != nil {
+		return false, err
+	}
+	defer bus.Close()
+	call := bus.Object(timedated, "/org/freedesktop/timedate1").CallWithContext(ctx, "org.freedesktop.DBus.Properties.Get", 0, timedated, "NTPSynchronized")
+	err = call.Store(&synchronized)
+	return synchronized, err
+}
+
 func since(microseconds uint64) time.Duration {
 	var now unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // it fails only for a clock that does not exist

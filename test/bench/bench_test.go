@@ -83,7 +83,7 @@ func serveAsCilium(b *testing.B, w *lab.Host) net.Listener {
 }
 
 func lift(b *testing.B, c *lab.Cluster, w *lab.Host) {
-	w.InstallAgent(ahead(c))
+	w.InstallAgent(ahead(c), noTrial)
 	w.Run("cp /shared/standin /opt/cni/bin/cilium-cni; mkdir -p /run/cilium")
 	c.Join(w)
 	const config = "/etc/cni/net.d/05.conflist"

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -16,41 +17,70 @@ import (
 
 // This file measures the time from when CNI works until a waiting pod is bound. Each trial is a real join.
 
-const boundTarget = 300 * time.Millisecond
+const boundTarget, trialTarget = 300 * time.Millisecond, 600 * time.Millisecond
 
-// timeToBind joins a host with a pod waiting, makes its CNI work, and resets it again.
-func timeToBind(c *lab.Cluster, w *lab.Host, makeWork func()) time.Duration {
-	c.CreatePod(w.Name)
-	bound := c.WatchBinding(w.Name)
-	c.Join(w)
-	time.Sleep(time.Second + rand.N(time.Second))
-	works := time.Now()
-	makeWork()
-	took := bound().Sub(works)
-	c.DeletePod(w.Name)
-	w.Run("kubeadm reset --force; rm -f /etc/cni/net.d/*.conflist")
-	c.DeleteNode(w.Name)
+const noTrial = "cni: {trial: false}"
+
+// timesToBind joins the hosts, each with a pod waiting. When the last Node has that age, it makes their CNIs work one after another.
+func timesToBind(c *lab.Cluster, hosts []*lab.Host, age time.Duration, makeWork func(*lab.Host)) (took series) {
+	for _, w := range hosts {
+		c.CreatePod(w.Name)
+		c.Join(w)
+	}
+	time.Sleep(age)
+	for _, w := range hosts {
+		bound := c.WatchBinding(w.Name)
+		time.Sleep(rand.N(time.Second))
+		works := time.Now()
+		makeWork(w)
+		took = append(took, bound().Sub(works))
+		c.AwaitPodRunning(w.Name)
+	}
+	for _, w := range hosts {
+		c.DeletePod(w.Name)
+		w.Run("kubeadm reset --force; rm -f /etc/cni/net.d/*.conflist")
+		c.DeleteNode(w.Name)
+	}
 	return took
 }
 
-func bound(b *testing.B, c *lab.Cluster, w *lab.Host) {
-	const method = "a join for each trial; from the write or the listen, 1 to 2 s after the join, until a watch shows the pod bound"
-	w.InstallAgent(ahead(c))
-	w.Run("cp /shared/standin /opt/cni/bin/cilium-cni; mkdir -p /run/cilium")
-	plain := c.Boot("bound-plain")
-	var alone, file, socket series
-	for range 20 {
-		alone = append(alone, timeToBind(c, plain, plain.InstallCNI))
-		file = append(file, timeToBind(c, w, w.InstallCNI))
-
-		w.Write("/etc/cni/net.d/05.conflist", lab.DaemonCNI)
-		var listener net.Listener
-		socket = append(socket, timeToBind(c, w, func() { listener = serveAsCilium(b, w) }))
-		_ = listener.Close()
+func bound(b *testing.B, c *lab.Cluster, first *lab.Host) {
+	const method, old = "a join for each trial; from the write or the listen until a watch shows the pod bound", 10 * time.Second
+	hosts := []*lab.Host{first, c.Boot("bound1"), c.Boot("bound2"), c.Boot("bound3"), c.Boot("bound4")}
+	twice := func(makeWork func(*lab.Host), prepare func(*lab.Host)) (took series) {
+		for range 2 {
+			for _, w := range hosts {
+				prepare(w)
+			}
+			took = append(took, timesToBind(c, hosts, old, makeWork)...)
+		}
+		return took
 	}
-	figure(b, "CNI starts to work, until a pod is bound: a new config", fmt.Sprintf("%s; without the agent: %s", file, alone),
-		"median 300ms", file.quantile(.5) <= boundTarget, method)
-	figure(b, "CNI starts to work, until a pod is bound: a daemon's socket", socket.String(), "median 300ms", socket.quantile(.5) <= boundTarget, method)
+	show := func(what string, took series, target time.Duration) {
+		figure(b, "CNI starts to work, until a pod is bound: "+what, took.String(), "median "+target.String(), took.quantile(.5) <= target, method)
+	}
+	newConfig := (*lab.Host).InstallCNI
+	figure(b, "CNI starts to work, until a pod is bound: without the agent", twice(newConfig, func(*lab.Host) {}).String(), "none", true, method)
+	for _, w := range hosts {
+		w.InstallAgent(ahead(c))
+		w.Run("cp /shared/standin /opt/cni/bin/cilium-cni; mkdir -p /run/cilium")
+	}
+	show("a new config, with the trial", twice(newConfig, func(*lab.Host) {}), trialTarget)
+
+	var young series
+	for _, w := range slices.Repeat(hosts, 2) {
+		young = append(young, timesToBind(c, []*lab.Host{w}, time.Second/2, newConfig)...)
+	}
+	figure(b, "CNI starts to work, until a pod is bound: with the trial, on a Node that is about a second old", young.String(), "none", true, method)
+
+	listeners := map[*lab.Host]net.Listener{}
+	show("a daemon's socket, with the trial", twice(func(w *lab.Host) { listeners[w] = serveAsCilium(b, w) }, func(w *lab.Host) {
+		if listener := listeners[w]; listener != nil {
+			_ = listener.Close()
+		}
+		w.Write("/etc/cni/net.d/05.conflist", lab.DaemonCNI)
+	}), trialTarget)
+	show("a new config, without the trial", twice(newConfig, func(w *lab.Host) { w.Configure(ahead(c), noTrial) }), boundTarget)
 }
 
 // boundLate has no target: after its first two minutes, kubelet's own periods decide.
@@ -115,7 +145,7 @@ func BenchmarkRealCNI(b *testing.B) {
 			early := 0
 			for i := range 10 {
 				w := c.Boot(fmt.Sprint("w", i))
-				w.InstallAgent(ahead(c))
+				w.InstallAgent(ahead(c), noTrial)
 				c.Deploy(cni, w.Name)
 				c.CreatePod(w.Name)
 				bound := c.WatchBinding(w.Name)
@@ -131,7 +161,7 @@ func BenchmarkRealCNI(b *testing.B) {
 			}
 			figure(b, cni.Name+" starts to work, until a pod is bound", fmt.Sprintf("%s; %d bound early", took, early),
 				"median 300ms", (early == 0 || cni.Name == lab.Cilium.Name) && took.quantile(.5) <= boundTarget,
-				"a clean join for each trial; from the daemon's last write, or its first answer, until a watch shows the pod bound")
+				"a clean join with cni.trial off for each trial; from the daemon's last write, or its first answer, until a watch shows the pod bound")
 		})
 	}
 }

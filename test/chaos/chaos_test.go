@@ -22,6 +22,7 @@ var (
 // Situations that a whole run has to meet, or it has not shown what it claims.
 const (
 	inRegistration, inScheduling = " during a registration hold", " during a scheduling hold"
+	underCordon                  = " under the cordon"
 
 	lostCreate, lostPatch = "kubelet created the Node and lost the reply", "the agent wrote and lost the reply"
 	joinedInOutage        = "a joined kubelet started during an outage"
@@ -41,6 +42,9 @@ func required() []string {
 		if fault != killWait {
 			all = append(all, fault+inScheduling)
 		}
+	}
+	for _, fault := range []string{killDaemon, freezeDaemon, stopDaemon, powerOff, "drop", "reset"} {
+		all = append(all, fault+underCordon)
 	}
 	for layout := range lab.Layouts {
 		all = append(all, unitLayout+layout)
@@ -149,7 +153,7 @@ func (a *testbed) checkAll(t *testing.T, count int) {
 		}
 		if r.boundEarly {
 			boundEarly++
-			t.Logf("seed %d: a pod was bound before CNI worked", r.seed)
+			t.Logf("seed %d: a pod was bound early", r.seed)
 		}
 	}
 	for _, situation := range slices.Sorted(maps.Keys(a.situations)) {
@@ -160,5 +164,5 @@ func (a *testbed) checkAll(t *testing.T, count int) {
 			t.Errorf("this never arose: %s", situation)
 		}
 	}
-	t.Logf("%d of %d joins finished, with %d violations; in %d, a pod was bound before CNI worked", len(a.finished), count, violations, boundEarly)
+	t.Logf("%d of %d joins finished, with %d violations; in %d, a pod was bound early", len(a.finished), count, violations, boundEarly)
 }

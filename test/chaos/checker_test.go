@@ -5,6 +5,7 @@ package chaos
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -24,6 +25,8 @@ const (
 	lag = time.Second
 	// slack is how long a hold may outlast its window on a host that shares two cores with a whole cluster.
 	slack = 10 * time.Second
+	// kubeletRetries is the longest that kubelet waits before it tries a pod again.
+	kubeletRetries = 15 * time.Second
 )
 
 type span struct {
@@ -50,9 +53,10 @@ type trace struct {
 	versions                     []lab.NodeEvent
 	audit                        []lab.AuditEvent
 	// unlatched is when the latch was first seen to be gone, and leftBehind what is there of it at the end.
-	cniFixed, unlatched time.Time
-	boundEarly          bool
-	output, leftBehind  string
+	// checkFixed is when the operator's check began to pass.
+	cniFixed, unlatched, checkFixed time.Time
+	boundEarly                      bool
+	output, leftBehind              string
 }
 
 // violations names each invariant that the join broke, by its number in docs/how-it-works.md.
@@ -66,6 +70,7 @@ func (tr trace) violations() (found []string) {
 	tr.checkJoinedStarts(report)
 	tr.checkSchedulingHold(report)
 	tr.checkLatch(report)
+	tr.checkCordon(report)
 	tr.checkOthers(report)
 	if strings.Contains(tr.output, lab.Token) || strings.Contains(tr.output, "PRIVATE KEY") {
 		report("6: a secret is in the output")
@@ -180,23 +185,42 @@ func (tr trace) checkSchedulingHold(report reporter) {
 	case !everSet:
 		report("2: the Node never became NetworkUnavailable")
 	case tr.boundEarly:
-		report("2: a pod was bound before CNI worked")
+		report("2: a pod was bound before the node had proved itself")
+	}
+}
+
+// checkCordon allows the trial a retry of kubelet's, since a fault may have met the trial's pod.
+func (tr trace) checkCordon(report reporter) {
+	var was, everSet bool
+	for _, version := range tr.versions {
+		is := lab.CordonedByAgent(&version.Object)
+		switch quiet := tr.longestWithoutFault(tr.checkFixed, version.Seen); {
+		case is && !was && everSet:
+			report("4: the Node was cordoned again")
+		case was && !is && version.Seen.Before(tr.checkFixed):
+			report("2: the cordon went before the check passed")
+		case was && !is && quiet > slack+kubeletRetries:
+			report("4: the cordon stayed for %s with no fault", quiet)
+		}
+		was, everSet = is, everSet || is
 	}
 }
 
 func (tr trace) checkLatch(report reporter) {
 	if slices.ContainsFunc(tr.versions, func(v lab.NodeEvent) bool {
-		return v.Seen.Before(tr.cniFixed) && lab.ConditionOf(&v.Object, "Ready").Status == corev1.ConditionTrue
+		return v.Seen.Before(tr.cniFixed) && lab.ConditionOf(&v.Object, "Ready").Status == corev1.ConditionTrue && !lab.CordonedByAgent(&v.Object)
 	}) {
-		report("2: the Node was Ready before CNI worked")
+		report("2: the Node was Ready and not cordoned before CNI worked")
 	}
 	if quiet := tr.longestWithoutFault(tr.cniFixed, tr.unlatched); quiet > slack {
 		report("4: the latch stayed for %s with CNI working and no fault", quiet)
 	}
 	if tr.leftBehind != "" {
-		report("4: the latch has left %s", tr.leftBehind)
+		report("4: the hold has left %s", tr.leftBehind)
 	}
 }
+
+var onlyCordons = regexp.MustCompile(`^\{"metadata":\{"resourceVersion":"\d+","annotations":\{"nodegate/cordoned":(null|"[^"]*")\}\}(,"spec":\{"unschedulable":\w+\})?\}$`)
 
 func (tr trace) checkOthers(report reporter) {
 	last := tr.versions[len(tr.versions)-1].Object
@@ -205,7 +229,7 @@ func (tr trace) checkOthers(report reporter) {
 		report("5: another party's label, taint or condition is gone")
 	}
 	for _, e := range tr.audit {
-		if e.UserAgent == "nodegate" && e.Writes() && e.ObjectRef.Subresource != "status" {
+		if e.UserAgent == "nodegate" && e.Writes() && e.ObjectRef.Subresource != "status" && !onlyCordons.Match(e.RequestObject) {
 			report("5: the agent made a %s of the Node itself", e.Verb)
 		}
 	}

@@ -55,6 +55,8 @@ func (r *run) during() string {
 	switch {
 	case released(r.readStarts()).IsZero():
 		return inRegistration
+	case len(versions) > 0 && lab.CordonedByAgent(&versions[len(versions)-1].Object):
+		return underCordon
 	case len(versions) > 0 && held(&versions[len(versions)-1].Object):
 		return inScheduling
 	}

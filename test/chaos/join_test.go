@@ -13,7 +13,7 @@ import (
 	"nodegate/test/lab"
 )
 
-const startsLog = "/var/lib/starts"
+const startsLog, checkedFile = "/var/lib/starts", "/var/lib/driver-ready"
 
 // run is one join.
 type run struct {
@@ -67,6 +67,10 @@ func (a *testbed) join(t *testing.T, seed int) {
 	r.play(r.working)
 	lab.Eventually(t, "the latch is gone", func() bool { return !w.Has(lab.LatchPath) })
 	r.unlatched = time.Now()
+	r.play(r.proving)
+	r.boundEarly, r.checkFixed = r.boundEarly || c.Pod(w.Name).Spec.NodeName != "", time.Now()
+	w.Write(checkedFile, "")
+	r.play(r.proved)
 
 	if !r.kubeadmLost {
 		join.Succeeds()
@@ -113,7 +117,7 @@ exec /lab/bin/kubelet "$@" --node-labels=`+theirs+`=yes --register-with-taints=`
 	} else {
 		w.LeaveCNIConfig()
 	}
-	w.InstallAgent(fmt.Sprintf("apiserver: {stableFor: %s}", window))
+	w.InstallAgent(fmt.Sprintf("apiserver: {stableFor: %s}", window), "checks: {driver: {file: "+checkedFile+"}}")
 	r.promisedID, _ = w.Try("nodegate provider-id")
 }
 
@@ -150,7 +154,7 @@ func (r *run) collect() {
 	w.Run("systemctl restart kubelet")
 	lab.Eventually(w.T, "kubelet's wrapper logs the start", func() bool { return w.OK("tail -n 1 " + startsLog + " | grep -q started") })
 	_, metrics := w.Scrape("/metrics")
-	r.leftBehind = w.LatchFiles()
+	r.leftBehind = w.LatchFiles() + r.c.SecondStageLeft(w)
 	r.journal = w.Run("journalctl -q --utc -o short-precise | grep nodegate")
 	r.output = fmt.Sprint(metrics, r.c.Events(w.Name), r.c.Node(w.Name), w.Run("nodegate status -o json"), r.journal)
 	r.recordedID, r.starts, r.versions = w.Run("nodegate provider-id"), r.readStarts(), r.c.History(w.Name)

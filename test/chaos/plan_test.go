@@ -66,8 +66,9 @@ type plan struct {
 	link   lab.Link
 	// smallDisk gives the agent's directory a file system that can be filled. It is a tmpfs, so that host is never powered off.
 	smallDisk bool
-	// The steps run from kubelet's start, from the Node's creation, and from the moment when CNI works.
-	held, registered, working []step
+	// The steps run from kubelet's start, from the Node's creation, from the moment when CNI works, under the cordon,
+	// and from the moment when the operator's check passes.
+	held, registered, working, proving, proved []step
 }
 
 func newPlan(seed int) plan {
@@ -108,13 +109,15 @@ func newPlan(seed int) plan {
 	p.held = steps(1+random.IntN(3), window+time.Second, clearCondition)
 	p.registered = steps(random.IntN(4), time.Second)
 	p.working = steps(random.IntN(2), 50*time.Millisecond)
+	p.proving = steps(random.IntN(2), time.Second)
+	p.proved = steps(random.IntN(2), time.Second)
 	return p
 }
 
 func (p plan) String() string {
 	text := fmt.Sprintf("fronted: %v; slow CNI: %v; unit: %s; round trip: %s; loss: %v", p.fronted, p.slowCNI, p.layout, p.link.RoundTrip, p.link.Loss)
-	for i, steps := range [][]step{p.held, p.registered, p.working} {
-		text += "\n" + []string{"from kubelet's start:", "from the Node's creation:", "once CNI works:"}[i]
+	for i, steps := range [][]step{p.held, p.registered, p.working, p.proving, p.proved} {
+		text += "\n" + []string{"from kubelet's start:", "from the Node's creation:", "once CNI works:", "under the cordon:", "once the check passes:"}[i]
 		for _, s := range steps {
 			text += fmt.Sprintf(" +%s [%s]", s.rest, strings.Trim(s.outage+", "+s.disruption, ", "))
 		}

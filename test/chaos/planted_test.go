@@ -27,10 +27,15 @@ func cleared(seen int64) lab.NodeEvent {
 	return e
 }
 
+func cordoned(e lab.NodeEvent) lab.NodeEvent {
+	e.Object.Spec.Unschedulable, e.Object.Annotations = true, map[string]string{lab.CordonAnnotation: "why"}
+	return e
+}
+
 func goodTrace() trace {
 	const flag = "--provider-id=byoh://n/1 " + lab.OperatorFlag
 	return trace{
-		promisedID: "byoh://n/1", recordedID: "byoh://n/1", endpointKnown: at(0), cniFixed: at(30), unlatched: at(31),
+		promisedID: "byoh://n/1", recordedID: "byoh://n/1", endpointKnown: at(0), cniFixed: at(30), unlatched: at(31), checkFixed: at(30),
 		starts:   []start{{asked: at(1), started: at(14), args: flag}, {asked: at(20), started: at(20), joined: true, args: flag}},
 		outages:  []span{{"drop", at(5), at(10)}, {"hang", at(19), at(22)}},
 		versions: []lab.NodeEvent{version(15, ""), version(16, "True"), version(31, "False")},
@@ -71,14 +76,22 @@ func TestCheckerFindsPlantedViolations(t *testing.T) {
 		"5: the agent wrote over":                 func(tr *trace) { tr.versions = slices.Insert(tr.versions, 2, cleared(17), version(24, "True")) },
 		"5: kubelet was started without the":      func(tr *trace) { tr.starts[1].args = "--provider-id=byoh://n/1" },
 		"4: the latch stayed for 15s":             func(tr *trace) { tr.unlatched = at(45) },
-		"4: the latch has left":                   func(tr *trace) { tr.leftBehind = "latch.env" },
+		"4: the hold has left":                    func(tr *trace) { tr.leftBehind = "latch.env" },
 		"2: the Node was Ready": func(tr *trace) {
 			tr.versions[1].Object.Status.Conditions[1] = corev1.NodeCondition{Type: "Ready", Status: "True"}
 		},
 		"4: the Node became NetworkUnavailable again": func(tr *trace) { tr.versions = append(tr.versions, version(32, "True"), version(33, "False")) },
-		"5: another party's":                          func(tr *trace) { tr.versions[2].Object.Spec.Taints = nil },
-		"5: the agent made a patch of":                func(tr *trace) { tr.audit = []lab.AuditEvent{{Verb: "patch", UserAgent: "nodegate"}} },
-		"6: a secret":                                 func(tr *trace) { tr.output = "bearer " + lab.Token },
+		"2: the cordon went before":                   func(tr *trace) { tr.versions[1], tr.checkFixed = cordoned(tr.versions[1]), at(40) },
+		"4: the cordon stayed for 30s": func(tr *trace) {
+			tr.versions = append(tr.versions, cordoned(version(32, "False")), version(60, "False"))
+		},
+		"4: the Node was cordoned again": func(tr *trace) {
+			tr.versions[1] = cordoned(tr.versions[1])
+			tr.versions = append(tr.versions, cordoned(version(32, "False")))
+		},
+		"5: another party's":           func(tr *trace) { tr.versions[2].Object.Spec.Taints = nil },
+		"5: the agent made a patch of": func(tr *trace) { tr.audit = []lab.AuditEvent{{Verb: "patch", UserAgent: "nodegate"}} },
+		"6: a secret":                  func(tr *trace) { tr.output = "bearer " + lab.Token },
 	} {
 		tr := goodTrace()
 		plant(&tr)

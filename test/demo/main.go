@@ -69,7 +69,7 @@ func (s *stage) play() {
 	s.Logf("kubeadm init, with Kubernetes %s and cgroup %s", l.Version, lab.CgroupVersion())
 	c := l.Init(l.Boot("cp1"), lab.Options{})
 
-	fmt.Println("\nEach worker has a CNI config left over from an earlier cluster, a pod waits for it, and the endpoint flaps as it joins.")
+	fmt.Println("\nEach worker has a CNI config that looks right, but has an MTU that the kernel refuses.\nA pod waits for it, and the endpoint flaps as it joins.")
 	fmt.Println("\nWithout nodegate")
 	plain := c.Boot("plain")
 	s.join(c, plain)
@@ -79,7 +79,7 @@ func (s *stage) play() {
 	lab.Eventually(s, "the pod fails", func() bool {
 		for _, event := range c.Events(plain.Name) {
 			if event.Reason == "FailedCreatePodSandBox" {
-				failure = event.Message[max(0, strings.Index(event.Message, "failed to find")):]
+				failure = event.Message[max(0, strings.Index(event.Message, "plugin type")):]
 			}
 		}
 		return failure != ""
@@ -91,7 +91,8 @@ func (s *stage) play() {
 	gated.InstallAgent("apiserver: {stableFor: 5s}")
 	s.join(c, gated)
 	c.PodStaysUnbound(gated.Name)
-	s.say("the Node is Ready, and the pod is waiting")
+	gated.AwaitReason("TrialFailing")
+	s.say("the Node is Ready but cordoned, and the pod is waiting")
 	s.say("nodegate: %s", gated.Status().Summary)
 	c.CNIDaemonSet(gated.Name, lab.InstallBridge)
 	s.say("a host-network DaemonSet is created, to install a working CNI")
@@ -101,7 +102,7 @@ func (s *stage) play() {
 }
 
 func (s *stage) join(c *lab.Cluster, w *lab.Host) {
-	w.LeaveCNIConfig()
+	w.Write("/etc/cni/net.d/10-site.conflist", lab.HugeMTU)
 	c.CreatePod(w.Name)
 	s.began = time.Now()
 	s.say("kubeadm join")

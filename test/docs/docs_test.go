@@ -46,7 +46,7 @@ func same(t *testing.T, documented, actual []string) {
 func TestEachReasonHasAnEntryWithItsRemedy(t *testing.T) {
 	page := read(t, "docs/reasons.md")
 	var entries []string
-	for _, name := range check.Names() {
+	for _, name := range append(check.Names(), check.Custom) {
 		for _, reason := range check.Reasons(name) {
 			entries = append(entries, string(reason))
 			same(t, find("^\\| `"+string(reason)+"` \\| .+ \\| (.+) \\|$", page), []string{check.Fail(reason, "").Remedy})
@@ -59,6 +59,10 @@ func TestEachKeyAndProviderHasAnEntry(t *testing.T) {
 	keys, providers, _ := strings.Cut(read(t, "docs/configuration.md"), "## Providers")
 	same(t, find("`((?:providerID|apiserver|cni|clusterAPI|hold|metrics)\\.[\\w.]+)`", keys+providers), config.Keys())
 	same(t, find("^\\| `([\\w-]+)`", providers), provider.Names())
+}
+
+func TestEachKeyOfACheckHasAnEntry(t *testing.T) {
+	same(t, find("^\\| `([\\w.]+)`", read(t, "docs/checks.md")), config.CheckKeys())
 }
 
 func TestEachMetricHasAnEntry(t *testing.T) {

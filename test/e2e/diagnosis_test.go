@@ -93,6 +93,7 @@ func (d diagnosis) run(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	} else {
 		c.Join(w)
 		c.AwaitCondition(w.Name, "Ready", yes)
+		withAgent(func() { awaitTheTrialsEnd(t, c, w) })
 		d.later(c, w)
 	}
 	c.CreatePod(w.Name)

@@ -35,10 +35,11 @@ func TestEvidence(t *testing.T) {
 		"multus": heldAndNamed(network("m", `{"type":"multus","kubeconfig":"/root/k","delegates":[{"name":"c","type":"cilium-cni"}]}`),
 			standIn("multus"), "CNIDaemonNotReady", "/root/k", ""),
 
-		"forced":   neverHeld(network("n", bridge("cni0", pods, `"forceAddress":true,`)), staleBridge),
-		"in-use":   neverHeld(network("containerd-net", bridge("cni0", "10.244.200.0/24", "")), staleBridge),
-		"expected": neverHeld(network("podman", bridge("cni-podman0", "10.88.0.0/16", "")), "", "cni: {expect: podman}"),
-		"unknown":  neverHeld(network("n", strings.Replace(bridge("cni0", pods, ""), "bridge", "site", 1)), "cp /opt/cni/bin/bridge /opt/cni/bin/site"),
+		"forced":    neverHeld(network("n", bridge("cni0", pods, `"forceAddress":true,`)), staleBridge),
+		"in-use":    neverHeld(network("containerd-net", bridge("cni0", "10.244.0.0/16", "")), strings.Replace(staleBridge, "200.1/24", "0.1/16", 1)),
+		"own-range": neverHeld(network("site", bridge("cni0", "10.244.200.0/24", "")), staleBridge, "cni: {expect: site}"),
+		"expected":  neverHeld(network("podman", bridge("cni-podman0", "10.88.0.0/16", "")), "", "cni: {expect: podman}"),
+		"unknown":   neverHeld(network("n", strings.Replace(bridge("cni0", pods, ""), "bridge", "site", 1)), "cp /opt/cni/bin/bridge /opt/cni/bin/site"),
 	})
 }
 
@@ -77,7 +78,9 @@ func neverHeld(network, script string, config ...string) scenario {
 		c.AwaitPodRunning(w.Name)
 		worksAlone(t)
 		neverUnavailable(t, c, w.Name)
-		equal(t, "whether a latch was removed", w.OK("journalctl -q -u nodegate-unlatch | grep ."), false)
+		if causes := w.Status().Latest("SchedulingHoldPassed").Message; !strings.HasSuffix(strings.TrimSuffix(causes, "; it waited on cni (CNINotLoaded)"), "its checks passed") {
+			t.Fatalf("the hold was for more than the trial: %q", causes)
+		}
 		equal(t, "the latch's files", w.LatchFiles(), "")
 		doctorExits(t, w, 0)
 	}

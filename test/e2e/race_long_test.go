@@ -13,7 +13,8 @@ import (
 )
 
 // TestNoPodIsBoundEarly makes 300 joins, each with a pod waiting and a broken config that appears at a random moment.
-// A sixth have the daemon frozen, and a sixth have the agent cut off from the apiserver.
+// Every other config looks right, so that only the trial finds it out. A sixth of the joins have the daemon frozen,
+// and a sixth have the agent cut off from the apiserver.
 func TestNoPodIsBoundEarly(t *testing.T) {
 	const joinsEach = 25
 	var before, after atomic.Int32
@@ -45,7 +46,7 @@ func TestNoPodIsBoundEarly(t *testing.T) {
 				signal("STOP")
 				began, join := time.Now(), c.StartJoin(w, options)
 				time.Sleep(rand.N(span))
-				if w.LeaveCNIConfig(); c.Node(w.Name) == nil {
+				if w.Write("/etc/cni/net.d/10-old.conflist", []string{lab.LeftoverCNI, lab.HugeMTU}[n%2]); c.Node(w.Name) == nil {
 					before.Add(1)
 				} else {
 					after.Add(1)
@@ -62,6 +63,7 @@ func TestNoPodIsBoundEarly(t *testing.T) {
 			}
 			w.InstallCNI()
 			c.AwaitPodBound(w.Name)
+			nothingOfTheSecondStageIsLeft(t, c, w)
 		}
 	}
 	runScenarios(t, newCluster(t), scenarios)

@@ -36,6 +36,8 @@ func realCNI(t *testing.T, cni lab.CNI, leftovers ...lab.CNI) {
 		equal(t, "the pod's failures", sandboxFailure(c, w.Name), "")
 		w.AwaitPhase("Released")
 		equal(t, "scheduling holds that passed", w.Metric(`nodegate_holds_total{hold="scheduling",outcome="Passed"}`), 1)
+		contains(t, "the trial's result", w.Run("nodegate status | grep ' trial '"), "ok ", "has started")
+		equal(t, "what is left of the second stage", c.SecondStageLeft(w), "")
 		equal(t, "what is left of the latch", w.Run("ls /etc/cni/net.d | grep nodegate || true"), "")
 		doctorExits(t, w, 0)
 	}

@@ -204,6 +204,7 @@ func rebootIsJudgedAfresh(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	c.Join(w)
 	registeredWithID(t, c, w.Name)
 	c.AwaitCondition(w.Name, "NodegateCNIReady", yes)
+	w.AwaitPhase("Released")
 	breakAndReboot := func() {
 		w.Run("systemctl stop nodegate; rm /etc/cni/net.d/00-podnet.conflist")
 		w.LeaveCNIConfig()

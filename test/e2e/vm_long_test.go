@@ -62,7 +62,7 @@ func clockStepsEndNoHold(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	c.StaysUnregistered(w.Name, 30*time.Second)
 
 	setClock(w, -48*time.Hour)
-	w.Configure(tinyWindow)
+	w.Configure(tinyWindow, noCordon)
 	contains(t, "the remedy", w.AwaitReason("ClockSkew").Remedy, "timedatectl")
 	c.StaysUnregistered(w.Name, 5*time.Second)
 	setClock(w, 0)
@@ -84,9 +84,12 @@ func clockStepsEndNoHold(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	}
 }
 
+// noCordon keeps the latch in place on a machine that is too slow to look at it within 20 s.
+const noCordon = "hold: {cordon: false}"
+
 // latchGoesAfterABootInThePast is a host whose clock has no battery, and that loses its power, and the agent, during the hold.
 func latchGoesAfterABootInThePast(t *testing.T, c *lab.Cluster, w *lab.Host) {
-	joinHeld(t, c, w, "hold: {timeout: 90s}")
+	joinHeld(t, c, w, "hold: {timeout: 90s, cordon: false}")
 	w.Run("mv /usr/bin/nodegate /root; rm -f /var/lib/nodegate/nodegate; sync")
 	w.SetHardwareClock(time.Now().AddDate(0, -1, 0))
 	w.Reboot()

@@ -175,6 +175,7 @@ func (h *Host) logJournalOnFailure() {
 	if h.T.Failed() && h.on {
 		out, _ := h.Try(`nodegate status || true; journalctl -q -o short-precise | grep -E "(INFO|WARN|ERROR) nodegate|nodegate:" | tail -n 25 | cut -c8-260
 			journalctl -q -o short-precise -n 6 -u kubelet | cut -c8-260
+			journalctl -q -o short-precise -u kubelet | grep nodegate-trial | head -n 12 | cut -c8-420
 			grep -hsv level=info /var/log/pods/default_cni-*/main/*.log | tail -n 10 | cut -c41-800`)
 		h.T.Logf("--- %s ---\n%s", h.Name, out)
 	}

@@ -29,8 +29,15 @@ func play() error {
 		return bottlerocketBoot()
 	case len(os.Args) == 3 && os.Args[1] == "cni-agent":
 		return cniAgent(os.Args[2])
+	case len(os.Args) == 3 && os.Args[1] == "csi-driver":
+		return csiDriver(os.Args[2])
+	case len(os.Args) == 3 && os.Args[1] == "device-plugin":
+		return devicePlugin(os.Args[2])
+	case len(os.Args) == 3 && os.Args[1] == "cluster-dns":
+		return clusterDNS(os.Args[2])
 	case len(os.Args) == 2 && os.Args[1] == "bottlerocket-api":
 		return bottlerocketAPI()
 	}
-	return errors.New("usage: standin cni-agent SOCKET | bottlerocket-boot | bottlerocket-api; or install it under the name of the program to play")
+	return errors.New("usage: standin cni-agent SOCKET | csi-driver NAME | device-plugin RESOURCE | cluster-dns IP | " +
+		"bottlerocket-boot | bottlerocket-api; or install it under the name of the program to play")
 }

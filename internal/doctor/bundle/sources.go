@@ -92,7 +92,15 @@ func (h Host) config(ctx context.Context) ([]file, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, url := range []*string{&c.CNI.HealthURL, &c.ProviderID.MetadataURL} {
+	urls := []*string{&c.CNI.HealthURL, &c.ProviderID.MetadataURL}
+	for i, own := range c.Checks {
+		if own.Kind == config.URL {
+			urls = append(urls, &c.Checks[i].Value)
+		} else if args := own.Args(); own.Kind == config.Command && len(args) > 1 {
+			c.Checks[i].Value = args[0] + " " + redact.Mark
+		}
+	}
+	for _, url := range urls {
 		if base, _, hasQuery := strings.Cut(*url, "?"); hasQuery {
 			*url = base + "?" + redact.Mark
 		}

@@ -101,6 +101,7 @@ func (p *Platform) observeRuntime(h *register.Host) {
 			"a plain host container cannot see the runtime, CNI or kubelet's files, so only the endpoint and the providerID are checked")
 	} else {
 		h.Runtime, h.Watch = p.runtimeSocket(), []string{certificateFile, kubeletUnit, kubeconfigFile, leftWarmPool, apiSocket}
+		h.StaticPods, h.PluginRegistry = "/etc/kubernetes/static-pods", "/var/lib/kubelet/plugins_registry"
 	}
 }
 

@@ -45,6 +45,9 @@ func (u UserData) TOML(c config.Config, text []byte) (string, error) {
 	case u.Karpenter && u.Bootstrap:
 		return "", errors.New("--karpenter is for the host container; Karpenter keeps a bootstrap container as it is")
 	}
+	if err := c.ForBottlerocket(!u.Bootstrap); err != nil {
+		return "", err
+	}
 	container := fmt.Sprintf("source = %q\nuser-data = %q\n", u.Image, base64.StdEncoding.EncodeToString(text))
 	if u.Bootstrap {
 		// Only an essential bootstrap container can keep a node from registering by failing.

@@ -142,9 +142,11 @@ func (k kubelet) mentions(setting func() *regexp.Regexp) bool {
 
 // settings are the fields of KubeletConfiguration that the agent reads.
 type settings struct {
-	ProviderID         string `json:"providerID"`
-	Runtime            string `json:"containerRuntimeEndpoint"`
-	StaticPodPath      string `json:"staticPodPath"`
+	ProviderID    string `json:"providerID"`
+	Runtime       string `json:"containerRuntimeEndpoint"`
+	StaticPodPath string `json:"staticPodPath"`
+	// runsStaticPods is false if nothing names a path, which is then only where kubeadm puts its manifests.
+	runsStaticPods     bool
 	CgroupDriver       string `json:"cgroupDriver"`
 	HealthzPort        int    `json:"healthzPort"`
 	HealthzBindAddress string `json:"healthzBindAddress"`
@@ -166,7 +168,7 @@ func (s *settings) merge(config string) error {
 
 // readSettings applies kubelet's order: the config file, its drop-ins, then flags.
 func (p *Platform) readSettings(k kubelet) (settings, error) {
-	s := settings{StaticPodPath: "/etc/kubernetes/manifests", HealthzPort: 10248, HealthzBindAddress: "127.0.0.1"}
+	s := settings{HealthzPort: 10248, HealthzBindAddress: "127.0.0.1"}
 	files := []string{k.flag("config", "")}
 	if dir := k.flag("config-dir", ""); dir != "" {
 		base := p.Root.Path(dir)
@@ -189,6 +191,7 @@ func (p *Platform) readSettings(k kubelet) (settings, error) {
 		s.ProviderID = "" // it may be a placeholder that is yet to be filled in, or be meant for another name
 	}
 	s.StaticPodPath = k.flag("pod-manifest-path", s.StaticPodPath)
+	s.runsStaticPods, s.StaticPodPath = s.StaticPodPath != "", cmp.Or(s.StaticPodPath, "/etc/kubernetes/manifests")
 	s.Runtime = filepath.Clean(strings.TrimPrefix(cmp.Or(k.flag("container-runtime-endpoint", s.Runtime), defaultRuntime), "unix:"))
 	return s, errors.Join(faults...)
 }

@@ -84,6 +84,10 @@ func (p *Platform) observe(k kubelet, c config.Config) register.Host {
 	own, err := kube.Load(p.Root, kubeconfig, k.env)
 	// Without rotation, kubeadm init's certificate stays in the kubeconfig. The host has then joined once kubelet has run.
 	podsDir := filepath.Join(k.flag("root-dir", defaultRootDir), "pods")
+	h.PluginRegistry = filepath.Join(filepath.Dir(podsDir), "plugins_registry")
+	if s.runsStaticPods {
+		h.StaticPods = s.StaticPodPath
+	}
 	h.HasRun = p.hasRun(podsDir, kubeconfig)
 	// A reset that could not empty kubelet's directory leaves the certificate behind, but never the kubeconfig.
 	rejoining := p.Root.Exists(bootstrap) && !p.Root.Exists(kubeconfig)

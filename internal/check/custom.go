@@ -1,0 +1,27 @@
+package check
+
+import "slices"
+
+// Custom stands for all of the operator's checks, which share their reasons. No result has this name.
+const Custom Name = "checks"
+
+// The reasons of the operator's checks.
+var (
+	CheckFailing    = Custom.reason("CheckFailing", "Bring up what the message names, or correct that check in nodegate's config.")
+	CheckUnknown    = Custom.reason("CheckUnknown", "Find out why that check gives no verdict. If it is only slow, raise its timeout.")
+	CheckNeedsNode  = Custom.reason("CheckNeedsNode", "Nothing, unless it lasts: then fix what the node check names.", pending)
+	CheckNotVisible = Custom.reason("CheckNotVisible", "Run this as root. On Bottlerocket, use the superpowered host container, or another kind of check.", unseen, conditionFalse)
+)
+
+// ConditionPrefix begins the type of the Node condition of each of the operator's checks.
+const ConditionPrefix = "nodegate/"
+
+// Define returns the definition of one of the operator's checks.
+func Define(name string, required Requirement) *Definition {
+	return &Definition{Name: Name(name), Required: required, History: HistoryOfChanges, Condition: ConditionPrefix + name}
+}
+
+// Reserved reports whether the name is a built-in check's, or that of another kind of entry in the history.
+func (n Name) Reserved() bool {
+	return slices.Contains(append(Names(), Custom, "hold", "observed"), n)
+}

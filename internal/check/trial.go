@@ -1,0 +1,23 @@
+package check
+
+// Trial is whether a pod has really started on a new node.
+const Trial Name = "trial"
+
+var trialCheck = Definition{Name: Trial, Required: ForSecondStage, History: HistoryOfChanges}
+
+// The reasons of Trial.
+var (
+	TrialPending    = Trial.reason("TrialPending", "Nothing, unless it lasts: then fix the first failing check.", pending)
+	TrialFailing    = Trial.reason("TrialFailing", "Fix what kubelet's error names; kubelet keeps trying, and the hold ends when a pod starts.")
+	TrialWrongRange = Trial.reason("TrialWrongRange", "Give host-local this Node's pod CIDR in that config. If the range is meant, name its network in cni.expect.")
+	TrialNotMade    = Trial.reason("TrialNotMade", "Nothing, if pods start. To do without the trial, set cni.trial: false.", unseen)
+	TrialNotRemoved = Trial.reason("TrialNotRemoved", "Delete the file that the message names; the agent keeps trying.")
+)
+
+// Cordon is whether a cordon backs up the second stage of a scheduling hold.
+const Cordon Name = "cordon"
+
+var cordonCheck = Definition{Name: Cordon}
+
+// CordonAbsent is the only reason of Cordon.
+var CordonAbsent = Cordon.reason("CordonAbsent", "Nothing, if the trial and your checks pass. Otherwise `kubectl cordon NAME` keeps workloads off.")

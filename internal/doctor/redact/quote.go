@@ -1,0 +1,24 @@
+package redact
+
+import (
+	"strings"
+
+	"nodegate/internal/lazy"
+)
+
+// maxQuote leaves room in a message for what is said around the quote.
+const maxQuote = 420
+
+var (
+	wrapping    = lazy.Regexp(`rpc error: code = \w+ desc = |\\+`)
+	containerID = lazy.Regexp(`\b([0-9a-f]{12})[0-9a-f]{52}\b`)
+)
+
+// Quote is Text on one short line. A long error keeps both ends, because the cause usually comes last.
+func (r *Redactor) Quote(text string) string {
+	text = containerID().ReplaceAllString(wrapping().ReplaceAllString(r.Text(text), ""), "$1")
+	if text = strings.Join(strings.Fields(text), " "); len(text) > maxQuote {
+		return text[:maxQuote/2] + " ... " + text[len(text)-maxQuote/2:]
+	}
+	return text
+}

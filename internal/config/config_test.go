@@ -144,3 +144,12 @@ func TestContentInPlaceOfAPathIsNotQuoted(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestURLWhosePasswordIsCutShortIsRefused(t *testing.T) {
+	for password, refused := range map[string]bool{"P@hunter2#": true, "P@hunter2?": true, "P@hunter2/x": true, "P@hunter2": false} {
+		_, _, err := Merge(Layer{Content: []byte("cni: {healthURL: 'http://me:" + password + "@127.0.0.1/a'}")})
+		if (err != nil) != refused || (refused && strings.Contains(err.Error(), "hunter2")) {
+			t.Errorf("%s: %v", password, err)
+		}
+	}
+}

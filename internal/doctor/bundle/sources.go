@@ -101,7 +101,7 @@ func (h Host) config(ctx context.Context) ([]file, error) {
 		}
 	}
 	for _, url := range urls {
-		if base, _, hasQuery := strings.Cut(*url, "?"); hasQuery {
+		if base, _, hasQuery := strings.Cut(new(redact.Redactor).Text(*url), "?"); hasQuery {
 			*url = base + "?" + redact.Mark
 		}
 	}

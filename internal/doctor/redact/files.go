@@ -36,6 +36,7 @@ func (r *Redactor) CNIConfig(text string) string {
 		case !harmlessKey().MatchString(key) && !path().MatchString(value) && !harmlessValue().MatchString(value):
 			return `"` + Mark + `"`
 		default:
+			key = "" // the next string may be of an outer list
 			return `"` + r.Settings(value) + `"`
 		}
 		return literal

@@ -118,6 +118,7 @@ func TestSecretsGoAndTheRestStays(t *testing.T) {
 		{cni, `{"type":"x","blob":"{\"a\":\"hunter2\"}"}`, `"type":"x"`},
 		{cni, `{"type":"x","torn":"hunter2`, `{"type":"`},
 		{cni, `{"type":"x,"site":"hunter2","a":"b"}`, `{"type":"`},
+		{cni, `{"type":"x","args":[{"name":"a"},"hunter2"]}`, `{"name":"a"}`},
 		{cni, `{"type":"x", site: hunter2}`, `{"type":"`},
 		{cni, `{"type":"x","db":"mysql://me:hunter2"}`, `"type":"x"`},
 		{unit, `Environment="A=--v=2""SITE=hunter2" "NO_PROXY=a""SITE=hunter2" B=1`, "B=1"},

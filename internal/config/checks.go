@@ -179,6 +179,9 @@ func command(value string) (string, error) {
 	if !strings.HasPrefix(value, "/") {
 		return "", errors.New("the program has to have an absolute path; write a list such as [/usr/local/bin/check-raid, --quick]")
 	}
+	if program, _, _ := strings.Cut(value, listSeparator); len(strings.Fields(program)) > 1 {
+		return "", errors.New("the first item has a space; make the program and each argument an item of its own")
+	}
 	return value, nil
 }
 

@@ -75,6 +75,11 @@ func TestWrongCheckIsNamedWithItsLine(t *testing.T) {
 		"a: {command: []}":                           "absolute path",
 		"a: {command: '/bin/a hunter2 | b'}":         "without a shell",
 		"a: {command: [/bin/a, {b: hunter2}]}":       "takes a list",
+		"a: {command: [/bin/a --password=hunter2]}":  "an item of its own",
+		"a: {command: [/bin/a, !hunter2 ]}":          "begins with !",
+		"a: {command: /bin/a, --password, hunter2}":  "no known key",
+		"a: {url: http://me:a,hunter2@host}":         "no known key",
+		"a: {url:'http://me:hunter2@host'}":          "no known key",
 		"a: {url: 'me:hunter2@host'}":                "not a URL",
 		"a: {url: 'http://a', caFile: /ca}":          "begins with https",
 		"a: {timeSynced: false}":                     "set the whole check to null",
@@ -96,6 +101,13 @@ func TestWrongCheckIsNamedWithItsLine(t *testing.T) {
 		if err == nil || !strings.HasPrefix(err.Error(), "f: line 2: ") || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: %v, want %s", text, err, want)
 		}
+	}
+}
+
+func TestValueThatIsTakenForAnAliasIsNotQuoted(t *testing.T) {
+	_, err := Parse("f", []byte("checks: {a: {command: [/bin/a, *hunter2]}}"))
+	if err == nil || !strings.Contains(err.Error(), "put it in quotes") || strings.Contains(err.Error(), "hunter2") {
+		t.Error(err)
 	}
 }
 

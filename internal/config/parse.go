@@ -44,6 +44,8 @@ func onlyDocument(content []byte) (*yaml.Node, error) {
 		switch err := decoder.Decode(&document); {
 		case errors.Is(err, io.EOF):
 			return found, nil
+		case err != nil && strings.Contains(err.Error(), "unknown anchor"): // it quotes the value
+			return nil, errors.New("not valid YAML: a value begins with *, and names no anchor; put it in quotes")
 		case err != nil:
 			return nil, fmt.Errorf("not valid YAML: %s%s", strings.TrimPrefix(err.Error(), "yaml: "), syntaxHint(content))
 		case isEmpty(document.Content[0]):
@@ -109,6 +111,9 @@ func (p *parser) walk(prefix string, section *yaml.Node) {
 		key, value := pair[0], resolved(pair[1])
 		path := prefix + key.Value
 		switch place, isValue := p.keys[path]; {
+		case !slices.Contains(allowed, key.Value) && section.Style == yaml.FlowStyle && isEmpty(value) && p.suggest(prefix, key.Value) == "":
+			// It may be a part of a password, so it is not quoted.
+			p.fault(key, "column %d has no known key; put a space after each colon, and quotes around a value that has a comma", key.Column)
 		case !slices.Contains(allowed, key.Value):
 			p.fault(key, "unknown key %.80q; %sallowed here: %s", path, p.suggest(prefix, key.Value), strings.Join(allowed, ", "))
 		case p.seen[path] != 0:

@@ -66,8 +66,8 @@ func (p *parser) walkCheck(key, section *yaml.Node) {
 func (p *parser) setList(path string, set func(string) error, value *yaml.Node) {
 	items := strings.Fields(value.Value)
 	for _, item := range value.Content {
-		if item = resolved(item); value.Kind != yaml.SequenceNode || item.Kind != yaml.ScalarNode || strings.Contains(item.Value, listSeparator) {
-			p.fault(item, "%s takes a list of a program and its arguments; put an argument in quotes if it has a colon or a bracket", path)
+		if item = resolved(item); value.Kind != yaml.SequenceNode || item.Kind != yaml.ScalarNode || item.Style&yaml.TaggedStyle != 0 || strings.Contains(item.Value, listSeparator) {
+			p.fault(item, "%s takes a list of a program and its arguments; put an argument in quotes if it has a colon or a bracket, or begins with !", path)
 			return
 		}
 		items = append(items, item.Value)

@@ -31,7 +31,9 @@ const (
 func (p *prober) command(ctx context.Context) check.Check {
 	program := filepath.Base(p.Args()[0]) // its arguments may hold a secret
 	code, output, err := p.runCommand(ctx, p.Args()...)
-	said := new(redact.Redactor).Quote(output)
+	var secrets redact.Redactor
+	secrets.Settings(strings.Join(p.Args(), " ")) // the output may repeat one
+	said := secrets.Quote(output)
 	switch {
 	case errors.Is(err, os.ErrPermission):
 		return failOn(err)

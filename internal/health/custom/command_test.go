@@ -1,0 +1,34 @@
+package custom
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	"nodegate/internal/config"
+)
+
+// noUnits runs a command as a plain child. The scenarios run it under systemd.
+type noUnits struct{ Units }
+
+func (noUnits) RunConfined(ctx context.Context, _ string, _ time.Duration, command ...string) error {
+	return exec.CommandContext(ctx, command[0], command[1:]...).Run()
+}
+
+func TestSecretAmongTheArgumentsIsNotRepeated(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("only root runs commands")
+	}
+	c, err := config.Parse("f", []byte(`checks: {a: {command: [/bin/sh, -c, 'echo refused $1; exit 1', --password, hunter2hunter2]}}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var p prober
+	p.Check, p.Units, p.RunDir = c.Checks[0], noUnits{}, t.TempDir()
+	if got := p.command(t.Context()).Message; !strings.Contains(got, "refused") || strings.Contains(got, "hunter2") {
+		t.Error(got)
+	}
+}

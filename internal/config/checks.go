@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -88,7 +89,7 @@ func (c *Check) keys() map[string]field {
 		"unit":             kind(Unit, unitName),
 		"command":          kind(Command, command),
 		"file":             kind(File, onePath),
-		"url":              kind(URL, httpURL),
+		"url":              kind(URL, checkURL),
 		"resource":         kind(Resource, qualifiedName),
 		"csiDriver":        kind(CSIDriver, qualifiedName),
 		"pod.selector":     kind(Pod, selector),
@@ -175,12 +176,20 @@ func unitName(value string) (string, error) {
 }
 
 // command does not quote a bad value, whose arguments may hold a secret.
+// checkURL has no @ after its host, which may then be the start of a password.
+func checkURL(value string) (string, error) {
+	if u, err := url.Parse(value); err == nil && u.Host != "" && atAfterHost(u) {
+		return "", errPasswordsEnd
+	}
+	return httpURL(value)
+}
+
 func command(value string) (string, error) {
 	if !strings.HasPrefix(value, "/") {
 		return "", errors.New("the program has to have an absolute path; write a list such as [/usr/local/bin/check-raid, --quick]")
 	}
-	if program, _, _ := strings.Cut(value, listSeparator); len(strings.Fields(program)) > 1 {
-		return "", errors.New("the first item has a space; make the program and each argument an item of its own")
+	if program, _, _ := strings.Cut(value, listSeparator); strings.ContainsAny(program, " \t\n,") {
+		return "", errors.New("the first item has a space or a comma; make the program and each argument an item of its own")
 	}
 	return value, nil
 }

@@ -151,11 +151,16 @@ func httpURL(value string) (string, error) {
 	if err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https") {
 		return "", errors.New("not a URL; write one such as http://127.0.0.1:9099/readiness")
 	}
-	if u.User != nil && strings.Contains(u.EscapedPath()+u.RawQuery+u.EscapedFragment(), "@") {
-		// What was read as the host may be the middle of the password.
-		return "", errors.New("it is not clear where the password ends; write # as %23, ? as %3F, / as %2F and @ as %40")
+	if u.User != nil && atAfterHost(u) {
+		return "", errPasswordsEnd // what was read as the host may be the middle of the password
 	}
 	return u.String(), nil
+}
+
+var errPasswordsEnd = errors.New("it is not clear where the password ends; write # as %23, ? as %3F, / as %2F and @ as %40")
+
+func atAfterHost(u *url.URL) bool {
+	return strings.Contains(u.EscapedPath()+u.RawQuery+u.EscapedFragment(), "@")
 }
 
 func endpoint(value string) (string, error) {

@@ -93,6 +93,13 @@ func (p *parser) fault(at *yaml.Node, format string, args ...any) {
 	}
 }
 
+const noKnownKey = "column %d has no known key; put a space after each colon, and quotes around a value that has a comma"
+
+// strayValue reports whether a key is likely a part of a value. That may hold a password, so it is not quoted.
+func strayValue(section, key, value *yaml.Node) bool {
+	return strings.ContainsAny(key.Value, ":=/@,") || (section.Style == yaml.FlowStyle && isEmpty(value))
+}
+
 // walk reads the section whose keys begin with prefix.
 func (p *parser) walk(prefix string, section *yaml.Node) {
 	allowed := p.children(prefix)
@@ -111,9 +118,8 @@ func (p *parser) walk(prefix string, section *yaml.Node) {
 		key, value := pair[0], resolved(pair[1])
 		path := prefix + key.Value
 		switch place, isValue := p.keys[path]; {
-		case !slices.Contains(allowed, key.Value) && section.Style == yaml.FlowStyle && isEmpty(value) && p.suggest(prefix, key.Value) == "":
-			// It may be a part of a password, so it is not quoted.
-			p.fault(key, "column %d has no known key; put a space after each colon, and quotes around a value that has a comma", key.Column)
+		case !slices.Contains(allowed, key.Value) && strayValue(section, key, value) && p.suggest(prefix, key.Value) == "":
+			p.fault(key, noKnownKey, key.Column)
 		case !slices.Contains(allowed, key.Value):
 			p.fault(key, "unknown key %.80q; %sallowed here: %s", path, p.suggest(prefix, key.Value), strings.Join(allowed, ", "))
 		case p.seen[path] != 0:

@@ -27,6 +27,8 @@ func (p *parser) walkChecks(section *yaml.Node) {
 		key, value := pair[0], resolved(pair[1])
 		path := checksPrefix + key.Value
 		switch err := checkName(key.Value); {
+		case err != nil && strayValue(section, key, value):
+			p.fault(key, noKnownKey, key.Column)
 		case err != nil:
 			p.fault(key, "%v", err)
 		case p.seen[path] != 0:

@@ -32,9 +32,18 @@ func Healthy(ctx context.Context, root hostfs.Root, url, caFile string, timeout 
 // Status is the code with which a GET is answered. Its error does not quote the URL.
 func Status(ctx context.Context, transport *http.Transport, url string, timeout time.Duration) (code int, err error) {
 	transport.DisableKeepAlives = true
-	code, _, err = Request{URL: url}.Do(ctx, (&http.Client{Transport: transport, Timeout: timeout}).Do)
+	code, _, err = Request{URL: url}.Do(ctx, (&http.Client{Transport: transport, Timeout: timeout, CheckRedirect: withoutReferer}).Do)
 	if code != 0 { // the body does not matter
 		return code, nil
 	}
 	return 0, cmp.Or(errors.Unwrap(err), err) // the outer error quotes the URL, which may hold a token
+}
+
+// withoutReferer keeps a token in the URL from the server that it redirects to.
+func withoutReferer(next *http.Request, earlier []*http.Request) error {
+	const maxRedirects = 10
+	if next.Header.Del("Referer"); len(earlier) >= maxRedirects {
+		return errors.New("too many redirects")
+	}
+	return nil
 }

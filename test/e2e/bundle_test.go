@@ -19,7 +19,7 @@ func bundleHasNoSecret(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	}}.Apply(w)
 	w.Run("systemctl restart containerd")
 	w.InstallAgent(tinyWindow, "cni: {healthURL: 'http://me:planted-config@127.0.0.1:1/?k=planted-query'}",
-		"checks: {a: {command: [/bin/true, -p, planted-argument]}, b: {url: 'http://me:planted-user@127.0.0.1:1/?k=planted-key'}}")
+		"checks: {a: {command: [/bin/true, -p, planted-argument]}, b: {url: 'http://me:planted-user@127.0.0.1:1/planted-path?k=planted-key'}}")
 	c.Join(w)
 	c.FirstEvent(w.Name)
 	w.Run("ip link add token=planted type bridge; cp /bin/sh /root/kubeadm; systemd-run -q /root/kubeadm -c 'sleep 999; :' join --token " + lab.Token + " --certificate-key planted-command")

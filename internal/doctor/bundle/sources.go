@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/url"
 	"os"
 	"path"
 	"slices"
@@ -92,17 +93,17 @@ func (h Host) config(ctx context.Context) ([]file, error) {
 	if err != nil {
 		return nil, err
 	}
-	urls := []*string{&c.CNI.HealthURL, &c.ProviderID.MetadataURL}
 	for i, own := range c.Checks {
 		if own.Kind == config.URL {
-			urls = append(urls, &c.Checks[i].Value)
+			server, _ := url.Parse(own.Value) // the config has parsed it
+			c.Checks[i].Value = server.Scheme + "://" + server.Host + "/" + redact.Mark
 		} else if args := own.Args(); own.Kind == config.Command && len(args) > 1 {
 			c.Checks[i].Value = args[0] + " " + redact.Mark
 		}
 	}
-	for _, url := range urls {
-		if base, _, hasQuery := strings.Cut(new(redact.Redactor).Text(*url), "?"); hasQuery {
-			*url = base + "?" + redact.Mark
+	for _, address := range []*string{&c.CNI.HealthURL, &c.ProviderID.MetadataURL} {
+		if base, _, hasQuery := strings.Cut(new(redact.Redactor).Text(*address), "?"); hasQuery {
+			*address = base + "?" + redact.Mark
 		}
 	}
 	merged, err := c.YAML(sources)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -32,7 +33,7 @@ func (p *prober) command(ctx context.Context) check.Check {
 	program := filepath.Base(p.Args()[0]) // its arguments may hold a secret
 	code, output, err := p.runCommand(ctx, p.Args()...)
 	var secrets redact.Redactor
-	secrets.Settings(strings.Join(p.Args(), " ")) // the output may repeat one
+	secrets.Settings(fmt.Sprintf("%q", p.Args())) // the output may repeat one
 	said := secrets.Quote(output)
 	switch {
 	case errors.Is(err, os.ErrPermission):

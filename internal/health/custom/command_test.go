@@ -22,7 +22,7 @@ func TestSecretAmongTheArgumentsIsNotRepeated(t *testing.T) {
 	if os.Geteuid() != 0 {
 		t.Skip("only root runs commands")
 	}
-	c, err := config.Parse("f", []byte(`checks: {a: {command: [/bin/sh, -c, 'echo refused $1; exit 1', --password, hunter2hunter2]}}`))
+	c, err := config.Parse("f", []byte(`checks: {a: {command: [/bin/sh, -c, 'echo refused $1; exit 1', --password, correct hunter2]}}`))
 	if err != nil {
 		t.Fatal(err)
 	}

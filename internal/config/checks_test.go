@@ -84,6 +84,7 @@ func TestWrongCheckIsNamedWithItsLine(t *testing.T) {
 		"a: {command: '/bin/a,--password=hunter2'}":      "an item of its own",
 		"a: {url:http://me:hunter2@host holds: nothing}": "no known key",
 		"{a:http://me:hunter2@host}":                     "no known key",
+		"a: {holds: nothing\n    - hunter2}":             "items of a list follow it",
 		"a: {url: 'me:hunter2@host'}":                    "not a URL",
 		"a: {url: 'http://a', caFile: /ca}":              "begins with https",
 		"a: {timeSynced: false}":                         "set the whole check to null",

@@ -154,11 +154,14 @@ func (p *parser) set(path string, set func(string) error, value *yaml.Node) {
 	case isEmpty(value): // written as null
 		p.values[path] = ""
 	default:
-		if err := set(text); err != nil {
+		switch err := set(text); {
+		case err == nil:
+			p.values[path] = text
+		case strings.Contains(text, " - "): // the items may be a command's arguments, so they are not quoted
+			p.fault(value, "%s takes one value, but items of a list follow it; move them under their own key", path)
+		default:
 			p.fault(value, "%s: %v", path, err)
-			return
 		}
-		p.values[path] = text
 	}
 }
 

@@ -1,6 +1,7 @@
 package custom
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -33,7 +34,8 @@ func (p *prober) command(ctx context.Context) check.Check {
 	program := filepath.Base(p.Args()[0]) // its arguments may hold a secret
 	code, output, err := p.runCommand(ctx, p.Args()...)
 	var secrets redact.Redactor
-	secrets.Settings(fmt.Sprintf("%q", p.Args())) // the output may repeat one
+	// The output may repeat an argument, whole or in part.
+	secrets.Settings(fmt.Sprintf("%q\n%s", p.Args(), strings.Join(p.Args(), " ")))
 	said := secrets.Quote(output)
 	switch {
 	case errors.Is(err, os.ErrPermission):
@@ -73,7 +75,9 @@ func (p *prober) runCommand(ctx context.Context, args ...string) (code, output s
 	go func() {
 		// Each ends at the pipe's deadline.
 		start, _ := io.ReadAll(io.LimitReader(pipe, maxMessage))
-		_, _ = io.CopyN(io.Discard, pipe, maxOutput)
+		if more, _ := io.CopyN(io.Discard, pipe, maxOutput); more > 0 {
+			start = start[:bytes.LastIndexAny(start, " \n")+1] // half a secret would not be recognised
+		}
 		read <- string(start)
 	}()
 

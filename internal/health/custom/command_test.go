@@ -22,13 +22,19 @@ func TestSecretAmongTheArgumentsIsNotRepeated(t *testing.T) {
 	if os.Geteuid() != 0 {
 		t.Skip("only root runs commands")
 	}
-	c, err := config.Parse("f", []byte(`checks: {a: {command: [/bin/sh, -c, 'echo refused $1; exit 1', --password, correct hunter2]}}`))
-	if err != nil {
-		t.Fatal(err)
-	}
-	var p prober
-	p.Check, p.Units, p.RunDir = c.Checks[0], noUnits{}, t.TempDir()
-	if got := p.command(t.Context()).Message; !strings.Contains(got, "refused") || strings.Contains(got, "hunter2") {
-		t.Error(got)
+	for _, args := range []string{
+		`'echo refused $1', --password, correct hunter2`,
+		`'echo refused $1', --user, 'me:hunter2hunter2'`,
+		`'printf "refused %4065s https://me:hunter2hunter2@host"'`,
+	} {
+		c, err := config.Parse("f", []byte("checks: {a: {command: [/bin/sh, -c, "+args+"]}}"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		var p prober
+		p.Check, p.Units, p.RunDir = c.Checks[0], noUnits{}, t.TempDir()
+		if got := p.command(t.Context()).Message; !strings.Contains(got, "refused") || strings.Contains(got, "hunter2") {
+			t.Error(got)
+		}
 	}
 }

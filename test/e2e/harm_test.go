@@ -21,7 +21,7 @@ func TestNoHarm(t *testing.T) {
 		"ready-last":      readyStaysTheLastCondition,
 		"reset-purge":     removalAfterAResetSaysHowToLiftTheHold,
 
-		"expired":       expiredCertificateIsRepaired,
+		"expired-cert":  expiredCertificateIsRepaired,
 		"expired-token": expiredCertificateIsBootstrappedAgain,
 		"own-dirs":      joinedKubeletWithItsOwnDirectoriesStarts,
 		"own-address":   onlyAddressIsNeverToBeDeleted,

@@ -79,8 +79,9 @@ func (r reading) policy() gate.Policy {
 	// The second stage has never run on a real Bottlerocket.
 	onByDefault := !r.host.Platform.IsBottlerocket()
 	hasChecks := c.CNI.HealthURL != "" || slices.ContainsFunc(c.Checks, func(c config.Check) bool { return c.Holds == config.HoldsScheduling })
+	trial := c.CNI.Trial.Or(onByDefault)
 	return gate.Policy{
-		Trial: c.CNI.Trial.Or(onByDefault), SecondStage: c.CNI.Trial.Or(onByDefault) || hasChecks,
+		Trial: trial, SecondStage: trial || hasChecks,
 		Cordon: c.Hold.Cordon.Or(onByDefault), KarpenterCordon: c.Hold.Cordon == config.On, WhenCNIBreaks: c.Hold.WhenCNIBreaks,
 		Observe: c.Observes(), Timeout: c.Hold.Timeout, FailOnTimeout: c.Hold.OnTimeout == config.OnTimeoutFail,
 		HostCNI: c.CNI.Source == config.SourceHost, Latch: c.CNI.Latch,

@@ -175,8 +175,7 @@ func unitName(value string) (string, error) {
 	return value, nil
 }
 
-// command does not quote a bad value, whose arguments may hold a secret.
-// checkURL has no @ after its host, which may then be the start of a password.
+// checkURL refuses an @ after the host, since what was read as the host may then be the start of a password.
 func checkURL(value string) (string, error) {
 	if u, err := url.Parse(value); err == nil && u.Host != "" && atAfterHost(u) {
 		return "", errPasswordsEnd
@@ -184,6 +183,7 @@ func checkURL(value string) (string, error) {
 	return httpURL(value)
 }
 
+// command does not quote a bad value, whose arguments may hold a secret.
 func command(value string) (string, error) {
 	if !strings.HasPrefix(value, "/") {
 		return "", errors.New("the program has to have an absolute path; write a list such as [/usr/local/bin/check-raid, --quick]")

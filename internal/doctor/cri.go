@@ -77,7 +77,7 @@ func (v criView) findCrashed(ctx context.Context, client cri.RuntimeServiceClien
 		}
 		for name, c := range latest {
 			if status, _ := client.ContainerStatus(ctx, &cri.ContainerStatusRequest{ContainerId: c.GetId()}); status.GetStatus().GetExitCode() != 0 {
-				crashed = append(crashed, containerFailure{Pod: pod, PodUID: sandbox.GetMetadata().GetUid(), container: name})
+				crashed = append(crashed, containerFailure{pod: pod, podUID: sandbox.GetMetadata().GetUid(), container: name})
 			}
 		}
 	}

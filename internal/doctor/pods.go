@@ -105,7 +105,7 @@ var (
 const crashLoop = "CrashLoopBackOff"
 
 // containerFailure names a container that has crashed or does not start, and says why.
-type containerFailure struct{ Pod, PodUID, container, why string }
+type containerFailure struct{ pod, podUID, container, why string }
 
 // containerFailures asks the runtime as well as the log, because a kubelet that waits for its apiserver logs a crash late.
 func (j *judge) containerFailures(failures []podFailure) (found []containerFailure) {
@@ -119,7 +119,7 @@ func (j *judge) containerFailures(failures []podFailure) (found []containerFailu
 		}
 	}
 	// By name, etcd comes before the apiserver, and that before its clients.
-	return slices.SortedStableFunc(slices.Values(append(found, j.cri.value.crashed...)), func(a, b containerFailure) int { return strings.Compare(a.Pod, b.Pod) })
+	return slices.SortedStableFunc(slices.Values(append(found, j.cri.value.crashed...)), func(a, b containerFailure) int { return strings.Compare(a.pod, b.pod) })
 }
 
 // nodePodFailure is for a control plane's pod, and for a CNI's while the network is missing.
@@ -127,14 +127,14 @@ func (j *judge) nodePodFailure(failures []podFailure) check.Check {
 	awaitsItsPod := slices.Contains([]check.Reason{check.CNIConfigMissing, check.CNIDaemonNotReady, check.CNIRangeMissing, check.CNIStatusFailing, check.CNIHealthFailing},
 		j.checks.Get(check.CNI).Reason)
 	for _, f := range j.containerFailures(failures) {
-		if !controlPlanePod().MatchString(f.Pod) && (!awaitsItsPod || !networkPod().MatchString(f.Pod)) {
+		if !controlPlanePod().MatchString(f.pod) && (!awaitsItsPod || !networkPod().MatchString(f.pod)) {
 			continue
 		}
 		if f.why != "" {
-			return check.Fail(check.PodFailing, "%s of pod %s does not start: %s", f.container, f.Pod, j.quote(f.why))
+			return check.Fail(check.PodFailing, "%s of pod %s does not start: %s", f.container, f.pod, j.quote(f.why))
 		}
-		logs := filepath.Join("/var/log/pods", strings.Replace(f.Pod, "/", "_", 1)+"_"+f.PodUID, f.container)
-		return check.Fail(check.PodFailing, "%s of pod %s keeps exiting: %s", f.container, f.Pod, j.quote(j.lastWords(logs))).
+		logs := filepath.Join("/var/log/pods", strings.Replace(f.pod, "/", "_", 1)+"_"+f.podUID, f.container)
+		return check.Fail(check.PodFailing, "%s of pod %s keeps exiting: %s", f.container, f.pod, j.quote(j.lastWords(logs))).
 			Advise("Fix what that error names; kubelet keeps trying. The rest is in %s.", logs)
 	}
 	return check.Check{}
@@ -144,7 +144,7 @@ func (j *judge) nodePodFailure(failures []podFailure) check.Check {
 func (j *judge) otherPodFailure(failures []podFailure) check.Check {
 	for _, f := range j.containerFailures(failures) {
 		if f.why != "" {
-			return check.Warn(check.PodFailing, "%s of pod %s does not start: %s", f.container, f.Pod, j.quote(f.why))
+			return check.Warn(check.PodFailing, "%s of pod %s does not start: %s", f.container, f.pod, j.quote(f.why))
 		}
 	}
 	return check.Check{}

@@ -119,7 +119,7 @@ func (r *Redactor) Text(text string) string { return r.Known(remove(text, func(.
 
 func remove(text string, removed func(...string)) string {
 	for _, pattern := range patterns() {
-		text = replaceLastGroup(pattern, text, func(_ []string, value string) string {
+		text = replaceLastGroup(pattern, text, func(value string) string {
 			secret := strings.TrimLeft(value, `\"'`)
 			if slices.Contains([]string{"", "true", "false", "secret", "secrets"}, secret) || (pattern.String() == flagAndValue && strings.HasPrefix(secret, "--")) {
 				return value // it is a switch, a word of a sentence, or the next flag
@@ -147,16 +147,12 @@ func spellings(secret string) []string {
 	}
 }
 
-func replaceLastGroup(pattern *regexp.Regexp, text string, replace func(groups []string, last string) string) string {
+func replaceLastGroup(pattern *regexp.Regexp, text string, replace func(group string) string) string {
 	var out strings.Builder
 	done := 0
 	for _, at := range pattern.FindAllStringSubmatchIndex(text, -1) {
-		var groups []string
-		for pair := range slices.Chunk(at[2:], 2) {
-			groups = append(groups, text[max(0, pair[0]):max(0, pair[1])])
-		}
 		from, to := at[len(at)-2], at[len(at)-1]
-		out.WriteString(text[done:from] + replace(groups, text[from:to]))
+		out.WriteString(text[done:from] + replace(text[from:to]))
 		done = to
 	}
 	return out.String() + text[done:]

@@ -31,11 +31,12 @@ const (
 // command follows node-problem-detector's convention: exit code 0 passes, 1 fails, and all else is unknown.
 // It runs in a unit of its own, which sees the host's devices, and from which no process escapes.
 func (p *prober) command(ctx context.Context) check.Check {
-	program := filepath.Base(p.Args()[0]) // its arguments may hold a secret
-	code, output, err := p.runCommand(ctx, p.Args()...)
+	args := p.Args()
+	program := filepath.Base(args[0]) // its arguments may hold a secret
+	code, output, err := p.runCommand(ctx, args...)
 	var secrets redact.Redactor
 	// The output may repeat an argument, whole or in part.
-	secrets.Settings(fmt.Sprintf("%q\n%s", p.Args(), strings.Join(p.Args(), " ")))
+	secrets.Settings(fmt.Sprintf("%q\n%s", args, strings.Join(args, " ")))
 	said := secrets.Quote(output)
 	switch {
 	case errors.Is(err, os.ErrPermission):
@@ -45,7 +46,7 @@ func (p *prober) command(ctx context.Context) check.Check {
 	case code == "1":
 		return fail("%s", cmp.Or(said, program+" has exited with 1"))
 	case code == "126" || code == "127":
-		return check.Fail(check.CheckUnknown, "%s, or a program that it needs, is missing or cannot be run. %s", p.Args()[0], said)
+		return check.Fail(check.CheckUnknown, "%s, or a program that it needs, is missing or cannot be run. %s", args[0], said)
 	case code != "":
 		return check.Fail(check.CheckUnknown, "%s has exited with %s. %s", program, code, said)
 	case errors.Is(err, errTimeout):

@@ -151,3 +151,35 @@ func TestOverloadedAPIServerIsNotAskedMoreOften(t *testing.T) {
 		}
 	})
 }
+
+func TestNewNodeIsNotProbedWhileAFirewallCountsKubeletsConnections(t *testing.T) {
+	inBubble(t, byohID, func(t *testing.T, w *world) {
+		w.daemon()
+		w.join()
+		sleep(0)
+		w.with(func() { w.requests = nil })
+		if sleep(30 * time.Second); w.count("/readyz") > 0 || !w.status().Check(check.Endpoint).OK {
+			t.Fatalf("%d probes, and %s", w.count("/readyz"), w.status().Check(check.Endpoint))
+		}
+		if sleep(10 * time.Second); w.count("/readyz") == 0 {
+			t.Fatal("the probes have not begun again")
+		}
+	})
+}
+
+func TestOutageJustAfterAJoinShowsAtOnce(t *testing.T) {
+	inBubble(t, byohID, func(t *testing.T, w *world) {
+		outage := time.Now().Add(window + 5*time.Second)
+		w.fault = func(rw http.ResponseWriter, r *http.Request) bool {
+			if r.URL.Query().Has("watch") {
+				time.Sleep(time.Until(outage))
+			}
+			return !time.Now().Before(outage) && reset(rw, r)
+		}
+		w.daemon()
+		w.join()
+		if sleep(time.Until(outage) + time.Second); w.status().Check(check.Endpoint).OK {
+			t.Fatal(w.status().Check(check.Endpoint))
+		}
+	})
+}

@@ -9,6 +9,7 @@ import (
 	"nodegate/internal/check"
 	"nodegate/internal/clock"
 	"nodegate/internal/gate"
+	"nodegate/internal/kube"
 	"nodegate/internal/worker"
 )
 
@@ -95,6 +96,9 @@ func (m *Monitor) SetTarget(ctx context.Context, server Server, rule Rule) {
 		tooSparse := old.mode == ReportOnly && rule.Measures()
 		if server == nil || tooSparse || !server.continues(old.server, rule) {
 			*e = evidence{rule: rule, probes: e.probes}
+		}
+		if _, sharedWithKubelet := server.(Target); sharedWithKubelet && old.mode != ReportOnly && !rule.Measures() && e.Window.Latest.OK {
+			first = kube.JoinBurst // the hold's last probe stands until then, unless the Node's watch breaks
 		}
 	}
 	m.worker.SetTarget(ctx, next, reset, func(ctx context.Context, trigger worker.Signal) {

@@ -8,6 +8,10 @@ import (
 	"nodegate/internal/clock"
 )
 
+// JoinBurst is how long a firewall may go on counting the connections of a kubelet that has just started. kubelet opens
+// one for each request that it makes before its first handshake ends, which on a busy host is up to 20.
+const JoinBurst = 35 * time.Second
+
 // Backoff gives the delays after failed requests.
 type Backoff struct{ failed, denied wait.Backoff }
 

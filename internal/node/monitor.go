@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"time"
 
 	"nodegate/internal/check"
 	"nodegate/internal/kube"
@@ -52,6 +53,8 @@ type Monitor struct {
 	dial           kube.DialFunc
 	onReachability func()
 	worker         *worker.Worker[Target, State]
+	// began is when the present watch began.
+	began time.Time
 }
 
 // NewMonitor returns a monitor that sends wake after each change, and calls onReachability when an outage begins or ends.
@@ -61,7 +64,14 @@ func NewMonitor(dial kube.DialFunc, wake worker.Signal, onReachability func()) *
 
 // SetTarget stops the watch if the target is zero.
 func (m *Monitor) SetTarget(ctx context.Context, target Target) {
+	// The end of a short hold is no reason to replace a connection that works while a firewall still counts kubelet's.
+	held := target
+	held.HoldActive = true
+	if old, s := m.worker.Latest(); old == held && s.Known && time.Since(m.began) < kube.JoinBurst {
+		return
+	}
 	reset := func(old Target, s *State) {
+		m.began = time.Now()
 		if old.Endpoint != target.Endpoint || old.Name != target.Name {
 			*s = State{}
 		}

@@ -9,7 +9,7 @@ import (
 	"nodegate/test/lab"
 )
 
-// These scenarios of TestNoHarm count a host's new connections, at the control plane's firewall.
+// These scenarios count a host's new connections, at the control plane's firewall.
 
 // firewall adds rules for the host's SYNs to port 6443, and returns how many SYNs the last rule has matched.
 func firewall(t *testing.T, c *lab.Cluster, w *lab.Host, rules ...string) (matched func() int) {
@@ -26,7 +26,11 @@ func firewall(t *testing.T, c *lab.Cluster, w *lab.Host, rules ...string) (match
 	}
 }
 
-func joinsBehindALimitOnConnections(t *testing.T, c *lab.Cluster, w *lab.Host) {
+// TestFirewallLimitsConnections has the lab to itself. kubelet opens a connection for each request that it makes
+// before its first handshake ends, and on cores that other hosts keep busy it exceeds this limit with no agent.
+func TestFirewallLimitsConnections(t *testing.T) {
+	c := newCluster(t)
+	w := c.Boot("firewall")
 	dropped := firewall(t, c, w, "-m recent --name lab --set", "-m recent --name lab --update --seconds 30 --hitcount 20 -j DROP")
 	w.InstallAgent()
 	w.InstallCNI()
@@ -38,6 +42,7 @@ func joinsBehindALimitOnConnections(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	t.Log(hold)
 	equal(t, "the hold's record", hold.Message, "the registration hold ended: its checks passed")
 	c.AwaitCondition(w.Name, "NodegateCNIReady", yes)
+	w.AwaitPhase("Released")
 	equal(t, "SYNs that were dropped in the end", dropped(), 0)
 }
 

@@ -26,8 +26,7 @@ func TestNoHarm(t *testing.T) {
 		"own-dirs":      joinedKubeletWithItsOwnDirectoriesStarts,
 		"own-address":   onlyAddressIsNeverToBeDeleted,
 
-		"firewall": joinsBehindALimitOnConnections,
-		"budget":   probesKeepToTheirBudget,
+		"budget": probesKeepToTheirBudget,
 
 		"remote":       otherHostsSeeNoDetails,
 		"file-names":   remedyQuotesAnyFileName,

@@ -8,24 +8,21 @@ import (
 	"syscall"
 
 	"nodegate/internal/doctor/redact"
-	"nodegate/internal/lazy"
 	"nodegate/internal/unit"
 )
 
 // log is oldest first.
 type log []unit.Line
 
-// parseLog leaves out the agent's own lines, which share kubelet's journal.
+// parseLog leaves out the agent's own lines.
 func parseLog(entries []unit.Entry) (parsed log) {
 	for _, entry := range entries {
-		if !agentsLine().MatchString(entry.Text) {
+		if !entry.FromAgent() {
 			parsed = append(parsed, unit.ParseLine(entry))
 		}
 	}
 	return parsed
 }
-
-var agentsLine = lazy.Regexp(`^(INFO|WARN|ERROR) nodegate `)
 
 func (g log) only(keep func(unit.Line) bool) log {
 	return slices.DeleteFunc(slices.Clone(g), func(l unit.Line) bool { return !keep(l) })

@@ -36,14 +36,16 @@ func Status(ctx context.Context, transport *http.Transport, url string, timeout 
 	if code != 0 { // the body does not matter
 		return code, nil
 	}
-	return 0, cmp.Or(errors.Unwrap(err), err) // the outer error quotes the URL, which may hold a token
+	return 0, Cause(err)
 }
+
+var errRedirects = errors.New("too many redirects")
 
 // withoutReferer keeps a token in the URL from the server that it redirects to.
 func withoutReferer(next *http.Request, earlier []*http.Request) error {
 	const maxRedirects = 10
 	if next.Header.Del("Referer"); len(earlier) >= maxRedirects {
-		return errors.New("too many redirects")
+		return errRedirects
 	}
 	return nil
 }

@@ -64,8 +64,13 @@ type Entry struct {
 
 // Entries returns this boot's entries that the arguments select, oldest first. An indented line continues the previous
 // entry.
-func (f JournalFunc) Entries(ctx context.Context, args ...string) (entries []Entry, err error) {
-	lines, err := f(ctx, append(args, "--boot", "--output=json", "--output-fields=MESSAGE,SYSLOG_IDENTIFIER,INVOCATION_ID,_SYSTEMD_INVOCATION_ID")...)
+func (f JournalFunc) Entries(ctx context.Context, args ...string) ([]Entry, error) {
+	return f.EntriesOfAnyBoot(ctx, append(args, "--boot")...)
+}
+
+// EntriesOfAnyBoot is Entries, with those of earlier boots.
+func (f JournalFunc) EntriesOfAnyBoot(ctx context.Context, args ...string) (entries []Entry, err error) {
+	lines, err := f(ctx, append(args, "--output=json", "--output-fields=MESSAGE,SYSLOG_IDENTIFIER,INVOCATION_ID,_SYSTEMD_INVOCATION_ID")...)
 	for _, line := range slices.Backward(lines) {
 		var raw struct {
 			Microseconds int64  `json:"__REALTIME_TIMESTAMP,string"`

@@ -12,19 +12,22 @@ import (
 // Line is an entry of a log, taken apart as far as its format allows.
 type Line struct {
 	Entry
-	Severe bool
+	// Structured says that the line is in one of the formats that ParseLine knows.
+	Structured, Severe bool
 	// Message is the whole text if the line has no fields. Pod is a namespace and a name.
 	Message, Err, Pod, PodUID string
 }
 
 var (
-	klogHeader = lazy.Regexp(`^([IWEF])\d{4} [\d:.]+ +\d+ \S+\] `)
-	field      = lazy.Regexp(`(?s)(?:^| )(\w+)=("(?:[^"\\]|\\.)*"|<\n.*?\n >|\S*)`)
+	// The agent's lines begin with a time unless it writes to the journal itself.
+	agentHeader = lazy.Regexp(`^(\d\S+ )?(INFO|WARN|ERROR) nodegate `)
+	klogHeader  = lazy.Regexp(`^([IWEF])\d{4} [\d:.]+ +\d+ \S+\] `)
+	field       = lazy.Regexp(`(?s)(?:^| )(\w+)=("(?:[^"\\]|\\.)*"|<\n.*?\n >|\S*)`)
 )
 
 // ParseLine knows klog's two formats, and containerd's.
 func ParseLine(entry Entry) Line {
-	l := Line{Entry: entry, Message: entry.Text}
+	l := Line{Entry: entry, Structured: true, Message: entry.Text}
 	var structured struct {
 		Msg, Err, PodUID string
 		Pod              struct{ Namespace, Name string }
@@ -42,9 +45,14 @@ func ParseLine(entry Entry) Line {
 	case json.Unmarshal([]byte(entry.Text), &structured) == nil && structured.Msg != "":
 		l.Severe, l.Message, l.Err = structured.Err != "", structured.Msg, structured.Err
 		l.Pod, l.PodUID = structured.Pod.Namespace+"/"+structured.Pod.Name, structured.PodUID
+	default:
+		l.Structured = false
 	}
 	return l
 }
+
+// FromAgent reports whether it is a line of the agent's log, which shares kubelet's journal.
+func (e Entry) FromAgent() bool { return agentHeader().MatchString(e.Text) }
 
 func fieldsOf(text string) map[string]string {
 	fields := map[string]string{}

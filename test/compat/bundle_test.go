@@ -26,7 +26,7 @@ func bundleFiles(t *testing.T) (lines []string) {
 		UnitFiles: func(context.Context, string) ([]string, error) { return []string{"/etc/default/kubelet"}, nil },
 	}
 	host.Root = fixture.Tree(t, map[string]string{"/etc/cni/net.d/10-a.conflist": "{}", "/etc/default/kubelet": ""})
-	host.Journal = func(context.Context, ...string) ([]string, error) { return []string{"a line"}, nil }
+	host.Journal = func(context.Context, ...string) ([]string, error) { return []string{`{"MESSAGE":"a line"}`}, nil }
 	var compressed bytes.Buffer
 	_, err := bundle.Write(t.Context(), &compressed, "top", host)
 	must(t, err)

@@ -11,7 +11,7 @@ import (
 func bundleHasNoSecret(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	lab.Layout{Files: map[string]string{
 		"/etc/default/kubelet":                            "VAULT_ROLE=planted-env\nKUBELET_EXTRA_ARGS=--manifest-url-header=X-Token:planted-flag\n",
-		dropIns + "10-site.conf":                          lab.Service(`Environment="HTTP_PROXY=http://me:planted-proxy@192.0.2.1:3128" "SITE=planted-unit"`, `ExecStartPre=/bin/echo login password=planted-kubelet-log`, `ExecStartPre=/bin/echo "\tplanted-further-line"`),
+		dropIns + "10-site.conf":                          lab.Service(`Environment="HTTP_PROXY=http://me:planted-proxy@192.0.2.1:3128" "SITE=planted-unit"`, `ExecStartPre=/bin/echo login planted-kubelet-log`, `ExecStartPre=/bin/echo "\tplanted-further-line"`),
 		"/etc/systemd/system/containerd.service.d/a.conf": lab.Service("ExecStartPre=/bin/echo Authorization: Bearer planted-runtime-log"),
 		"/etc/cni/net.d/calico-kubeconfig":                "planted-beside",
 		// The plugin's name gets into the status, the history, doctor's findings and the agent's log.
@@ -34,10 +34,10 @@ func bundleHasNoSecret(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	for file, kept := range map[string]string{
 		"status.json": "gone token=[redacted]", "status.txt": "gone token=[redacted]", "history.json": "gone token=[redacted]",
 		"doctor.json": "gone token=[redacted]", "doctor.txt": "gone token=[redacted]", "logs/nodegate.log": "gone token=[redacted]",
-		"config.yaml": "http://[redacted]@127.0.0.1:1/?[redacted]", "routes.txt": "token=[redacted] type bridge",
-		"commands.txt": "--certificate-key [redacted]", "logs/kubelet.log": "login password=[redacted]", "logs/runtime.log": "Authorization: ",
+		"config.yaml": "http://127.0.0.1:1/[redacted]", "routes.txt": "token=[redacted] type bridge",
+		"commands.txt": "--certificate-key [redacted]", "logs/kubelet.log": "kubelet: Successfully registered node", "logs/runtime.log": "echo: [redacted]",
 		"cni/etc/cni/net.d/10-site.conflist": `"k8s_auth_token":"[redacted]","vendor":{"x":["[redacted]"]},"mtu":1450`, "cni/listing.txt": "calico-kubeconfig",
-		"units/etc/default/kubelet": "--manifest-url-header=X-Token:[redacted]", "units" + dropIns + "10-site.conf": `[redacted]@192.0.2.1:3128" "SITE=[redacted]"`,
+		"units/etc/default/kubelet": "--manifest-url-header=[redacted]", "units" + dropIns + "10-site.conf": `[redacted]@192.0.2.1:3128" "SITE=[redacted]"`,
 		"units" + flagsFile: "--provider-id=byoh://bundle/",
 	} {
 		contains(t, file, w.Run("cat /root/out/"+file), kept)

@@ -36,7 +36,6 @@ const (
 	settings
 	// report has had its messages cleaned one by one, so that it is still JSON.
 	report
-	kubeletLog
 	text
 )
 
@@ -94,8 +93,6 @@ func (f file) clean(secrets *redact.Redactor) string {
 		return secrets.CNIConfig(f.content)
 	case settings:
 		return secrets.Settings(f.content)
-	case kubeletLog:
-		return secrets.KubeletLog(f.content)
 	case report:
 		return f.content
 	}

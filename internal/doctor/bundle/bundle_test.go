@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
@@ -42,7 +43,7 @@ func TestBundleIsBoundedInSizeAndTime(t *testing.T) {
 			if !strings.Contains(args[0], "kubelet") {
 				return nil, nil
 			}
-			return slices.Concat([]string{"newest"}, slices.Repeat([]string{strings.Repeat(".", 1<<10)}, 3<<10), []string{"oldest"}), nil
+			return slices.Concat(entry("systemd", "newest"), slices.Repeat(entry("systemd", strings.Repeat(".", 1<<10)), 3<<10), entry("systemd", "oldest")), nil
 		}
 		var out bytes.Buffer
 		began := time.Now()
@@ -74,5 +75,36 @@ func unpack(t *testing.T, archive io.Reader) map[string]string {
 		}
 		content, _ := io.ReadAll(reader)
 		files[header.Name] = string(content)
+	}
+}
+
+func entry(program, text string) []string {
+	line, _ := json.Marshal(map[string]string{"SYSLOG_IDENTIFIER": program, "MESSAGE": text})
+	return []string{string(line)}
+}
+
+func TestLogKeepsOnlyWhatItsProgramHasWorded(t *testing.T) {
+	const klog = "E0102 08:55:02.146162     348 a.go:1] "
+	for _, c := range []struct{ program, text, want string }{
+		{"kubelet", klog + `"Error syncing pod" err="plugin type=\"bridge\" can't dial [fd00::1]:1" pod="a/b" output="hunter2"`, `error: Error syncing pod: plugin type="bridge" can't dial [fd00::1]:1 (pod a/b)`},
+		{"kubelet", klog + `"Unhandled Error" err="container &Container{Site:hunter2} start failed"`, "error: Unhandled Error: container &Container[redacted]"},
+		{"kubelet", klog + `"Hook failed" err="command 'enrol hunter2' exited" execCommand=["hunter2"]`, "error: Hook failed: command [redacted]"},
+		{"kubelet", klog + `"Probe failed" err="exec: \"enrol hunter2\": no such file"`, "error: Probe failed: exec: [redacted]"},
+		{"kubelet", klog + "\"Bad file\" err=<\n\tfirst\n\thunter2\n >", "error: Bad file: \tfirst[redacted]"},
+		{"kubelet", `{"msg":"Started","cmd":["hunter2"]}`, "Started"},
+		{"containerd", `time="x" level=info msg="Exec with [enrol hunter2]" config="hunter2"`, "Exec with [redacted]"},
+		{"containerd", "containerd: failed to load TOML: (1, 2)", "containerd: failed to load TOML: (1, 2)"},
+		{"systemd", "Started kubelet.service - kubelet.", "Started kubelet.service - kubelet."},
+		{"sh", "+ enrol hunter2", "[redacted]"},
+		{"sudo", "root : COMMAND=/bin/enrol hunter2", "[redacted]"},
+		{"sh", `WARN nodegate cni: it's "not there" {"remedy": "a"}`, `WARN nodegate cni: it's "not there" {"remedy": "a"}`},
+		{"nodegate", "main.(*a).b({0x1, 0x2?}, ...)\n\tnodegate/a.go:1 +0x1", "main.(*a).b({0x1, 0x2?}, ...)\n\tnodegate/a.go:1 +0x1"},
+	} {
+		var h Host
+		h.Journal = func(context.Context, ...string) ([]string, error) { return entry(c.program, c.text), nil }
+		files, err := h.log("a", "a")(t.Context())
+		if err != nil || !strings.HasSuffix(files[0].content, "Z "+c.program+": "+c.want+"\n") {
+			t.Errorf("%s\nbecame %v, %v", c.text, files, err)
+		}
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/url"
 	"os"
 	"path"
 	"slices"
@@ -17,6 +16,7 @@ import (
 	"nodegate/internal/config"
 	"nodegate/internal/doctor"
 	"nodegate/internal/doctor/redact"
+	"nodegate/internal/fetch"
 	"nodegate/internal/telemetry"
 	"nodegate/internal/unit"
 )
@@ -45,8 +45,8 @@ func (h Host) sources() []source {
 		{"unit files", func(ctx context.Context) ([]file, error) {
 			return h.units(ctx, unit.Kubelet, runtime, "nodegate.service")
 		}},
-		{"kubelet's log", h.log("kubelet", unit.Kubelet, kubeletLog)}, {"the runtime's log", h.log("runtime", runtime, text)},
-		{"the agent's log", h.log("nodegate", "*nodegate*", text)},
+		{"kubelet's log", h.log("kubelet", unit.Kubelet)}, {"the runtime's log", h.log("runtime", runtime)},
+		{"the agent's log", h.log("nodegate", "*nodegate*")},
 	}
 }
 
@@ -93,17 +93,18 @@ func (h Host) config(ctx context.Context) ([]file, error) {
 	if err != nil {
 		return nil, err
 	}
+	// Any argument, and any part of a URL but its server, may be a secret.
+	addresses := []*string{&c.CNI.HealthURL, &c.ProviderID.MetadataURL}
 	for i, own := range c.Checks {
 		if own.Kind == config.URL {
-			server, _ := url.Parse(own.Value) // the config has parsed it
-			c.Checks[i].Value = server.Scheme + "://" + server.Host + "/" + redact.Mark
+			addresses = append(addresses, &c.Checks[i].Value)
 		} else if args := own.Args(); own.Kind == config.Command && len(args) > 1 {
 			c.Checks[i].Value = args[0] + " " + redact.Mark
 		}
 	}
-	for _, address := range []*string{&c.CNI.HealthURL, &c.ProviderID.MetadataURL} {
-		if base, _, hasQuery := strings.Cut(new(redact.Redactor).Text(*address), "?"); hasQuery {
-			*address = base + "?" + redact.Mark
+	for _, address := range addresses {
+		if server := fetch.Server(*address); server != *address {
+			*address = server + "/" + redact.Mark
 		}
 	}
 	merged, err := c.YAML(sources)
@@ -115,7 +116,7 @@ func (h Host) describe(context.Context) ([]file, error) {
 	release, _ := h.Root.Line("/etc/os-release")
 	return []file{
 		{"host.txt", strings.Join([]string{h.Version, kernel, release, ""}, "\n"), text},
-		{"commands.txt", strings.Join(append(h.Commands, ""), "\n"), settings},
+		{"commands.txt", strings.Join(append(h.Commands, ""), "\n"), variables},
 	}, nil
 }
 
@@ -170,26 +171,4 @@ func (h Host) read(dir string, paths []string, kind kind) (files []file, err err
 		}
 	}
 	return files, err
-}
-
-// log goes back beyond this boot, since what went wrong may have caused a reboot.
-func (h Host) log(name, units string, kind kind) func(context.Context) ([]file, error) {
-	return func(ctx context.Context) ([]file, error) {
-		if h.Journal == nil {
-			return nil, doctor.ErrOutOfSight
-		}
-		lines, err := h.Journal(ctx, "--unit="+units, "--lines=5000", "--output=short-iso-precise", "--no-hostname")
-		size := 0
-		for i, line := range lines {
-			if size += len(line) + 1; size > maxFile {
-				lines = lines[:i]
-				break
-			}
-		}
-		if len(lines) == 0 {
-			return nil, cmp.Or(err, errors.New("the journal has nothing of it"))
-		}
-		slices.Reverse(lines)
-		return []file{{"logs/" + name + ".log", strings.Join(lines, "\n") + "\n", kind}}, err
-	}
 }

@@ -2,6 +2,7 @@ package redact
 
 import (
 	"encoding/json"
+	"strings"
 
 	"nodegate/internal/lazy"
 )
@@ -9,39 +10,53 @@ import (
 // Anyone can invent a CNI setting, and name it as they like. So a value stays only if it is known to be harmless.
 
 var (
-	// A string that is followed by a colon is a key.
-	jsonString    = lazy.Regexp(`"((?:[^"\\]|\\.)*)"(\s*:)?`)
+	// jsonToken is a string, a number or a bracket. A string that is followed by a colon is a key.
+	jsonToken     = lazy.Regexp(`"((?:[^"\\]|\\.)*)"(\s*:)?|-?\d[\d.eE+-]*|[{}\[\]]`)
 	jsonWord      = lazy.Regexp(`[^\s{}\[\]:,"']+`)
 	harmlessKey   = lazy.Regexp(`(?i)^(cniVersions?|name|type|bridge|master|device|mode|backend|log_?level|datastore_type|nodename|clusterNetwork|vethPrefix)$`)
-	harmlessValue = lazy.Regexp(`^(|true|false|\d{1,5}|\d+(\.\d+)+(/\d+)?|[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:]*(/\d+)?|\w+://([\w.-]*|\[[\da-fA-F:]+\])(:\d{1,5})?/?)$`)
+	harmlessValue = lazy.Regexp(`^(|true|false|-?\d{1,5}|\d+(\.\d+)+(/\d+|:\d{1,5})?|[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:]*(/\d+)?|\w+://([\w.-]*|\[[\da-fA-F:]+\])(:\d{1,5})?/?)$`)
 	path          = lazy.Regexp(`^(/[a-z0-9][\w.@-]*)+/?$`)
-	secretNumber  = lazy.Regexp(`("` + secretName + `"\s*:\s*)-?\d[\d.eE+-]*`)
 	namesSecret   = lazy.Regexp(`^` + secretName + `$`)
 )
 
-// CNIConfig keeps the keys, numbers, addresses and paths, and the few values that say which network it is.
+// CNIConfig keeps the keys, small numbers, addresses and paths, and the few values that say which network it is.
+// Of all that stands under a secret's name, at any depth, it keeps only the brackets.
 func (r *Redactor) CNIConfig(text string) string {
 	if !json.Valid([]byte(text)) {
 		return r.punctuation(text)
 	}
+	const hidden = `"` + Mark + `"`
 	var key string
-	text = jsonString().ReplaceAllStringFunc(text, func(literal string) string {
-		parts := jsonString().FindStringSubmatch(literal)
-		switch value, isKey := parts[1], parts[2] != ""; {
-		case isKey:
-			key = value
-		case namesSecret().MatchString(key):
+	var depthInSecret int
+	return jsonToken().ReplaceAllStringFunc(text, func(token string) string {
+		parts := jsonToken().FindStringSubmatch(token)
+		value, colon, isString := parts[1], parts[2], token[0] == '"'
+		isSecret := depthInSecret > 0 || (colon == "" && namesSecret().MatchString(key))
+		switch {
+		case strings.Contains("{[", token):
+			if isSecret {
+				depthInSecret++
+			}
+		case strings.Contains("}]", token):
+			key, depthInSecret = "", max(0, depthInSecret-1)
+		case isSecret && colon != "":
+			return hidden + colon
+		case isSecret:
 			r.Know(value)
-			return `"` + Mark + `"`
+			return hidden
+		case colon != "":
+			key = value
+		case !isString && !harmlessValue().MatchString(token):
+			return hidden
+		case !isString:
 		case !harmlessKey().MatchString(key) && !path().MatchString(value) && !harmlessValue().MatchString(value):
-			return `"` + Mark + `"`
+			return hidden
 		default:
 			key = "" // the next string may be of an outer list
 			return `"` + r.Settings(value) + `"`
 		}
-		return literal
+		return token
 	})
-	return secretNumber().ReplaceAllString(text, `$1"`+Mark+`"`)
 }
 
 // punctuation is for a config that does not parse. One stray quote makes its values look like keys, so little but its shape stays.
@@ -53,14 +68,4 @@ func (r *Redactor) punctuation(text string) string {
 		}
 		return Mark
 	})
-}
-
-// furtherLine is a line of the journal that goes on with a value of several lines, unless it follows the start of that value.
-// klog indents it with a tab, which journalctl prints as spaces.
-var furtherLine = lazy.Regexp(`(?m)(=<\n.*\n)|^\S+ \S+: (?:\t| {8}).*\n`)
-
-// KubeletLog keeps only the first line of a value of several lines. The others are a pod's script, a probe's output or a
-// whole file, and where the log has been cut, nothing shows which.
-func (r *Redactor) KubeletLog(text string) string {
-	return furtherLine().ReplaceAllString(r.Text(text), "$1")
 }

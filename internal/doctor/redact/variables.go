@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"fmt"
 	"strings"
 
 	"nodegate/internal/lazy"
@@ -16,9 +17,13 @@ var (
 	assignment = lazy.Regexp(`^(["']?)(\w+)=(.*)`)
 	// variableName is hard to meet by chance, as the start of a password or a padded run of base64 might.
 	variableName = lazy.Regexp(`^([A-Z]{1,12}|[A-Z][A-Z\d]*(_[A-Z\d]+)+|(https?|all|no)_proxy)$`)
-	// harmlessWord is a flag, a reference to a variable, a program, a unit, a section, or a word of the shell's.
-	harmlessWord = lazy.Regexp(`^(--[a-z][a-z\d_-]*(=["']?[^;"'\\]*)?|-[a-z]|\$+\{?[A-Z_]+\}?|[-+@](/[\w.-]+)+|[\w@-]+\.(service|target|socket|slice|mount)|` +
-		`\[(Unit|Service|Install|redacted)\]|export)$`)
+	// harmlessWord is a flag's name, a reference to a variable, a program, a unit, a section, or a word of the shell's.
+	harmlessWord = lazy.Regexp(`^(--[a-z][a-z\d_-]*|-[a-z]|\$+\{?[A-Z_]+\}?|[-+@](/[\w.-]+)+|[\w@-]+\.(service|target|socket|slice|mount)|` +
+		`\[(Unit|Service|Install|redacted)\]|export|kubelet|kubeadm|containerd|crio|init|join)$`)
+	flag = lazy.Regexp(`^(["']?)(--[a-z][a-z\d_-]*)=(.*)`)
+	// These flags of kubelet's and kubeadm's keep a value that has no space or semicolon.
+	harmlessFlag = lazy.Regexp(`^--(provider-id|node-(labels|ip|name)|hostname-override|cloud-provider|container-runtime-endpoint|cri-socket|` +
+		`register-with-taints|feature-gates|pod-infra-container-image|cgroup-driver|cluster-(dns|domain)|(system|kube)-reserved|eviction-\w+)$`)
 	proxyName  = lazy.Regexp(`(?i)^(https?|all)_proxy$`)
 	proxyValue = lazy.Regexp(`^(\w+://)?(\[redacted\]@)?([\w.-]+|\[[\da-fA-F:]+\])(:\d+)?/?$`)
 	// These variables and settings of systemd's keep a value that has no space or semicolon.
@@ -28,8 +33,8 @@ var (
 	wordsKey = lazy.Regexp(`^(Environment(File)?|UnsetEnvironment|Exec[A-Z][A-Za-z]+|After|Before|Wants|Requires|BindsTo|PartOf|WantedBy|Slice|Description|Documentation)$`)
 )
 
-// Variables is for a unit, a drop-in or an environment file. It keeps the names of variables, flags, paths, addresses and
-// numbers, and the variables and settings that are known to be harmless.
+// Variables is for a unit, a drop-in, an environment file or a command line. It keeps the names of variables and flags,
+// paths, addresses and numbers, and the values of the variables, flags and settings that are known to be harmless.
 func (r *Redactor) Variables(text string) string {
 	text = comment().ReplaceAllString(r.Settings(text), "")
 	return word().ReplaceAllStringFunc(spacedName().ReplaceAllString(text, "$1="), hideWord)
@@ -42,18 +47,37 @@ func hideWord(word string) string {
 	}
 	parts := assignment().FindStringSubmatch(word)
 	if parts == nil {
+		parts = flag().FindStringSubmatch(word)
+	}
+	if parts == nil {
 		return hidden
 	}
 	start, name, value := parts[1]+parts[2]+"=", parts[2], strings.Trim(parts[3], `"'\`)
 	switch {
-	case harmlessName().MatchString(name) && !strings.ContainsAny(value, `;"'\`), proxyName().MatchString(name) && proxyValue().MatchString(value):
+	case (harmlessName().MatchString(name) || harmlessFlag().MatchString(name)) && !strings.ContainsAny(value, `;"'\`), proxyName().MatchString(name) && proxyValue().MatchString(value):
 		return word
 	case wordsKey().MatchString(name):
 		return start + hideWord(parts[3])
-	case !variableName().MatchString(name):
+	case name[0] != '-' && !variableName().MatchString(name):
 		return hidden
 	case namesSecret().MatchString(name) && !path().MatchString(value), assignment().MatchString(value):
 		return start + hidden
 	}
 	return start + hideWord(parts[3])
+}
+
+var plainWord = lazy.Regexp(`^[a-zA-Z][a-z.-]*$`)
+
+// KnowArguments takes each argument of a command for a secret, whatever it is named, unless it is known to be harmless.
+// A plain word is a secret only after a secret's name.
+func (r *Redactor) KnowArguments(args []string) {
+	r.Settings(fmt.Sprintf("%q\n%s", args, strings.Join(args, " ")))
+	for _, arg := range args {
+		if name, value, _ := strings.Cut(arg, "="); strings.HasPrefix(name, "-") && value != "" {
+			arg = value
+		}
+		if !plainWord().MatchString(arg) && !strings.Contains(arg, " ") && hideWord(arg) != arg {
+			r.Know(spellings(arg)...)
+		}
+	}
 }

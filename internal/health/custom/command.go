@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -34,10 +33,11 @@ func (p *prober) command(ctx context.Context) check.Check {
 	args := p.Args()
 	program := filepath.Base(args[0]) // its arguments may hold a secret
 	code, output, err := p.runCommand(ctx, args...)
-	var secrets redact.Redactor
-	// The output may repeat an argument, whole or in part.
-	secrets.Settings(fmt.Sprintf("%q\n%s", args, strings.Join(args, " ")))
-	said := secrets.Quote(output)
+	if p.secrets == nil { // the output may repeat an argument, whole or in part
+		p.secrets = new(redact.Redactor)
+		p.secrets.KnowArguments(args[1:])
+	}
+	said := p.secrets.Quote(output)
 	switch {
 	case errors.Is(err, os.ErrPermission):
 		return failOn(err)

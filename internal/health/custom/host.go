@@ -15,7 +15,6 @@ import (
 
 	"nodegate/internal/check"
 	"nodegate/internal/config"
-	"nodegate/internal/doctor/redact"
 	"nodegate/internal/fetch"
 	"nodegate/internal/lazy"
 )
@@ -40,7 +39,7 @@ func (p *prober) look(ctx context.Context) check.Check {
 	case config.URL:
 		server, _ := url.Parse(p.Value) // the config has parsed it; its path and query may hold a token
 		if err := fetch.Healthy(ctx, p.Root, p.Value, p.CAFile, p.Timeout); err != nil {
-			return fail("%s: %v", server.Host, new(redact.Redactor).Quote(err.Error()))
+			return fail("%s: %v", server.Host, err)
 		}
 		return pass("%s answers", server.Host)
 	}

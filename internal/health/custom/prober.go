@@ -10,6 +10,7 @@ import (
 	"nodegate/internal/check"
 	"nodegate/internal/cni"
 	"nodegate/internal/config"
+	"nodegate/internal/doctor/redact"
 	"nodegate/internal/hostfs"
 )
 
@@ -40,6 +41,7 @@ type prober struct {
 	// unanswered is a run that has outlasted its timeout, as on a dead mount. No other run begins until it has ended.
 	unanswered chan check.Check
 	pods       podWatch
+	secrets    *redact.Redactor
 }
 
 func pass(format string, args ...any) check.Check { return check.Pass(check.Custom, format, args...) }

@@ -56,17 +56,17 @@ func (m *metadata) read(ctx context.Context, item string) (string, error) {
 func (m *metadata) call(ctx context.Context, method, path, header, value string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, metadataTimeout)
 	defer cancel()
-	url := strings.TrimSuffix(m.url, "/") + "/latest/" + path
-	request := fetch.Request{Method: method, URL: url, Header: http.Header{}}
+	route := "/latest/" + path
+	request := fetch.Request{Method: method, URL: strings.TrimSuffix(m.url, "/") + route, Header: http.Header{}}
 	if value != "" {
 		request.Header.Set(header, value)
 	}
 	// A bare transport follows no redirect and uses no proxy: either would answer for some other machine.
 	code, content, err := request.Do(ctx, (&http.Transport{DisableKeepAlives: true}).RoundTrip)
-	answer := strings.TrimSpace(string(content))
+	answer, url := strings.TrimSpace(string(content)), fetch.Server(m.url)+route
 	switch {
 	case err != nil:
-		return "", fmt.Errorf("%s: %w", url, err)
+		return "", fmt.Errorf("%s: %w", url, fetch.Cause(err))
 	case code == http.StatusNotFound || code == http.StatusMethodNotAllowed:
 		return "", fmt.Errorf("%s: %w", url, errNoSuchRoute)
 	case code != http.StatusOK:

@@ -131,3 +131,11 @@ func FuzzProvidersID(f *testing.F) {
 		}
 	})
 }
+
+func TestMetadataURLIsNamedOnlyByItsServer(t *testing.T) {
+	server := imds(t, "t", nil)
+	_, err := aws(t.Context(), Settings{MetadataURL: strings.Replace(server, "//", "//hunter2@", 1) + "/hunter2"}, Host{})
+	if err == nil || strings.Contains(err.Error(), "hunter2") || !strings.Contains(err.Error(), server) {
+		t.Error(err)
+	}
+}

@@ -168,18 +168,20 @@ func TestNewNodeIsNotProbedWhileAFirewallCountsKubeletsConnections(t *testing.T)
 }
 
 func TestOutageJustAfterAJoinShowsAtOnce(t *testing.T) {
-	inBubble(t, byohID, func(t *testing.T, w *world) {
-		outage := time.Now().Add(window + 5*time.Second)
-		w.fault = func(rw http.ResponseWriter, r *http.Request) bool {
-			if r.URL.Query().Has("watch") {
-				time.Sleep(time.Until(outage))
+	for _, afterRelease := range []time.Duration{time.Millisecond, 5 * time.Second} { // before the Node's watch, and during it
+		inBubble(t, byohID, func(t *testing.T, w *world) {
+			outage := time.Now().Add(window + afterRelease)
+			w.fault = func(rw http.ResponseWriter, r *http.Request) bool {
+				if r.URL.Query().Has("watch") {
+					time.Sleep(time.Until(outage))
+				}
+				return !time.Now().Before(outage) && reset(rw, r)
 			}
-			return !time.Now().Before(outage) && reset(rw, r)
-		}
-		w.daemon()
-		w.join()
-		if sleep(time.Until(outage) + time.Second); w.status().Check(check.Endpoint).OK {
-			t.Fatal(w.status().Check(check.Endpoint))
-		}
-	})
+			w.daemon()
+			w.join()
+			if sleep(time.Until(outage) + 2*time.Second); w.status().Check(check.Endpoint).OK {
+				t.Error(afterRelease, w.status().Check(check.Endpoint))
+			}
+		})
+	}
 }

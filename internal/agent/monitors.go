@@ -140,7 +140,7 @@ func (l *loop) nodeMonitor(watch *node.Monitor) monitor {
 		h := t.host
 		var watched node.Target
 		if h.Situation == gate.Joined && h.API.URL != "" {
-			watched = node.Target{Endpoint: h.API, Name: h.NodeName, Machine: h.Renamed, HoldActive: t.holdActive}
+			watched = node.Target{Endpoint: h.API, Name: h.NodeName, Machine: h.Renamed, Urgent: t.holdActive}
 		}
 		watch.SetTarget(ctx, watched)
 		conflict = check.NewSet(t.waiter.Check(check.ProviderID), t.waiter.Check(check.Node))

@@ -25,8 +25,11 @@ type Target struct {
 	MayBeLBBackend bool
 }
 
-func (t Target) connector(ctx context.Context, network Network, trigger worker.Signal) connectFunc {
+func (t Target) connector(ctx context.Context, network Network, last Route, trigger worker.Signal) connectFunc {
 	p := &prober{target: t, network: network, paths: paths{read: network.Path}}
+	if peer, err := netip.ParseAddr(last.Peer); err == nil {
+		p.paths.observe(peer) // so that the first probe shows a change, however late it comes
+	}
 	if t.WatchPath {
 		go network.Watch(ctx, func() {
 			if p.paths.reread() {

@@ -57,7 +57,7 @@ func connector(t *testing.T, e kube.Endpoint, limit time.Duration, adjust ...fun
 	for _, f := range adjust {
 		f(&target, &network)
 	}
-	connect := target.connector(t.Context(), network, nil)
+	connect := target.connector(t.Context(), network, Route{}, nil)
 	return func() func() Sample {
 		c := &connection{probe: connect(t.Context()), life: t.Context()}
 		return func() Sample { return c.run(limit) }
@@ -278,5 +278,16 @@ func TestInterruptedDumpIsRepeated(t *testing.T) {
 	})
 	if err != nil || got[0] != 7 {
 		t.Fatal(got, err)
+	}
+}
+
+func TestMoveBeforeTheFirstProbeShowsInIt(t *testing.T) {
+	_, e := serve(t, time.Now().Add(-time.Hour), ready)
+	network, mac := System(), "02:00:00:00:00:01"
+	network.Path = func(netip.Addr) (Path, bool) { return Path{Link: "eth0", MAC: mac}, true }
+	connect := Target{Endpoint: e}.connector(t.Context(), network, Route{Peer: "127.0.0.1"}, nil)
+	mac = "02:00:00:00:00:02"
+	if change := connect(t.Context())(t.Context()).Change; !strings.Contains(change.Message, "moved") {
+		t.Error(change)
 	}
 }

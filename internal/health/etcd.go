@@ -20,7 +20,7 @@ type EtcdTarget struct {
 	Credential kube.Endpoint
 }
 
-func (t EtcdTarget) connector(_ context.Context, network Network, _ worker.Signal) connectFunc {
+func (t EtcdTarget) connector(_ context.Context, network Network, _ Route, _ worker.Signal) connectFunc {
 	p := &etcdProber{target: t, dial: network.Dial, spellings: &spellings{lookUp: network.LookUp, known: map[string][]string{}}}
 	return func(life context.Context) probeFunc { return (&etcdConns{etcdProber: p, life: life}).probe }
 }

@@ -52,7 +52,7 @@ func (f *fakeEtcd) prober(t *testing.T, servers string) probeFunc {
 			return nil, syscall.ECONNREFUSED
 		}
 		return new(net.Dialer).DialContext(ctx, "tcp", server.Listener.Addr().String())
-	}}, nil)(t.Context())
+	}}, Route{}, nil)(t.Context())
 }
 
 func lookUp(_ context.Context, host string) ([]string, error) {

@@ -45,7 +45,7 @@ func TestEtcdMemberThatDropsSYNsGetsTooFewToKeepABanAlive(t *testing.T) {
 			began := time.Now()
 			s := sampler{
 				now: func() clock.Instant { return clock.Instant{Up: time.Since(began)} }, owed: new(atomic.Int32), report: func(Sample) {},
-				connect: EtcdTarget{Servers: servers}.connector(t.Context(), Network{Dial: dial, LookUp: lookUp}, nil),
+				connect: EtcdTarget{Servers: servers}.connector(t.Context(), Network{Dial: dial, LookUp: lookUp}, Route{}, nil),
 				pace:    Rule{Holding, config.Default().APIServer}.pace(),
 			}
 			go s.run(t.Context(), 0, nil)

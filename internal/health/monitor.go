@@ -15,8 +15,8 @@ import (
 
 // Server is what a Monitor probes: a Target or an EtcdTarget. Values are comparable.
 type Server interface {
-	// connector may send trigger to ask for a sample out of turn.
-	connector(ctx context.Context, network Network, trigger worker.Signal) connectFunc
+	// connector may send trigger to ask for a sample out of turn. last is the route of the evidence so far, if any.
+	connector(ctx context.Context, network Network, last Route, trigger worker.Signal) connectFunc
 	// continues reports whether samples of old are evidence about this server too.
 	continues(old Server, rule Rule) bool
 }
@@ -97,8 +97,10 @@ func (m *Monitor) SetTarget(ctx context.Context, server Server, rule Rule) {
 		if server == nil || tooSparse || !server.continues(old.server, rule) {
 			*e = evidence{rule: rule, probes: e.probes}
 		}
-		if _, sharedWithKubelet := server.(Target); sharedWithKubelet && old.mode != ReportOnly && !rule.Measures() && e.Window.Latest.OK {
-			first = kube.JoinBurst // the hold's last probe stands until then, unless the Node's watch breaks
+		// The hold's last probe stands for a while, unless the Node's watch fails and triggers one.
+		_, isAPIServer := server.(Target)
+		if justJoined := old.mode != ReportOnly && !rule.Measures(); justJoined && isAPIServer && e.Window.Latest.OK {
+			first = kube.JoinBurst
 		}
 	}
 	m.worker.SetTarget(ctx, next, reset, func(ctx context.Context, trigger worker.Signal) {
@@ -120,7 +122,8 @@ func (m *Monitor) run(ctx context.Context, t target, first time.Duration, trigge
 	if t.mode != ReportOnly {
 		network = network.rememberingAddresses()
 	}
-	s := sampler{now: m.clock, connect: t.server.connector(ctx, network, trigger), pace: t.pace, owed: &m.owed}
+	_, sofar := m.worker.Latest()
+	s := sampler{now: m.clock, connect: t.server.connector(ctx, network, sofar.Window.Route, trigger), pace: t.pace, owed: &m.owed}
 	s.report = func(s Sample) {
 		m.worker.Update(ctx, func(e *evidence) {
 			m.record(e, s)

@@ -10,6 +10,7 @@ import (
 
 // JoinBurst is how long a firewall may go on counting the connections of a kubelet that has just started. kubelet opens
 // one for each request that it makes before its first handshake ends, which on a busy host is up to 20.
+// The probes and the watch of the Node each count it from when they learn of the join.
 const JoinBurst = 35 * time.Second
 
 // Backoff gives the delays after failed requests.

@@ -45,7 +45,7 @@ func (w *unseenWrite) pending() bool {
 
 // NewClient returns a client whose connection lasts no longer than ctx.
 func NewClient(ctx context.Context, target Target, dial kube.DialFunc) (*Client, error) {
-	client, err := kube.NewClient(ctx, target.Endpoint, dial, target.HoldActive)
+	client, err := kube.NewClient(ctx, target.Endpoint, dial, target.Urgent)
 	return &Client{Target: target, Client: client}, err
 }
 

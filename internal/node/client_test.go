@@ -50,7 +50,7 @@ func TestWatchIsPingedOftenOnlyDuringAHold(t *testing.T) {
 		fixture.Bubble(t, func(t *testing.T) {
 			endpoint, dial := quietAPIServer(t)
 			var writes atomic.Int32
-			target := Target{Endpoint: endpoint, Name: "n", HoldActive: holdActive}
+			target := Target{Endpoint: endpoint, Name: "n", Urgent: holdActive}
 			client, err := NewClient(t.Context(), target, func(ctx context.Context, network, address string) (net.Conn, error) {
 				conn, err := dial(ctx, network, address)
 				return countedConn{conn, &writes}, err
@@ -63,7 +63,7 @@ func TestWatchIsPingedOftenOnlyDuringAHold(t *testing.T) {
 			writes.Store(0)
 			time.Sleep(10 * time.Minute)
 			if got := writes.Load(); got != want {
-				t.Errorf("with HoldActive=%v, %d pings in ten minutes, want %d", holdActive, got, want)
+				t.Errorf("with Urgent=%v, %d pings in ten minutes, want %d", holdActive, got, want)
 			}
 		})
 	}
@@ -78,12 +78,12 @@ func TestShortHoldsConnectionOutlastsKubeletsBurst(t *testing.T) {
 			return dial(ctx, network, address)
 		}, worker.NewSignal(), func() {})
 		for second := range 60 {
-			m.SetTarget(t.Context(), Target{Endpoint: endpoint, Name: "n", HoldActive: second < 2})
+			m.SetTarget(t.Context(), Target{Endpoint: endpoint, Name: "n", Urgent: second < 2})
 			if time.Sleep(time.Second); second <= 30 && dials.Load() != 1 {
 				t.Fatalf("%d connections after %d s", dials.Load(), second)
 			}
 		}
-		if dials.Load() != 2 || m.State().Client.HoldActive {
+		if dials.Load() != 2 || m.State().Client.Urgent {
 			t.Fatalf("after %d connections, the watch still pings as in a hold", dials.Load())
 		}
 	})

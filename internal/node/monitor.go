@@ -15,8 +15,8 @@ type Target struct {
 	Name     string
 	// Machine, if set, has to be the Node's. A clone with a name of its own must not write its original's Node.
 	Machine Machine
-	// HoldActive makes the client notice a dead connection, and retry, sooner.
-	HoldActive bool
+	// Urgent makes the client notice a dead connection, and retry, sooner, as a hold needs.
+	Urgent bool
 }
 
 // Machine is how kubelet identifies its host. Either part shows that a Node is this host's.
@@ -65,9 +65,9 @@ func NewMonitor(dial kube.DialFunc, wake worker.Signal, onReachability func()) *
 // SetTarget stops the watch if the target is zero.
 func (m *Monitor) SetTarget(ctx context.Context, target Target) {
 	// The end of a short hold is no reason to replace a connection that works while a firewall still counts kubelet's.
-	held := target
-	held.HoldActive = true
-	if old, s := m.worker.Latest(); old == held && s.Known && time.Since(m.began) < kube.JoinBurst {
+	urgent := target
+	urgent.Urgent = true
+	if old, s := m.worker.Latest(); old == urgent && s.Known && time.Since(m.began) < kube.JoinBurst {
 		return
 	}
 	reset := func(old Target, s *State) {
@@ -89,7 +89,7 @@ func (m *Monitor) SetTarget(ctx context.Context, target Target) {
 }
 
 func (m *Monitor) record(s *State, client *Client, node *kube.Node, err error) {
-	if s.Check.Applies() && s.Known != (err == nil) {
+	if wasReachable := s.Known || !s.Check.Applies(); wasReachable != (err == nil) {
 		m.onReachability()
 	}
 	s.Client, s.Known, s.Node = client, err == nil, node

@@ -70,7 +70,7 @@ func (w *Writer) Write(ctx context.Context, n State, wanted Wanted) worker.Outpu
 	}
 	failed := err != nil && !apierrors.IsConflict(err)
 	if w.cordonFirst = failed && !cordons; failed {
-		return worker.OutputResult{Err: err, Fault: n.Client.Explain(err), Urgent: n.Client.HoldActive}
+		return worker.OutputResult{Err: err, Fault: n.Client.Explain(err), Urgent: n.Client.Urgent}
 	}
 	w.version, w.seenBy = version, time.Now().Add(kube.WatchLag)
 	return worker.OutputResult{RetryIn: kube.WatchLag}

@@ -29,7 +29,7 @@ func BenchmarkIdle(b *testing.B) {
 	m.AwaitRunning("idle")
 	w.InstallCNI()
 	m.AwaitReport(w, "Released", "OK")
-	time.Sleep(35 * time.Second) // the connections of the hold have closed by then
+	time.Sleep(80 * time.Second) // the connections of the hold have closed by then
 	// Besides the agent, kubelet and BYOH's host agent talk to an apiserver, on connections that last.
 	w.Run(`others=$(ss -tnpH dport = :6443 | awk '!/"nodegate"/ { sub(/.*:/, "", $4); printf "%s,", $4 }')
 		nft "table inet count {

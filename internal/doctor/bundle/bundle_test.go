@@ -95,6 +95,8 @@ func TestLogKeepsOnlyWhatItsProgramHasWorded(t *testing.T) {
 		{"containerd", `time="x" level=info msg="Exec with [enrol hunter2]" config="hunter2"`, "Exec with [redacted]"},
 		{"containerd", "containerd: failed to load TOML: (1, 2)", "containerd: failed to load TOML: (1, 2)"},
 		{"systemd", "Started kubelet.service - kubelet.", "Started kubelet.service - kubelet."},
+		{"systemd", "kubelet.service: Failed with result 'oom-kill'.", "kubelet.service: Failed with result 'oom-kill'."},
+		{"(kubelet)", "Failed at step EXEC spawning /usr/bin/kubelet", "Failed at step EXEC spawning /usr/bin/kubelet"},
 		{"sh", "+ enrol hunter2", "[redacted]"},
 		{"sudo", "root : COMMAND=/bin/enrol hunter2", "[redacted]"},
 		{"sh", `WARN nodegate cni: it's "not there" {"remedy": "a"}`, `WARN nodegate cni: it's "not there" {"remedy": "a"}`},

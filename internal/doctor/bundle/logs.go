@@ -17,6 +17,8 @@ import (
 // among those, so a line is rebuilt from the parts that its program has worded, and the rest is left out.
 
 var (
+	// systemds has systemd's own name, and the name in parentheses under which it prepares to run a program.
+	systemds = lazy.Regexp(`^(systemd|\(.+\))$`)
 	// lastWords is how a Go program says why it ends.
 	lastWords  = lazy.Regexp(`^(panic|fatal error|Error|nodegate|containerd): `)
 	stackFrame = lazy.Regexp(`^(goroutine \d+ \[[\w ,]+\]:|[\w./*()\[\] -]+(\([\dxa-f{}?., ]*\))?\n\t\S+\.go:\d+.*)$`)
@@ -50,15 +52,13 @@ func ownWords(l unit.Line) string {
 	switch {
 	case l.FromAgent() || stackFrame().MatchString(l.Text):
 		return l.Text
-	case !l.Structured && l.Program != "systemd" && !lastWords().MatchString(l.Text):
+	case !l.Structured && !systemds().MatchString(l.Program) && !lastWords().MatchString(l.Text):
 		return redact.Mark
 	}
-	said := redact.Prose(l.Message)
+	l.Message, l.Err = redact.Prose(l.Message), redact.Prose(l.Err)
+	said := l.Said()
 	if l.Severe {
 		said = "error: " + said
-	}
-	if l.Err != "" {
-		said += ": " + redact.Prose(l.Err)
 	}
 	if strings.Trim(l.Pod, "/") != "" {
 		said += " (pod " + l.Pod + ")"

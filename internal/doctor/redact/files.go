@@ -2,7 +2,6 @@ package redact
 
 import (
 	"encoding/json"
-	"strings"
 
 	"nodegate/internal/lazy"
 )
@@ -33,11 +32,11 @@ func (r *Redactor) CNIConfig(text string) string {
 		value, colon, isString := parts[1], parts[2], token[0] == '"'
 		isSecret := depthInSecret > 0 || (colon == "" && namesSecret().MatchString(key))
 		switch {
-		case strings.Contains("{[", token):
+		case token == "{" || token == "[":
 			if isSecret {
 				depthInSecret++
 			}
-		case strings.Contains("}]", token):
+		case token == "}" || token == "]":
 			key, depthInSecret = "", max(0, depthInSecret-1)
 		case isSecret && colon != "":
 			return hidden + colon
@@ -49,6 +48,7 @@ func (r *Redactor) CNIConfig(text string) string {
 		case !isString && !harmlessValue().MatchString(token):
 			return hidden
 		case !isString:
+			return token
 		case !harmlessKey().MatchString(key) && !path().MatchString(value) && !harmlessValue().MatchString(value):
 			return hidden
 		default:

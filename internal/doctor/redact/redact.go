@@ -29,7 +29,8 @@ var patterns = sync.OnceValue(func() (compiled []*regexp.Regexp) {
 	for _, pattern := range []string{
 		`(?s)(-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|\z))`,
 
-		// kubelet logs a container's whole spec. These come early, since another pattern may take the words that they go by.
+		// kubelet logs a container's whole spec, and doctor quotes a line beyond where Prose would cut it.
+		// These come early, since another pattern may take the words that they go by.
 		`EnvVar\{Name:[^,\n]*,Value:((?s:.*?)),ValueFrom:`,
 		`(?m)EnvVar\{Name:[^,\n]*,Value:(.*?)(?:,ValueFrom:|$)`,
 		`(?s)\bArgs:(\[[^\]].*?\]),WorkingDir:`,

@@ -66,7 +66,8 @@ func hideWord(word string) string {
 	return start + hideWord(parts[3])
 }
 
-var plainWord = lazy.Regexp(`^[a-zA-Z][a-z.-]*$`)
+// plainWord is a word or a name, such as mlx5_core or HEALTH_OK.
+var plainWord = lazy.Regexp(`^([a-zA-Z][a-z.-]*|([a-z]+\d{0,2}[_-])+[a-z]+\d{0,2}|[A-Z]+(_[A-Z]+)+)$`)
 
 // KnowArguments takes each argument of a command for a secret, whatever it is named, unless it is known to be harmless.
 // A plain word is a secret only after a secret's name.

@@ -50,6 +50,7 @@ func TestWhyKubeletExits(t *testing.T) {
 		"several lines": {unit.State{Phase: unit.Exited, Invocation: "a"}, []string{
 			`2|kubelet|a|E1229 12:00:00.000000 7 run.go:1] "command failed" err=<`, "2|kubelet|a|\tfirst", "2|kubelet|a|\twith token=hunter2", "2|kubelet|a| >",
 		}, "exits: first with token=[redacted]"},
+		"a script's trace": {unit.State{Phase: unit.Exited, Invocation: "a"}, []string{"2|pre.sh|a|+ curl -sf https://example.com/hunter2"}, "exits: + curl[redacted]"},
 		"an empty journal": {unit.State{Phase: unit.Exited, Invocation: "a"}, nil, "the journal does not say why"},
 	} {
 		j := &judge{Evidence: &Evidence{Host: Host{Journal: journalOf(c.log...)}}}
@@ -114,5 +115,18 @@ func TestCgroupDrivers(t *testing.T) {
 		if got := cmp.Or(map[[2]bool]string{{true, false}: "fault", {false, true}: "warning"}[[2]bool{found.Faulty(), found.Warning}], "nothing"); got != c.want {
 			t.Errorf("%+v: %s", c, found)
 		}
+	}
+}
+
+func TestOutputOfAPodsHookIsNotQuoted(t *testing.T) {
+	hook := `Exec lifecycle hook ([/init.sh]) for Container "mq" failed - error: exited with 1: add_user app hunter2`
+	line := fmt.Sprintf(`E0102 08:55:02.146162 7 a.go:1] "Error syncing pod, skipping" err=%q pod="shop/mq" podUID="u"`,
+		fmt.Sprintf(`failed to "StartContainer" for "mq" with PostStartHookError: %q`, hook))
+	root := fixture.Tree(t, map[string]string{"/pods/u/file": ""})
+	j := &judge{Evidence: &Evidence{now: time.Now(), Host: Host{Journal: journalOf("2|kubelet|a|" + line), Root: root}}}
+	j.RootDir, j.kubelet.state.value = "/", unit.State{Phase: unit.Running, Invocation: "a", Age: time.Hour}
+	j.readLog(t.Context(), &j.kubelet)
+	if got, want := j.otherPodFailure(j.podFailures()).Message, "mq of pod shop/mq does not start: Exec lifecycle hook ([redacted]"; got != want {
+		t.Errorf("%q, want %q", got, want)
 	}
 }

@@ -78,7 +78,7 @@ func (g log) whyItEnded() string {
 		return cmp.Or(end, g.last()).Text
 	}
 	if strings.Contains(end.Text, "Control process") {
-		return "a step before its start failed: " + last.Said()
+		return "a step before its start failed: " + OwnWords(last)
 	}
-	return last.Said()
+	return OwnWords(last)
 }

@@ -159,7 +159,7 @@ func (j *judge) kubeletUnresponsive() check.Check {
 	}
 	if ready := j.node.Condition(kube.NodeReady); ready.Status == metav1.ConditionUnknown && j.kubelet.state.value.Age > time.Minute {
 		last := j.recent().only(func(l unit.Line) bool { return l.Severe }).last()
-		return check.Fail(check.KubeletUnresponsive, "kubelet runs, but no longer reports to the apiserver; its latest error is: %s", j.quote(cmp.Or(last.Said(), "none")))
+		return check.Fail(check.KubeletUnresponsive, "kubelet runs, but no longer reports to the apiserver; its latest error is: %s", j.quote(cmp.Or(OwnWords(last), "none")))
 	}
 	return check.Check{}
 }

@@ -60,6 +60,12 @@ func (h Host) tail(name string, size int64) string {
 	return string(content)
 }
 
+// OwnWords is for a line that no rule has chosen, which may repeat a pod's spec, a hook's output or a script's arguments.
+func OwnWords(l unit.Line) string {
+	l.Message, l.Err = redact.Prose(l.Message), redact.Prose(l.Err)
+	return l.Said()
+}
+
 // quote makes another program's words safe to show.
 func (e *Evidence) quote(text string) string {
 	var secrets redact.Redactor

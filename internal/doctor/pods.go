@@ -13,6 +13,7 @@ import (
 
 	"nodegate/internal/check"
 	"nodegate/internal/cni/trial"
+	"nodegate/internal/doctor/redact"
 	"nodegate/internal/gate"
 	"nodegate/internal/lazy"
 	"nodegate/internal/unit"
@@ -111,7 +112,8 @@ type containerFailure struct{ pod, podUID, container, why string }
 func (j *judge) containerFailures(failures []podFailure) (found []containerFailure) {
 	for _, f := range failures {
 		if match := startFailed().FindStringSubmatch(f.Err); match != nil && !j.hasRecovered(f, match[1], match[2] == crashLoop) {
-			_, why, _ := strings.Cut(f.Err, match[0])
+			// The rest may be the output of any pod's hook.
+			why := strings.TrimPrefix(redact.Prose(f.Err[strings.Index(f.Err, match[0]):]), match[0])
 			if match[2] == crashLoop {
 				why = ""
 			}
@@ -205,5 +207,5 @@ func (j *judge) lastWords(dir string) string {
 			lines = append(lines, unit.ParseLine(unit.Entry{Text: text}))
 		}
 	}
-	return cmp.Or(lines.only(func(l unit.Line) bool { return fatal().MatchString(l.Text) }).last(), lines.last()).Said()
+	return cmp.Or(lines.only(func(l unit.Line) bool { return fatal().MatchString(l.Text) }).last().Said(), OwnWords(lines.last()))
 }

@@ -54,6 +54,9 @@ func ParseLine(entry Entry) Line {
 // FromAgent reports whether it is a line of the agent's log, which shares kubelet's journal.
 func (e Entry) FromAgent() bool { return agentHeader().MatchString(e.Text) }
 
+// Field is the value of one of the line's other fields.
+func (l Line) Field(name string) string { return fieldsOf(l.Text)[name] }
+
 func fieldsOf(text string) map[string]string {
 	fields := map[string]string{}
 	for _, match := range field().FindAllStringSubmatch(text, -1) {

@@ -34,7 +34,7 @@ func (h Host) log(name, units string) func(context.Context) ([]file, error) {
 		var lines []string
 		size := 0
 		for _, entry := range slices.Backward(entries) {
-			line := entry.Time.UTC().Format("2006-01-02T15:04:05.000000Z ") + entry.Program + ": " + ownWords(unit.ParseLine(entry)) + "\n"
+			line := entry.Time.UTC().Format("2006-01-02T15:04:05.000000Z ") + entry.Program + ": " + kept(unit.ParseLine(entry)) + "\n"
 			if size += len(line); size > maxFile {
 				break
 			}
@@ -48,15 +48,19 @@ func (h Host) log(name, units string) func(context.Context) ([]file, error) {
 	}
 }
 
-func ownWords(l unit.Line) string {
+func kept(l unit.Line) string {
 	switch {
 	case l.FromAgent() || stackFrame().MatchString(l.Text):
 		return l.Text
 	case !l.Structured && !systemds().MatchString(l.Program) && !lastWords().MatchString(l.Text):
 		return redact.Mark
 	}
-	l.Message, l.Err = redact.Prose(l.Message), redact.Prose(l.Err)
-	said := l.Said()
+	said := doctor.OwnWords(l)
+	for _, name := range []string{"networkReady", "kubeletVersion", "version"} {
+		if value := l.Field(name); value != "" {
+			said += ": " + redact.Prose(value)
+		}
+	}
 	if l.Severe {
 		said = "error: " + said
 	}

@@ -1,19 +1,41 @@
 package redact
 
 import (
+	"strconv"
 	"strings"
 
 	"nodegate/internal/lazy"
 )
 
-// prose is a run of words, of single words in quotes, and of IPv6 addresses in their brackets.
-var prose = lazy.Regexp("^(?:\\w'\\w|'[a-z-]+'|\\[[\\da-fA-F]*:[\\da-fA-F:.]*\\]|\\\\*\"[^\\s\"'`{\\[\\\\]*\\\\*\"|[^\"'`{\\[\\n])*")
+// oneWord has no space, quote or opening bracket. \x60 is a backquote.
+const oneWord = `[^\s"'\x60{\[\\]*`
 
-// Prose keeps a message up to where it begins to repeat data: at a bracket, a brace, a second line, or a quotation of
-// more than one word. Data has no end that could be trusted, so nothing after that stays.
+var (
+	// prose is a run of words, of single words in quotes, and of IPv6 addresses in their brackets.
+	prose = lazy.Regexp(`^(?:\w'\w|'` + oneWord + `'|\x60` + oneWord + `\x60|\\*"` + oneWord + `\\*"|\[[\da-fA-F]*:[\da-fA-F:.]*\]|[^"'\x60{\[\n])*`)
+	// trace is what a shell prints of a command that it runs, up to the command's arguments.
+	trace = lazy.Regexp(`^\++ [\w./-]*`)
+	// wrapper is how Kubernetes begins a list of errors, or introduces the quoted error of a container.
+	wrapper = lazy.Regexp(`(^|\berror: )\[$|\bwith [A-Z]\w+: "$`)
+)
+
+// Prose keeps a message up to where it begins to repeat data: at a bracket, a brace, a second line, a quotation of
+// more than one word, or the arguments in a shell's trace. Data has no end that could be trusted, so nothing after that stays.
 func Prose(message string) string {
-	if kept := prose().FindString(message); kept != message {
+	kept := trace().FindString(message)
+	if kept == "" {
+		kept = prose().FindString(message)
+	}
+	rest := message[len(kept):]
+	if rest == "" {
+		return message
+	}
+	if !wrapper().MatchString(kept + rest[:1]) {
 		return strings.TrimRight(kept, `\`) + Mark
 	}
-	return message
+	if quoted, err := strconv.QuotedPrefix(rest); err == nil {
+		inner, _ := strconv.Unquote(quoted) // it has just been parsed
+		return kept + Prose(inner)
+	}
+	return kept + rest[:1] + Prose(rest[1:])
 }

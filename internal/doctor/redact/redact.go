@@ -58,6 +58,7 @@ var patterns = sync.OnceValue(func() (compiled []*regexp.Regexp) {
 		`\bproxyconnect tcp: dial tcp: lookup ([^\s:]+)`, // or its middle for a host
 		`://[^/\s:"]*:((?:/|\d*[^\d/\s"])[^\s"]*)@`,
 		`://([^/\s]*)@`,
+		`://[^\s"?]*\?([^\s"'\\]+)`, // a signed link may call its signature anything
 		`(?i)invalid environment (?:variable|assignment)[^=\n]*=(.*)`,
 		`\.(?:conf|service):\d+: (?:[A-Za-z]+,? ){0,4}(.*)`, // systemd repeats a line of a unit that it turns down
 		`bootstrap token (\\*".*?") was not of the form`,

@@ -30,6 +30,7 @@ func TestSecretsGoAndTheRestStays(t *testing.T) {
 		{text, "saw eyJhunter2.eyJzdWIi.hunter2 here", "here"},
 		{text, "proxy http://me:hunter2@x@proxy:3128/ down", "proxy:3128/ down"},
 		{text, "GET https://bucket/a?X-Amz-Signature=hunter2&x=1", "https://bucket/a?"},
+		{text, `Get "https://registry/blob?verify=hunter2": timeout`, `": timeout`},
 		{text, "HTTPS_PROXY=me:hunter2@10.0.0.1:3128", "@10.0.0.1:3128"},
 		{text, "http://me:hun/hunter2@proxy", "@proxy"},
 		{text, "Authorization: token hunter2 next", "next"},

@@ -17,9 +17,10 @@ var (
 	assignment = lazy.Regexp(`^(["']?)(\w+)=(.*)`)
 	// variableName is hard to meet by chance, as the start of a password or a padded run of base64 might.
 	variableName = lazy.Regexp(`^([A-Z]{1,12}|[A-Z][A-Z\d]*(_[A-Z\d]+)+|(https?|all|no)_proxy)$`)
-	// harmlessWord is a flag's name, a reference to a variable, a program, a unit, a section, or a word of the shell's.
+	// harmlessWord is a flag's name, a reference to a variable, a program, a unit, a section, a host
+	// with its port, or a word of the shell's or of Kubernetes'.
 	harmlessWord = lazy.Regexp(`^(--[a-z][a-z\d_-]*|-[a-z]|\$+\{?[A-Z_]+\}?|[-+@](/[\w.-]+)+|[\w@-]+\.(service|target|socket|slice|mount)|` +
-		`\[(Unit|Service|Install|redacted)\]|export|kubelet|kubeadm|containerd|crio|init|join)$`)
+		`\[(Unit|Service|Install|redacted)\]|export|kubelet|kubeadm|containerd|crio|init|join|external|([a-z\d-]+\.)+[a-z]+:\d{1,5})$`)
 	flag = lazy.Regexp(`^(["']?)(--[a-z][a-z\d_-]*)=(.*)`)
 	// These flags of kubelet's and kubeadm's keep a value that has no space or semicolon.
 	harmlessFlag = lazy.Regexp(`^--(provider-id|node-(labels|ip|name)|hostname-override|cloud-provider|container-runtime-endpoint|cri-socket|` +
@@ -66,8 +67,8 @@ func hideWord(word string) string {
 	return start + hideWord(parts[3])
 }
 
-// plainWord is a word or a name, such as mlx5_core or HEALTH_OK.
-var plainWord = lazy.Regexp(`^([a-zA-Z][a-z.-]*|([a-z]+\d{0,2}[_-])+[a-z]+\d{0,2}|[A-Z]+(_[A-Z]+)+)$`)
+// plainWord is a word or a name, such as mlx5_core, HEALTH_OK or nfs01.example.com.
+var plainWord = lazy.Regexp(`^([a-zA-Z][a-z.-]*|([a-z]+\d{0,2}[_-])+[a-z]+\d{0,2}|[A-Z]+(_[A-Z]+)+|([a-z\d-]+\.)+[a-z]+)$`)
 
 // KnowArguments takes each argument of a command for a secret, whatever it is named, unless it is known to be harmless.
 // A plain word is a secret only after a secret's name.

@@ -17,8 +17,9 @@ import (
 
 // This file verifies the networks that the runtime would use.
 
-// blameTimeout is short, since the runtime has already waited for the same answer.
-const blameTimeout = 3 * time.Second
+// blameTimeout is short, since the runtime has already waited for the same answer. With runtimeTimeout, it has to
+// end before doctor's limit.
+const blameTimeout = 2 * time.Second
 
 // serves checks all that the runtime does not check for itself before it reports NetworkReady.
 func (v *Verifier) serves(ctx context.Context, runtime Runtime, file string, list *libcni.NetworkConfigList, r Report) (check.Check, need) {

@@ -85,6 +85,8 @@ func TestWrongCheckIsNamedWithItsLine(t *testing.T) {
 		"a: {url:http://me:hunter2@host holds: nothing}": "no known key",
 		"{a:http://me:hunter2@host}":                     "no known key",
 		"a: {holds: nothing\n    - hunter2}":             "items of a list follow it",
+		"a: {holds: nothing\n    https://a/hunter2}":     "its value is not allowed",
+		"a: {unit: /bin/a -p hunter2}":                   "one unit",
 		"a: {url: 'me:hunter2@host'}":                    "not a URL",
 		"a: {url: 'http://a', caFile: /ca}":              "begins with https",
 		"a: {timeSynced: false}":                         "set the whole check to null",

@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -159,6 +160,8 @@ func (p *parser) set(path string, set func(string) error, value *yaml.Node) {
 			p.values[path] = text
 		case strings.Contains(text, " - "): // the items may be a command's arguments, so they are not quoted
 			p.fault(value, "%s takes one value, but items of a list follow it; move them under their own key", path)
+		case strings.HasPrefix(path, checksPrefix) && strings.ContainsAny(text, " /@="): // it may be a command or a URL that is in the wrong place
+			p.fault(value, "%s: %s", path, strings.Replace(err.Error(), strconv.Quote(text), "its value", 1))
 		default:
 			p.fault(value, "%s: %v", path, err)
 		}

@@ -51,6 +51,9 @@ func TestWhyKubeletExits(t *testing.T) {
 			`2|kubelet|a|E1229 12:00:00.000000 7 run.go:1] "command failed" err=<`, "2|kubelet|a|\tfirst", "2|kubelet|a|\twith token=hunter2", "2|kubelet|a| >",
 		}, "exits: first with token=[redacted]"},
 		"a script's trace": {unit.State{Phase: unit.Exited, Invocation: "a"}, []string{"2|pre.sh|a|+ curl -sf https://example.com/hunter2"}, "exits: + curl[redacted]"},
+		"a script's error": {unit.State{Phase: unit.Exited, Invocation: "a"}, []string{"2|pre.py|a|Failed to run ['enrol', 'hunter2']"}, "exits: Failed to run [redacted]"},
+		"a fatal script":   {unit.State{Phase: unit.Exited, Invocation: "a"}, []string{"2|node|a|Error: curl -H 'Site: hunter2'"}, "exits: Error: curl -H [redacted]"},
+		"a trace with PS4": {unit.State{Phase: unit.Exited, Invocation: "a"}, []string{"2|pre.sh|a|+pre.sh:4: enrol hunter2"}, "exits: +pre.sh:4: enrol[redacted]"},
 		"an empty journal": {unit.State{Phase: unit.Exited, Invocation: "a"}, nil, "the journal does not say why"},
 	} {
 		j := &judge{Evidence: &Evidence{Host: Host{Journal: journalOf(c.log...)}}}

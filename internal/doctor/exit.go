@@ -65,9 +65,11 @@ func (g log) whyItEnded() string {
 	own, end := g.own(), g.find(runEnded())
 	last := own.only(func(l unit.Line) bool { return fatal().MatchString(l.Text) }).last()
 	signal := g.only(func(l unit.Line) bool { return l.Program == "systemd" && killed().MatchString(l.Text) })
-	switch setup := g.only(func(l unit.Line) bool { return neverStarted().MatchString(l.Text) && !l.Severe }); {
-	case last.Text != "":
+	switch setup := g.only(func(l unit.Line) bool { return l.FromSystemd() && neverStarted().MatchString(l.Text) }); {
+	case last.Structured: // kubelet and the runtime list the settings that they refuse
 		return last.Said()
+	case last.Text != "":
+		return OwnWords(last)
 	case len(signal) > 0:
 		return signal[0].Text
 	case len(setup) > 0:

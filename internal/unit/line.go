@@ -51,6 +51,9 @@ func ParseLine(entry Entry) Line {
 	return l
 }
 
+// FromSystemd is also true of the name in parentheses under which systemd prepares to run a program.
+func (e Entry) FromSystemd() bool { return e.Program == "systemd" || strings.HasPrefix(e.Program, "(") }
+
 // FromAgent reports whether it is a line of the agent's log, which shares kubelet's journal.
 func (e Entry) FromAgent() bool { return agentHeader().MatchString(e.Text) }
 

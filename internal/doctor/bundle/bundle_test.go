@@ -94,6 +94,8 @@ func TestLogKeepsOnlyWhatItsProgramHasWorded(t *testing.T) {
 		{"kubelet", klog + `"Error syncing pod" err="[failed to \"StartContainer\" for \"a\" with ErrImagePull: \"image \\\"b\\\": not found\"]"`,
 			`error: Error syncing pod: [failed to "StartContainer" for "a" with ErrImagePull: image "b": not found`},
 		{"kubelet", klog + `"Container runtime network not ready" networkReady="cni plugin not initialized"`, "error: Container runtime network not ready: cni plugin not initialized"},
+		{"kubelet", klog + `"Hook failed" err="command '/stop.sh' exited with 1: hunter2 is refused"`, "error: Hook failed: command '/stop.sh' exited with 1: [redacted]"},
+		{"kubelet", klog + `"Mount failed" err="exit status 32, Output: bad option hunter2"`, "error: Mount failed: exit status 32, Output: [redacted]"},
 		{"kubelet", `{"msg":"Started","cmd":["hunter2"]}`, "Started"},
 		{"containerd", `time="x" level=info msg="Exec with [enrol hunter2]" config="hunter2"`, "Exec with [redacted]"},
 		{"containerd", "containerd: failed to load TOML: (1, 2)", "containerd: failed to load TOML: (1, 2)"},

@@ -17,8 +17,6 @@ import (
 // among those, so a line is rebuilt from the parts that its program has worded, and the rest is left out.
 
 var (
-	// systemds has systemd's own name, and the name in parentheses under which it prepares to run a program.
-	systemds = lazy.Regexp(`^(systemd|\(.+\))$`)
 	// lastWords is how a Go program says why it ends.
 	lastWords  = lazy.Regexp(`^(panic|fatal error|Error|nodegate|containerd): `)
 	stackFrame = lazy.Regexp(`^(goroutine \d+ \[[\w ,]+\]:|[\w./*()\[\] -]+(\([\dxa-f{}?., ]*\))?\n\t\S+\.go:\d+.*)$`)
@@ -52,7 +50,7 @@ func kept(l unit.Line) string {
 	switch {
 	case l.FromAgent() || stackFrame().MatchString(l.Text):
 		return l.Text
-	case !l.Structured && !systemds().MatchString(l.Program) && !lastWords().MatchString(l.Text):
+	case !l.Structured && !l.FromSystemd() && !lastWords().MatchString(l.Text):
 		return redact.Mark
 	}
 	said := doctor.OwnWords(l)

@@ -13,18 +13,19 @@ const oneWord = `[^\s"'\x60{\[\\]*`
 var (
 	// prose is a run of words, of single words in quotes, and of IPv6 addresses in their brackets.
 	prose = lazy.Regexp(`^(?:\w'\w|'` + oneWord + `'|\x60` + oneWord + `\x60|\\*"` + oneWord + `\\*"|\[[\da-fA-F]*:[\da-fA-F:.]*\]|[^"'\x60{\[\n])*`)
-	// trace is what a shell prints of a command that it runs, up to the command's arguments.
-	trace = lazy.Regexp(`^\++ [\w./-]*`)
+	// output is what comes ahead of another process's output, or of the arguments in a shell's trace.
+	output = lazy.Regexp(`^\++\S* [\w./-]*|\s\++ [\w./-]*|\bexited with -?\d+: |(?i:\b(?:output|stdout|stderr)): `)
 	// wrapper is how Kubernetes begins a list of errors, or introduces the quoted error of a container.
 	wrapper = lazy.Regexp(`(^|\berror: )\[$|\bwith [A-Z]\w+: "$`)
 )
 
 // Prose keeps a message up to where it begins to repeat data: at a bracket, a brace, a second line, a quotation of
-// more than one word, or the arguments in a shell's trace. Data has no end that could be trusted, so nothing after that stays.
+// more than one word, another process's output, or the arguments in a shell's trace.
+// Data has no end that could be trusted, so nothing after that stays.
 func Prose(message string) string {
-	kept := trace().FindString(message)
-	if kept == "" {
-		kept = prose().FindString(message)
+	kept := prose().FindString(message)
+	if at := output().FindStringIndex(kept); at != nil {
+		kept = kept[:at[1]]
 	}
 	rest := message[len(kept):]
 	if rest == "" {

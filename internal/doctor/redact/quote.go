@@ -10,13 +10,16 @@ import (
 const maxQuote = 420
 
 var (
-	wrapping    = lazy.Regexp(`rpc error: code = \w+ desc = |\\+`)
-	containerID = lazy.Regexp(`\b([0-9a-f]{12})[0-9a-f]{52}\b`)
+	wrapping = lazy.Regexp(`rpc error: code = \w+ desc = |\\+`)
+	// repeatedConfig is a CNI config in a plugin's error. Unlike the JSON of an error, it has a type.
+	repeatedConfig = lazy.Regexp(`(?s)\{\s*("[^"]*"\s*:.*)?"type"\s*:.*\}`)
+	containerID    = lazy.Regexp(`\b([0-9a-f]{12})[0-9a-f]{52}\b`)
 )
 
 // Quote is Text on one short line. A long error keeps both ends, because the cause usually comes last.
 func (r *Redactor) Quote(text string) string {
 	text = containerID().ReplaceAllString(wrapping().ReplaceAllString(r.Text(text), ""), "$1")
+	text = repeatedConfig().ReplaceAllLiteralString(text, Mark)
 	if text = strings.Join(strings.Fields(text), " "); len(text) > maxQuote {
 		return text[:maxQuote/2] + " ... " + text[len(text)-maxQuote/2:]
 	}

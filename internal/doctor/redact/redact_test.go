@@ -31,6 +31,7 @@ func TestSecretsGoAndTheRestStays(t *testing.T) {
 		{text, "proxy http://me:hunter2@x@proxy:3128/ down", "proxy:3128/ down"},
 		{text, "GET https://bucket/a?X-Amz-Signature=hunter2&x=1", "https://bucket/a?"},
 		{text, `Get "https://registry/blob?verify=hunter2": timeout`, `": timeout`},
+		{text, `Peer Passwords flag: could not parse "hunter2" as a base64 encoded string`, "as a base64"},
 		{text, "HTTPS_PROXY=me:hunter2@10.0.0.1:3128", "@10.0.0.1:3128"},
 		{text, "http://me:hun/hunter2@proxy", "@proxy"},
 		{text, "Authorization: token hunter2 next", "next"},
@@ -199,6 +200,17 @@ func TestSecretIsKnownAsALogWouldSpellIt(t *testing.T) {
 		r.Variables(setting)
 		if got := r.Text(logged + " has expired"); got != Mark+" has expired" {
 			t.Error(got)
+		}
+	}
+}
+
+func TestQuoteLeavesOutAConfigThatAPluginRepeats(t *testing.T) {
+	for in, want := range map[string]string{
+		`config {\"site\":\"hunter2\",\"type\":\"a\",\"ipam\":{}} has no range`: "config [redacted] has no range",
+		`netplugin failed: {"code":11,"msg":"try again"}`:                       `netplugin failed: {"code":11,"msg":"try again"}`,
+	} {
+		if got := new(Redactor).Quote(in); got != want {
+			t.Errorf("got %s, want %s", got, want)
 		}
 	}
 }

@@ -73,7 +73,7 @@ func (r *runner) ExecPlugin(ctx context.Context, path string, stdin []byte, env 
 	case ctx.Err() != nil:
 		return nil, fmt.Errorf("the plugin %s gave no answer within %s", filepath.Base(path), time.Since(began).Round(time.Second))
 	case json.Unmarshal(stdout.content, &reported) == nil && reported.Msg != "":
-		reported.Msg, reported.Details = secrets.Text(reported.Msg), secrets.Text(reported.Details)
+		reported.Msg, reported.Details = secrets.Quote(reported.Msg), secrets.Quote(reported.Details)
 		return nil, &reported
 	}
 	stderr.content = []byte(secrets.Text(string(stderr.content)))

@@ -19,7 +19,9 @@ var (
 // Quote is Text on one short line. A long error keeps both ends, because the cause usually comes last.
 func (r *Redactor) Quote(text string) string {
 	text = containerID().ReplaceAllString(wrapping().ReplaceAllString(r.Text(text), ""), "$1")
-	text = repeatedConfig().ReplaceAllLiteralString(text, Mark)
+	if strings.Contains(text, `"cniVersion"`) {
+		text = repeatedConfig().ReplaceAllLiteralString(text, Mark)
+	}
 	if text = strings.Join(strings.Fields(text), " "); len(text) > maxQuote {
 		return text[:maxQuote/2] + " ... " + text[len(text)-maxQuote/2:]
 	}

@@ -206,8 +206,9 @@ func TestSecretIsKnownAsALogWouldSpellIt(t *testing.T) {
 
 func TestQuoteLeavesOutAConfigThatAPluginRepeats(t *testing.T) {
 	for in, want := range map[string]string{
-		`config {\"site\":\"hunter2\",\"type\":\"a\",\"ipam\":{}} has no range`: "config [redacted] has no range",
-		`netplugin failed: {"code":11,"msg":"try again"}`:                       `netplugin failed: {"code":11,"msg":"try again"}`,
+		`config {\"cniVersion\":\"1.0.0\",\"site\":\"hunter2\",\"type\":\"a\",\"ipam\":{}} has no range`: "config [redacted] has no range",
+		`{"type":"raid"}`: `{"type":"raid"}`,
+		`netplugin failed: {"code":11,"msg":"try again"}`: `netplugin failed: {"code":11,"msg":"try again"}`,
 	} {
 		if got := new(Redactor).Quote(in); got != want {
 			t.Errorf("got %s, want %s", got, want)

@@ -76,7 +76,7 @@ func (r *runner) ExecPlugin(ctx context.Context, path string, stdin []byte, env 
 		reported.Msg, reported.Details = secrets.Quote(reported.Msg), secrets.Quote(reported.Details)
 		return nil, &reported
 	}
-	stderr.content = []byte(secrets.Text(string(stderr.content)))
+	stderr.content = []byte(secrets.Quote(string(stderr.content)))
 	return nil, fmt.Errorf("%w %s", err, stderr.excerpt())
 }
 

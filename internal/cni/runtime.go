@@ -129,7 +129,7 @@ func PlainError(err error) error {
 }
 
 // whyNotReady is safe to show. The runtime repeats a plugin's words, and a plugin may quote its config.
-func (r *Runtime) whyNotReady() string { return new(redact.Redactor).Text(r.NetworkMessage) }
+func (r *Runtime) whyNotReady() string { return new(redact.Redactor).Quote(r.NetworkMessage) }
 
 func (r *Runtime) readContainerdInfo(info map[string]string) {
 	// containerd's own message is the same for an empty directory and for a broken file.

@@ -54,6 +54,9 @@ func TestWhyKubeletExits(t *testing.T) {
 		"a script's error": {unit.State{Phase: unit.Exited, Invocation: "a"}, []string{"2|pre.py|a|Failed to run ['enrol', 'hunter2']"}, "exits: Failed to run [redacted]"},
 		"a fatal script":   {unit.State{Phase: unit.Exited, Invocation: "a"}, []string{"2|node|a|Error: curl -H 'Site: hunter2'"}, "exits: Error: curl -H [redacted]"},
 		"a trace with PS4": {unit.State{Phase: unit.Exited, Invocation: "a"}, []string{"2|pre.sh|a|+pre.sh:4: enrol hunter2"}, "exits: +pre.sh:4: enrol[redacted]"},
+		"a pod's fatal hook": {unit.State{Phase: unit.Exited, Invocation: "a"}, append([]string{
+			`95|kubelet|a|E1229 12:00:00.000000 7 a.go:1] "Hook failed" err="exited with 1: level=fatal msg=hunter2"`,
+		}, killedAfter40s...), "status=9/KILL"},
 		"an empty journal": {unit.State{Phase: unit.Exited, Invocation: "a"}, nil, "the journal does not say why"},
 	} {
 		j := &judge{Evidence: &Evidence{Host: Host{Journal: journalOf(c.log...)}}}

@@ -17,10 +17,16 @@ var (
 	killed       = lazy.Regexp(`code=killed|code=dumped|OOM killer|Watchdog timeout|operation timed out`)
 	neverStarted = lazy.Regexp(`Failed at step|Failed to (locate|load|run|spawn)|Refusing\.|bad unit file`)
 
-	// fatal matches the line with which kubelet, containerd or Go's runtime exits. Other errors often follow this line in
-	// the log.
-	fatal = lazy.Regexp(`^(panic: |fatal error: |Error: |containerd: |flag provided but not defined|F\d{4} )|level=fatal|"level":"(fatal|panic)"|"(command failed|Failed to (start|listen|initialize)[^"]*)"`)
+	// These go by how a line or its message begins, since its fields may hold the output of any pod.
+	fatalLine = lazy.Regexp(`^(panic: |fatal error: |Error: |containerd: |flag provided but not defined|F\d{4} |` +
+		`(time=("[^"]*"|\S+) )?level=(fatal|panic)|\{("\w+":("[^"]*"|[\d.]+),)*"level":"(fatal|panic)")`)
+	fatalMessage = lazy.Regexp(`^(command failed$|Failed to (start|listen|initialize))`)
 )
+
+// isFatal is true of the line with which kubelet, containerd or Go's runtime exits. Other errors often follow that line.
+func isFatal(l unit.Line) bool {
+	return fatalLine().MatchString(l.Text) || (l.Structured && fatalMessage().MatchString(l.Message))
+}
 
 // failedRuns lists the invocations that have failed, oldest first.
 func (g log) failedRuns() (invocations []string) {
@@ -63,7 +69,7 @@ func (s service) keepsExiting() bool {
 // whyItEnded quotes the run's own last words, or else systemd's.
 func (g log) whyItEnded() string {
 	own, end := g.own(), g.find(runEnded())
-	last := own.only(func(l unit.Line) bool { return fatal().MatchString(l.Text) }).last()
+	last := own.only(isFatal).last()
 	signal := g.only(func(l unit.Line) bool { return l.Program == "systemd" && killed().MatchString(l.Text) })
 	switch setup := g.only(func(l unit.Line) bool { return l.FromSystemd() && neverStarted().MatchString(l.Text) }); {
 	case last.Structured: // kubelet and the runtime list the settings that they refuse

@@ -207,5 +207,5 @@ func (j *judge) lastWords(dir string) string {
 			lines = append(lines, unit.ParseLine(unit.Entry{Text: text}))
 		}
 	}
-	return OwnWords(cmp.Or(lines.only(func(l unit.Line) bool { return fatal().MatchString(l.Text) }).last(), lines.last()))
+	return OwnWords(cmp.Or(lines.only(isFatal).last(), lines.last()))
 }

@@ -39,7 +39,7 @@ func ParseLine(entry Entry) Line {
 			fields := fieldsOf(l.Message[len(quoted):])
 			l.Message, l.Err, l.Pod, l.PodUID = unquote(quoted), fields["err"], fields["pod"], fields["podUID"]
 		}
-	case strings.HasPrefix(entry.Text, `time="`):
+	case strings.HasPrefix(entry.Text, "time=") || strings.HasPrefix(entry.Text, "level="):
 		fields := fieldsOf(entry.Text)
 		l.Severe, l.Message, l.Err = fields["level"] == "error" || fields["level"] == "fatal", fields["msg"], fields["error"]
 	case json.Unmarshal([]byte(entry.Text), &structured) == nil && structured.Msg != "":

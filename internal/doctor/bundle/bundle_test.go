@@ -98,6 +98,7 @@ func TestLogKeepsOnlyWhatItsProgramHasWorded(t *testing.T) {
 		{"kubelet", klog + `"Mount failed" err="exit status 32, Output: bad option hunter2"`, "error: Mount failed: exit status 32, Output: [redacted]"},
 		{"kubelet", `{"msg":"Started","cmd":["hunter2"]}`, "Started"},
 		{"containerd", `time="x" level=info msg="Exec with [enrol hunter2]" config="hunter2"`, "Exec with [redacted]"},
+		{"a", `level=fatal msg="cannot start" error="no such link"`, "error: cannot start: no such link"},
 		{"containerd", "containerd: failed to load TOML: (1, 2)", "containerd: failed to load TOML: (1, 2)"},
 		{"systemd", "Started kubelet.service - kubelet.", "Started kubelet.service - kubelet."},
 		{"systemd", "kubelet.service: Failed with result 'oom-kill'.", "kubelet.service: Failed with result 'oom-kill'."},

@@ -41,9 +41,9 @@ var patterns = sync.OnceValue(func() (compiled []*regexp.Regexp) {
 		// A pod's command can hold anything, so the rest of its first line goes too.
 		`(?:\b(?:Args:|Command:)|\b(?:execCommand|cmd)"?[=:]|with command )(\[[^\]\n].*)`,
 		`\bcommand (?:timed out: )?(\\*".*)`,
-		`(?m)\b(?:exec: \\*"|executable file \x60)[^\s"\x60]*\s(.*?)(?:(?:: executable file|\x60) not found|: no such file|$)`, // runc and crun, of a command that was written as one word
-		`(?:invalid pod: &\w+\.\w+|uint8)(\{.*)`,                                                                               // kubelet prints any object that it finds among its static pods
-		`' is missing in '(.*(?:\n\t.*)*)`,                                                                                     // and any file whose kind or apiVersion it does not find
+		`(?m)\b(?:exec: \\*"|executable file \x60)[^\s"\x60=]*[\s=](.*?)(?:(?:: executable file|\x60) not found|: no such file|$)`, // runc and crun, of a command that was written as one word
+		`(?:invalid pod: &\w+\.\w+|uint8)(\{.*)`,                                                                                   // kubelet prints any object that it finds among its static pods
+		`' is missing in '(.*(?:\n\t.*)*)`,                                                                                         // and any file whose kind or apiVersion it does not find
 		`"name\\*": ?\\*"[^"]*", ?\\*"value\\*": ?` + secretValue,
 		`HTTPHeader\{Name:[^,\n]*,Value:(.*?),\}`,
 		`(?:duplicate name \S+ in list:|invalid 'proxy-url') (.*)`, // client-go repeats those parts of a kubeconfig
@@ -94,14 +94,20 @@ type Redactor struct{ known map[string]bool }
 
 // Know adds secrets.
 func (r *Redactor) Know(secrets ...string) {
+	for _, secret := range secrets {
+		if !path().MatchString(secret) { // a file's name, as after --token-file, is no secret
+			r.add(secret)
+		}
+	}
+}
+
+func (r *Redactor) add(secret string) {
 	if r.known == nil {
 		r.known = map[string]bool{}
 	}
-	for _, secret := range secrets {
-		if len(secret) >= minKnown && !strings.Contains(secret, Mark) && !path().MatchString(secret) {
-			inJSON, _ := json.Marshal(secret) // text always encodes
-			r.known[secret], r.known[strings.Trim(string(inJSON), `"`)] = true, true
-		}
+	if len(secret) >= minKnown && !strings.Contains(secret, Mark) {
+		inJSON, _ := json.Marshal(secret) // text always encodes
+		r.known[secret], r.known[strings.Trim(string(inJSON), `"`)] = true, true
 	}
 }
 

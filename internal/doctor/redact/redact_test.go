@@ -32,6 +32,7 @@ func TestSecretsGoAndTheRestStays(t *testing.T) {
 		{text, "GET https://bucket/a?X-Amz-Signature=hunter2&x=1", "https://bucket/a?"},
 		{text, `Get "https://registry/blob?verify=hunter2": timeout`, `": timeout`},
 		{text, `Peer Passwords flag: could not parse "hunter2" as a base64 encoded string`, "as a base64"},
+		{text, `exec: "DSN=hunter2": executable file not found`, "DSN="},
 		{text, "HTTPS_PROXY=me:hunter2@10.0.0.1:3128", "@10.0.0.1:3128"},
 		{text, "http://me:hun/hunter2@proxy", "@proxy"},
 		{text, "Authorization: token hunter2 next", "next"},

@@ -2,6 +2,7 @@ package redact
 
 import (
 	"fmt"
+	"net/url"
 	"strings"
 
 	"nodegate/internal/lazy"
@@ -77,6 +78,9 @@ func (r *Redactor) KnowArguments(args []string) {
 	for _, arg := range args {
 		if name, value, _ := strings.Cut(arg, "="); strings.HasPrefix(name, "-") && value != "" {
 			arg = value
+		}
+		if address, err := url.Parse(arg); err == nil && address.Host != "" {
+			r.add(address.EscapedPath()) // an HTTP client's error names the path alone
 		}
 		if !plainWord().MatchString(arg) && !strings.Contains(arg, " ") && hideWord(arg) != arg {
 			r.Know(spellings(arg)...)

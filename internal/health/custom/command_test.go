@@ -28,6 +28,7 @@ func TestSecretAmongTheArgumentsIsNotRepeated(t *testing.T) {
 		`'echo "refused <site>$1</site>"', -s, hunter2hunter2`,
 		`'echo refused ${0#*=}', --site=hunter2hunter2`,
 		`'echo $1', x, mlx5_refused`,
+		`'echo refused ${1#*com}', x, 'https://example.com/ping/hunter2'`,
 		`'printf "refused %4065s https://me:hunter2hunter2@host"'`,
 	} {
 		c, err := config.Parse("f", []byte("checks: {a: {command: [/bin/sh, -c, "+args+"]}}"))

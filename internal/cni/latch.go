@@ -41,7 +41,7 @@ func (r Report) LatchCheck(s latch.Status, expired bool, in gate.Input, d gate.D
 		return check.Pass(check.Latch, "%s keeps the Node NotReady until CNI works", s.Path)
 	case s.State == gate.Latched:
 		return check.Pass(check.Latch, "%s keeps the Node NotReady until CNI works, or until %s", s.Path, s.Expires.UTC().Format(time.RFC3339))
-	case !r.CNI.Faulty() || in.Node.Cordon == gate.OwnCordon:
+	case !r.CNI.Faulty() || d.State.Cordoned:
 		return check.Check{}
 	case !in.Policy.Latch && !overruled:
 		return check.Pass(check.Latch, "there is none on this host, so %s", consequence)

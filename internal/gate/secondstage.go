@@ -86,7 +86,8 @@ func (h Hold) cordonDue(in Input) bool {
 	if !h.mayCordon(in) {
 		return false
 	} else if !in.networkUp() {
-		return in.Latch == Latched && in.OldCNIConfig && in.Checks.Get(check.CNI).Faulty() && in.Now.Sub(h.Armed) >= earlyHandover
+		hadItsTime := !h.Since.IsZero() && in.Now.Sub(h.Since) >= earlyHandover // Since begins with the Node
+		return in.Latch == Latched && in.OldCNIConfig && in.Checks.Get(check.CNI).Faulty() && hadItsTime
 	}
 	return len(h.proof(in).RootCauses()) > 0 || in.Checks.Get(check.CNI).Reason == check.CNIHealthFailing
 }

@@ -329,3 +329,16 @@ func TestCNIsFalseFromTheJoinDoesNotStopALaterHold(t *testing.T) {
 		t.Fatalf("%s", h.state)
 	}
 }
+
+func TestCNIsOwnPodIsGivenItsTimeOnALateNodeToo(t *testing.T) {
+	h := startedHost(gate.Decide, check.CNIPluginMissing)
+	h.unreadable = true
+	must(h.step(time.Minute))
+	h.unreadable = false
+	if must(h.step(time.Second)); h.unschedulable || !h.condition {
+		t.Fatalf("a new Node is cordoned before its CNI has had a chance: %+v", h)
+	}
+	if must(h.step(20 * time.Second)); !h.unschedulable {
+		t.Fatalf("the cordon has not taken over: %+v", h)
+	}
+}

@@ -188,7 +188,7 @@ func certificates(value string) (string, error) {
 func listenAddress(value string) (string, error) {
 	address := strings.ToLower(value)
 	if _, port, err := net.SplitHostPort(value); address != MetricsOff && (err != nil || !isPort(port)) {
-		return "", fmt.Errorf(`%q is not allowed; use an address such as ":20258" or "127.0.0.1:20258", or off`, value)
+		return "", errors.New(`it is not allowed; use an address such as ":20258" or "127.0.0.1:20258", or off`)
 	}
 	return address, nil
 }

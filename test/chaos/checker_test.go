@@ -179,10 +179,11 @@ func (tr trace) checkSchedulingHold(report reporter) {
 			cleared = time.Time{}
 		}
 	}
+	cordonedInstead := slices.ContainsFunc(tr.versions, func(v lab.NodeEvent) bool { return v.Seen.Before(tr.cniFixed) && lab.CordonedByAgent(&v.Object) })
 	switch {
 	case was:
 		report("4: the Node is still NetworkUnavailable")
-	case !everSet:
+	case !everSet && !cordonedInstead:
 		report("2: the Node never became NetworkUnavailable")
 	case tr.boundEarly:
 		report("2: a pod was bound before the node had proved itself")

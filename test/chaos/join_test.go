@@ -56,7 +56,11 @@ func (a *testbed) join(t *testing.T, seed int) {
 	c.Must("PATCH", "/api/v1/nodes/"+w.Name+"/status", `{status: {conditions: [{type: `+theirs+`, status: "True"}]}}`)
 	r.play(r.registered)
 
-	lab.Eventually(t, "the Node has the condition", func() bool { return c.Condition(w.Name, unavailable).Status != "" })
+	// If faults keep the agent from writing until the early handover, the cordon may come first, and leave the condition no part.
+	lab.Eventually(t, "the Node has the condition or the cordon", func() bool {
+		node := c.Node(w.Name)
+		return node != nil && (lab.ConditionOf(node, unavailable).Status != "" || lab.CordonedByAgent(node))
+	})
 	c.AwaitRuntimesWord(w.Name)
 	time.Sleep(500 * time.Millisecond) // the scheduler's chance to go wrong
 	r.boundEarly, r.cniFixed = c.Pod(w.Name).Spec.NodeName != "", time.Now()

@@ -33,6 +33,7 @@ func TestSecretsGoAndTheRestStays(t *testing.T) {
 		{text, `Get "https://registry/blob?verify=hunter2": timeout`, `": timeout`},
 		{text, `Peer Passwords flag: could not parse "hunter2" as a base64 encoded string`, "as a base64"},
 		{text, `exec: "DSN=hunter2": executable file not found`, "DSN="},
+		{text, `FLAG: --manifest-url="https://a/hunter2"`, "--manifest-url="},
 		{text, "HTTPS_PROXY=me:hunter2@10.0.0.1:3128", "@10.0.0.1:3128"},
 		{text, "http://me:hun/hunter2@proxy", "@proxy"},
 		{text, "Authorization: token hunter2 next", "next"},

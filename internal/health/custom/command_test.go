@@ -29,6 +29,9 @@ func TestSecretAmongTheArgumentsIsNotRepeated(t *testing.T) {
 		`'echo refused ${0#*=}', --site=hunter2hunter2`,
 		`'echo $1', x, mlx5_refused`,
 		`'echo refused ${1#*com}', x, 'https://example.com/ping/hunter2'`,
+		`'echo refused https://example.com/ping/hunter2'`,
+		`'exec 2>&1; set -x; : refused -phunter2x'`,
+		`'echo "unrefused, sadly"'`,
 		`'printf "refused %4065s https://me:hunter2hunter2@host"'`,
 	} {
 		c, err := config.Parse("f", []byte("checks: {a: {command: [/bin/sh, -c, "+args+"]}}"))

@@ -132,7 +132,7 @@ func TestOutputOfAPodsHookIsNotQuoted(t *testing.T) {
 	j := &judge{Evidence: &Evidence{now: time.Now(), Host: Host{Journal: journalOf("2|kubelet|a|" + line), Root: root}}}
 	j.RootDir, j.kubelet.state.value = "/", unit.State{Phase: unit.Running, Invocation: "a", Age: time.Hour}
 	j.readLog(t.Context(), &j.kubelet)
-	if got, want := j.otherPodFailure(j.podFailures()).Message, "mq of pod shop/mq does not start: Exec lifecycle hook ([redacted]"; got != want {
+	if got, want := j.otherPodFailure(j.podFailures()).Message, "mq of pod shop/mq does not start: Exec lifecycle hook [redacted]"; got != want {
 		t.Errorf("%q, want %q", got, want)
 	}
 }

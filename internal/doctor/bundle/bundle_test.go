@@ -87,7 +87,7 @@ func TestLogKeepsOnlyWhatItsProgramHasWorded(t *testing.T) {
 	const klog = "E0102 08:55:02.146162     348 a.go:1] "
 	for _, c := range []struct{ program, text, want string }{
 		{"kubelet", klog + `"Error syncing pod" err="plugin type=\"bridge\" can't dial [fd00::1]:1" pod="a/b" output="hunter2"`, `error: Error syncing pod: plugin type="bridge" can't dial [fd00::1]:1 (pod a/b)`},
-		{"kubelet", klog + `"Unhandled Error" err="container &Container{Site:hunter2} start failed"`, "error: Unhandled Error: container &Container[redacted]"},
+		{"kubelet", klog + `"Unhandled Error" err="container &Container{Site:hunter2} start failed"`, "error: Unhandled Error: container [redacted]"},
 		{"kubelet", klog + `"Hook failed" err="command 'enrol hunter2' exited" execCommand=["hunter2"]`, "error: Hook failed: command [redacted]"},
 		{"kubelet", klog + `"Probe failed" err="exec: \"enrol hunter2\": no such file"`, "error: Probe failed: exec: [redacted]"},
 		{"kubelet", klog + "\"Bad file\" err=<\n\tfirst\n\thunter2\n >", "error: Bad file: \tfirst[redacted]"},
@@ -103,6 +103,7 @@ func TestLogKeepsOnlyWhatItsProgramHasWorded(t *testing.T) {
 		{"systemd", "Started kubelet.service - kubelet.", "Started kubelet.service - kubelet."},
 		{"systemd", "kubelet.service: Failed with result 'oom-kill'.", "kubelet.service: Failed with result 'oom-kill'."},
 		{"(kubelet)", "Failed at step EXEC spawning /usr/bin/kubelet", "Failed at step EXEC spawning /usr/bin/kubelet"},
+		{"sh", "Error: bad proxy http://me:hunter2{x@proxy", "Error: bad proxy [redacted]"},
 		{"sh", "+ enrol hunter2", "[redacted]"},
 		{"sudo", "root : COMMAND=/bin/enrol hunter2", "[redacted]"},
 		{"sh", `WARN nodegate cni: it's "not there" {"remedy": "a"}`, `WARN nodegate cni: it's "not there" {"remedy": "a"}`},

@@ -24,15 +24,16 @@ var (
 // Data has no end that could be trusted, so nothing after that stays.
 func Prose(message string) string {
 	kept := prose().FindString(message)
-	if at := output().FindStringIndex(kept); at != nil {
-		kept = kept[:at[1]]
-	}
 	rest := message[len(kept):]
-	if rest == "" {
+	switch at := output().FindStringIndex(kept); {
+	case at != nil && at[1] < len(message):
+		return kept[:at[1]] + Mark
+	case rest == "":
 		return message
-	}
-	if !wrapper().MatchString(kept + rest[:1]) {
-		return strings.TrimRight(kept, `\`) + Mark
+	case rest[0] == '\n':
+		return kept + Mark
+	case !wrapper().MatchString(kept + rest[:1]):
+		return kept[:strings.LastIndexByte(kept, ' ')+1] + Mark // half a password would not be recognised
 	}
 	if quoted, err := strconv.QuotedPrefix(rest); err == nil {
 		inner, _ := strconv.Unquote(quoted) // it has just been parsed

@@ -91,7 +91,10 @@ const minKnown = 8
 
 // Redactor remembers the secrets that it has been told of or has removed, and removes them wherever they show up again.
 // The zero value is ready, and it is not for concurrent use.
-type Redactor struct{ known map[string]bool }
+type Redactor struct {
+	known     map[string]bool
+	arguments string
+}
 
 // Know adds secrets.
 func (r *Redactor) Know(secrets ...string) {
@@ -118,7 +121,7 @@ func (r *Redactor) Known(text string) string {
 	for _, secret := range slices.SortedFunc(maps.Keys(r.known), func(a, b string) int { return len(b) - len(a) }) {
 		text = strings.ReplaceAll(text, secret, Mark)
 	}
-	return text
+	return r.withoutArguments(text)
 }
 
 // Settings is Text for a file of settings or a command line, whose secrets a log may repeat without their names.

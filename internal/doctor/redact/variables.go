@@ -1,8 +1,6 @@
 package redact
 
 import (
-	"fmt"
-	"net/url"
 	"strings"
 
 	"nodegate/internal/lazy"
@@ -66,24 +64,4 @@ func hideWord(word string) string {
 		return start + hidden
 	}
 	return start + hideWord(parts[3])
-}
-
-// plainWord is a word or a name, such as mlx5_core, HEALTH_OK or nfs01.example.com.
-var plainWord = lazy.Regexp(`^([a-zA-Z][a-z.-]*|([a-z]+\d{0,2}[_-])+[a-z]+\d{0,2}|[A-Z]+(_[A-Z]+)+|([a-z\d-]+\.)+[a-z]+)$`)
-
-// KnowArguments takes each word of a command's arguments, and so of its script, for a secret unless it is known to be harmless.
-// A plain word is a secret only after a secret's name.
-func (r *Redactor) KnowArguments(args []string) {
-	r.Settings(fmt.Sprintf("%q\n%s", args, strings.Join(args, " ")))
-	for _, arg := range strings.FieldsFunc(strings.Join(args, " "), func(c rune) bool { return strings.ContainsRune(" \t\n\"';|()", c) }) {
-		if name, value, _ := strings.Cut(arg, "="); strings.HasPrefix(name, "-") && value != "" {
-			arg = value
-		}
-		if address, err := url.Parse(arg); err == nil && address.Host != "" {
-			r.add(address.EscapedPath()) // an HTTP client's error names the path alone
-		}
-		if !plainWord().MatchString(strings.TrimRight(arg, ",:!?")) && hideWord(arg) != arg {
-			r.Know(spellings(arg)...)
-		}
-	}
 }

@@ -32,6 +32,10 @@ func TestSecretAmongTheArgumentsIsNotRepeated(t *testing.T) {
 		`'echo refused https://example.com/ping/hunter2'`,
 		`'exec 2>&1; set -x; : refused -phunter2x'`,
 		`'echo "unrefused, sadly"'`,
+		`'PW=hunter2x; echo refused $PW'`,
+		`'echo refused $1', -P, 'hunter2x(a;hunter2y'`,
+		`'echo refused ${0#-P}', -Phunter2x`,
+		`'echo refused $1', -P, 'hunter2!x9Qz'`,
 		`'printf "refused %4065s https://me:hunter2hunter2@host"'`,
 	} {
 		c, err := config.Parse("f", []byte("checks: {a: {command: [/bin/sh, -c, "+args+"]}}"))

@@ -3,17 +3,22 @@ package redact
 import (
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 
 	"nodegate/internal/lazy"
 )
 
-// A command may repeat any part of its arguments, in any spelling. So its output is compared with them piece by piece.
+// A command may repeat any part of its arguments, in any spelling. So its output is compared with them both word by word
+// and piece by piece.
 
 var (
 	piece = lazy.Regexp(`[a-zA-Z\d]{4,}`)
 	// plainPiece is a word, a name such as mlx5, or a small number.
 	plainPiece = lazy.Regexp(`^([A-Z]?[a-z]+\d{0,2}|[A-Z]+|\d{1,5})$`)
+	// plainWord is a word or a name, such as mlx5_core, HEALTH_OK or nfs01.example.com, with a sentence's punctuation.
+	plainWord  = lazy.Regexp(`^([a-zA-Z][a-z.-]*|([a-z]+\d{0,2}[_-])+[a-z]+\d{0,2}|[A-Z]+(_[A-Z]+)+|([a-z\d-]+\.)+[a-z]+)[,:!?;"']*$`)
+	shortFlag  = lazy.Regexp(`^-\w`)
 	scriptWord = lazy.Regexp(`[^\s"';|()]+`)
 )
 
@@ -22,17 +27,20 @@ var (
 func (r *Redactor) KnowArguments(args []string) {
 	line := strings.Join(args, " ")
 	r.Settings(fmt.Sprintf("%q\n%s", args, line))
-	for _, word := range scriptWord().FindAllString(line, -1) {
+	for _, word := range slices.Concat(args, strings.Fields(line), scriptWord().FindAllString(line, -1)) {
 		if address, err := url.Parse(word); err == nil && address.Host != "" {
 			r.add(address.EscapedPath())
 		}
-		if hideWord(word) != word {
-			r.arguments += word + " "
+		word = strings.Trim(word, `"'`)
+		if strings.Contains(word, " ") || hideWord(word) == word {
+			continue
 		}
-	}
-	for _, arg := range args {
-		if !strings.Contains(arg, " ") && r.withoutArguments(arg) != arg {
-			r.add(arg) // or its short pieces would stay
+		r.arguments += word + " "
+		_, value, _ := strings.Cut(word, "=")
+		for _, spelling := range append(spellings(word), value, shortFlag().ReplaceAllString(word, "")) {
+			if !plainWord().MatchString(spelling) {
+				r.Know(spelling)
+			}
 		}
 	}
 }

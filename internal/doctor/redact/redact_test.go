@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"math/rand/v2"
 	"strings"
 	"testing"
 )
@@ -34,6 +35,7 @@ func TestSecretsGoAndTheRestStays(t *testing.T) {
 		{text, `Peer Passwords flag: could not parse "hunter2" as a base64 encoded string`, "as a base64"},
 		{text, `exec: "DSN=hunter2": executable file not found`, "DSN="},
 		{text, `FLAG: --manifest-url="https://a/hunter2"`, "--manifest-url="},
+		{text, "yaml: unknown anchor 'hunter2' referenced", "referenced"},
 		{text, "HTTPS_PROXY=me:hunter2@10.0.0.1:3128", "@10.0.0.1:3128"},
 		{text, "http://me:hun/hunter2@proxy", "@proxy"},
 		{text, "Authorization: token hunter2 next", "next"},
@@ -214,6 +216,24 @@ func TestQuoteLeavesOutAConfigThatAPluginRepeats(t *testing.T) {
 	} {
 		if got := new(Redactor).Quote(in); got != want {
 			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestGeneratedPasswordAmongTheArgumentsNeverSurvives(t *testing.T) {
+	const symbols = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789!@#$%^&*-_=+.,;:()"
+	random := rand.New(rand.NewPCG(1, 0))
+	for range 200 {
+		password := "Q7"
+		for range 6 + random.IntN(8) {
+			password += string(symbols[random.IntN(len(symbols))])
+		}
+		for _, args := range [][]string{{"-P", password}, {"-p" + password}, {"--site=" + password}, {"SITE=" + password}, {"-c", "a -P '" + password + "' b"}} {
+			var r Redactor
+			r.KnowArguments(args)
+			if got := r.Quote("['-P', '" + password + "'] has failed"); strings.Contains(got, password) {
+				t.Errorf("%q: %s", args, got)
+			}
 		}
 	}
 }

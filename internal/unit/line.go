@@ -22,7 +22,7 @@ var (
 	// The agent's lines begin with a time unless it writes to the journal itself.
 	agentHeader = lazy.Regexp(`^(\d\S+ )?(INFO|WARN|ERROR) nodegate `)
 	klogHeader  = lazy.Regexp(`^([IWEF])\d{4} [\d:.]+ +\d+ \S+\] `)
-	field       = lazy.Regexp(`(?s)(?:^| )(\w+)=("(?:[^"\\]|\\.)*"|<\n.*?\n >|\S*)`)
+	field       = lazy.Regexp(`(?s)(?:^| )(\w+)=("(?:[^"\\]|\\.)*"|<\n.*?\n >|\[(?:"(?:[^"\\]|\\.)*",?)*\]|\S*)`)
 )
 
 // ParseLine knows klog's two formats, and containerd's.

@@ -104,6 +104,7 @@ func TestLogKeepsOnlyWhatItsProgramHasWorded(t *testing.T) {
 		{"systemd", "kubelet.service: Failed with result 'oom-kill'.", "kubelet.service: Failed with result 'oom-kill'."},
 		{"(kubelet)", "Failed at step EXEC spawning /usr/bin/kubelet", "Failed at step EXEC spawning /usr/bin/kubelet"},
 		{"sh", "Error: bad proxy http://me:hunter2{x@proxy", "Error: bad proxy [redacted]"},
+		{"kubelet", klog + `"No credential" err="exit status 127: p.sh: hunter2: not found" cmd=["a","b pod=hunter2"]`, "error: No credential: exit status 127: [redacted]"},
 		{"sh", "+ enrol hunter2", "[redacted]"},
 		{"sudo", "root : COMMAND=/bin/enrol hunter2", "[redacted]"},
 		{"sh", `WARN nodegate cni: it's "not there" {"remedy": "a"}`, `WARN nodegate cni: it's "not there" {"remedy": "a"}`},

@@ -18,6 +18,7 @@ var (
 	plainPiece = lazy.Regexp(`^([A-Z]?[a-z]+\d{0,2}|[A-Z]+|\d{1,5})$`)
 	// plainWord is a word or a name, such as mlx5_core, HEALTH_OK or nfs01.example.com, with a sentence's punctuation.
 	plainWord  = lazy.Regexp(`^([a-zA-Z][a-z.-]*|([a-z]+\d{0,2}[_-])+[a-z]+\d{0,2}|[A-Z]+(_[A-Z]+)+|([a-z\d-]+\.)+[a-z]+)[,:!?;"']*$`)
+	urlPath    = lazy.Regexp(`(https?://[^\s/"']+/)[^\s"']+`)
 	shortFlag  = lazy.Regexp(`^-\w`)
 	scriptWord = lazy.Regexp(`[^\s"';|()]+`)
 )
@@ -26,6 +27,7 @@ var (
 // A plain word is a secret only after a secret's name, or in a URL's path.
 func (r *Redactor) KnowArguments(args []string) {
 	line := strings.Join(args, " ")
+	r.ofCommand = true
 	r.Settings(fmt.Sprintf("%q\n%s", args, line))
 	for _, word := range slices.Concat(args, strings.Fields(line), scriptWord().FindAllString(line, -1)) {
 		if address, err := url.Parse(word); err == nil && address.Host != "" {
@@ -46,9 +48,10 @@ func (r *Redactor) KnowArguments(args []string) {
 }
 
 func (r *Redactor) withoutArguments(text string) string {
-	if r.arguments == "" {
+	if !r.ofCommand {
 		return text
 	}
+	text = urlPath().ReplaceAllString(text, "${1}"+Mark) // the command may have put that URL together itself
 	return piece().ReplaceAllStringFunc(text, func(found string) string {
 		if strings.Contains(r.arguments, found) && !plainPiece().MatchString(found) {
 			return Mark

@@ -14,7 +14,7 @@ var (
 	// prose is a run of words, of single words in quotes, and of IPv6 addresses in their brackets.
 	prose = lazy.Regexp(`^(?:\w'\w|'` + oneWord + `'|\x60` + oneWord + `\x60|\\*"` + oneWord + `\\*"|\[[\da-fA-F]*:[\da-fA-F:.]*\]|[^"'\x60{\[\n])*`)
 	// output is what comes ahead of another process's output, or of the arguments in a shell's trace.
-	output = lazy.Regexp(`^\++\S* [\w./-]*|\s\++ [\w./-]*|\bexited with -?\d+: |(?i:\b(?:output|stdout|stderr)): `)
+	output = lazy.Regexp(`^\++\S* [\w./-]*|\s\++ [\w./-]*|\bexit(?:ed with| status| code) -?\d+: |(?i:\b(?:output|stdout|stderr)): `)
 	// wrapper is how Kubernetes begins a list of errors, or introduces the quoted error of a container.
 	wrapper = lazy.Regexp(`(^|\berror: )\[$|\bwith [A-Z]\w+: "$`)
 )

@@ -93,7 +93,9 @@ const minKnown = 8
 // Redactor remembers the secrets that it has been told of or has removed, and removes them wherever they show up again.
 // The zero value is ready, and it is not for concurrent use.
 type Redactor struct {
-	known     map[string]bool
+	known map[string]bool
+	// ofCommand says that the text is the output of a command, and arguments has those of its words that may be secret.
+	ofCommand bool
 	arguments string
 }
 

@@ -36,6 +36,7 @@ func TestSecretAmongTheArgumentsIsNotRepeated(t *testing.T) {
 		`'echo refused $1', -P, 'hunter2x(a;hunter2y'`,
 		`'echo refused ${0#-P}', -Phunter2x`,
 		`'echo refused $1', -P, 'hunter2!x9Qz'`,
+		`'echo refused http://a$1', -u, /api/hunter2/status`,
 		`'printf "refused %4065s https://me:hunter2hunter2@host"'`,
 	} {
 		c, err := config.Parse("f", []byte("checks: {a: {command: [/bin/sh, -c, "+args+"]}}"))

@@ -176,7 +176,8 @@ func (s Settings) Resolve(ctx context.Context, h Host) (id string, err error) {
 		if id, err = h.Root.Line(s.File); err == nil && id == "" {
 			err = fmt.Errorf("%s is empty", s.File)
 		}
-		if id = strings.TrimPrefix(id, "\ufeff"); err == nil && !strings.Contains(id, "://") { // it may be some other file, and secret
+		id = strings.TrimPrefix(id, "\ufeff")
+		if scheme, _, isURL := strings.Cut(id, "://"); err == nil && (!isURL || strings.ContainsAny(scheme, "{:")) { // it may be some other file, and secret
 			err = fmt.Errorf("%w: %s holds nothing of the form %s", ErrMalformed, s.File, definitions[s.Name].form)
 		}
 	default:

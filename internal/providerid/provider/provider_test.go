@@ -87,6 +87,7 @@ func TestBadSourcesNeverBecomeAnID(t *testing.T) {
 		"ffffffff-ffff":                 {Settings{Name: "nutanix"}, files{dmiUUIDFile: "FFFFFFFF-FFFF-FFFF-FFFF-FFFFFFFFFFFF"}},
 		"missing or empty":              {Settings{Name: "nutanix"}, nil},
 		"/id is empty":                  {fromFile, files{"/id": "\n"}},
+		"/id holds nothing of the form": {fromFile, files{"/id": `{"token":"a","server":"https://b"}`}},
 		"no such file":                  {fromFile, nil},
 		"more than one line":            {fromFile, files{"/id": "a://b\na://c"}},
 		`PROVIDER_ID" holds a place`:    {fromFile, files{"/id": "tinkerbell://PROVIDER_ID"}},

@@ -18,7 +18,7 @@ var (
 
 // Quote is Text on one short line. A long error keeps both ends, because the cause usually comes last.
 func (r *Redactor) Quote(text string) string {
-	text = containerID().ReplaceAllString(wrapping().ReplaceAllString(r.Text(text), ""), "$1")
+	text = containerID().ReplaceAllString(wrapping().ReplaceAllString(r.Text(strings.ReplaceAll(text, `\/`, "/")), ""), "$1")
 	if strings.Contains(text, `"cniVersion"`) {
 		text = repeatedConfig().ReplaceAllLiteralString(text, Mark)
 	}

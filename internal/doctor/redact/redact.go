@@ -124,7 +124,7 @@ func (r *Redactor) Known(text string) string {
 	for _, secret := range slices.SortedFunc(maps.Keys(r.known), func(a, b string) int { return len(b) - len(a) }) {
 		text = strings.ReplaceAll(text, secret, Mark)
 	}
-	return r.withoutArguments(text)
+	return r.cleanOutput(text)
 }
 
 // Settings is Text for a file of settings or a command line, whose secrets a log may repeat without their names.

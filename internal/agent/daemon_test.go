@@ -128,7 +128,7 @@ func TestEndless403sGetOneRemedyAndABackOff(t *testing.T) {
 		sleep(time.Hour)
 		causes := w.status().Causes
 		kill()
-		if w.count("") > 60 || strings.Count(w.logs.String(), "(NodeAccessDenied)\t{\"remedy") != 1 || causes[0].Reason != check.NodeAccessDenied {
+		if w.count("") > 60 || strings.Count(w.logs.String(), "(NodeAccessDenied); remedy") != 1 || causes[0].Reason != check.NodeAccessDenied {
 			t.Fatalf("%d requests in an hour; %v\n%s", w.count(""), causes, w.logs)
 		}
 	})

@@ -116,7 +116,7 @@ func (c *Client) Describe(err error) string {
 // Denied reports whether asking again soon is pointless.
 func Denied(err error) bool { return apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) }
 
-// roundTripper adds the credential to each request, and caps each reply.
+// roundTripper adds the credential to each request, follows no redirect to another server, and caps each reply.
 type roundTripper struct {
 	transport http.RoundTripper
 	endpoint  Endpoint
@@ -132,6 +132,9 @@ func (r roundTripper) RoundTrip(req *http.Request) (*http.Response, error) {
 		r.endpoint.Refused()
 	}
 	if err == nil {
+		if next, err := resp.Location(); err == nil && next.Host != req.URL.Host {
+			resp.Header.Del("Location") // or the credential would go to that server too
+		}
 		resp.Body = struct {
 			io.Reader
 			io.Closer

@@ -115,3 +115,12 @@ func TestNoCredentialIsSentWithoutTLS(t *testing.T) {
 		}
 	}
 }
+
+func TestCredentialDoesNotFollowARedirectToAnotherServer(t *testing.T) {
+	other := httptest.NewTLSServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Error(r.Header) }))
+	defer other.Close()
+	c := serve(t, http.RedirectHandler(other.URL+"/login?state=SECRET", http.StatusFound).ServeHTTP)
+	if _, err := Read[Node](t.Context(), c.Request(http.MethodGet, "/api")); err == nil || c.Describe(err) != "answered 302" {
+		t.Error(err)
+	}
+}

@@ -45,9 +45,12 @@ func (l *Logger) Write(s Status, changes Changes, now clock.Instant) {
 		l.log.Info(s.Summary, zap.String("phase", string(s.Phase)))
 	} else if len(s.Awaiting) > 0 && s.Phase.Holding() && now.Up-l.summarizedAt >= l.reminder {
 		l.summarizedAt = now.Up
-		l.log.Info(s.Summary, zap.String("phase", string(s.Phase)), zap.String("remedy", s.Awaiting[0].Remedy))
+		l.log.Info(withRemedy(s.Summary, s.Awaiting[0]))
 	}
 }
+
+// withRemedy puts the remedy into the message. As a field it would be escaped, and its commands could not be pasted.
+func withRemedy(message string, c check.Check) string { return message + "; remedy: " + c.Remedy }
 
 func (l *Logger) logEnd(ended gate.EndedHold) {
 	line := HoldEntry(ended.Kind, ended.Hold).Line()
@@ -57,7 +60,7 @@ func (l *Logger) logEnd(ended gate.EndedHold) {
 	}
 	l.log.Warn(line)
 	for _, c := range ended.Awaiting {
-		l.log.Warn("still failing: "+c.String(), zap.String("remedy", c.Remedy))
+		l.log.Warn(withRemedy("still failing: "+c.String(), c))
 	}
 }
 
@@ -67,7 +70,7 @@ func (l *Logger) logChange(c check.Check) {
 		return
 	}
 	if c.Faulty() || c.Warning {
-		l.log.Warn(c.String(), zap.String("remedy", c.Remedy))
+		l.log.Warn(withRemedy(c.String(), c))
 	} else if last != "" || !c.OK {
 		l.log.Info(c.String())
 	}

@@ -141,7 +141,7 @@ func consoleRepeatsTheHold(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	c.StaysUnregistered(w.Name, 5*time.Second)
 	noBetterAlone(t, true, "there is no Node, and nothing says why")
 	lab.Eventually(t, "the console repeats the cause and its remedy", func() bool {
-		return strings.Contains(b.Console(), `(ConnectionRefused) {"phase": "HoldingRegistration", "remedy": "Start the apiserver`)
+		return strings.Contains(b.Console(), "(ConnectionRefused); remedy: Start the apiserver")
 	})
 }
 

@@ -107,7 +107,7 @@ func TestLogKeepsOnlyWhatItsProgramHasWorded(t *testing.T) {
 		{"kubelet", klog + `"No credential" err="exit status 127: p.sh: hunter2: not found" cmd=["a","b pod=hunter2"]`, "error: No credential: exit status 127: [redacted]"},
 		{"sh", "+ enrol hunter2", "[redacted]"},
 		{"sudo", "root : COMMAND=/bin/enrol hunter2", "[redacted]"},
-		{"sh", `WARN nodegate cni: it's "not there" {"remedy": "a"}`, `WARN nodegate cni: it's "not there" {"remedy": "a"}`},
+		{"sh", `WARN nodegate cni: it's "not there" {"phase": "a"}`, `WARN nodegate cni: it's "not there" {"phase": "a"}`},
 		{"nodegate", "main.(*a).b({0x1, 0x2?}, ...)\n\tnodegate/a.go:1 +0x1", "main.(*a).b({0x1, 0x2?}, ...)\n\tnodegate/a.go:1 +0x1"},
 	} {
 		var h Host

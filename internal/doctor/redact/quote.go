@@ -10,6 +10,7 @@ import (
 const maxQuote = 420
 
 var (
+	colour   = lazy.Regexp(`\x1b\[[\d;]*m`)
 	wrapping = lazy.Regexp(`rpc error: code = \w+ desc = |\\+`)
 	// repeatedConfig is a CNI config in a plugin's error. Unlike the JSON of an error, it has a type.
 	repeatedConfig = lazy.Regexp(`(?s)\{\s*("[^"]*"\s*:.*)?"type"\s*:.*\}`)
@@ -18,7 +19,8 @@ var (
 
 // Quote is Text on one short line. A long error keeps both ends, because the cause usually comes last.
 func (r *Redactor) Quote(text string) string {
-	text = containerID().ReplaceAllString(wrapping().ReplaceAllString(r.Text(strings.ReplaceAll(text, `\/`, "/")), ""), "$1")
+	text = colour().ReplaceAllString(strings.ReplaceAll(text, `\/`, "/"), "") // either would hide a secret's shape
+	text = containerID().ReplaceAllString(wrapping().ReplaceAllString(r.Text(text), ""), "$1")
 	if strings.Contains(text, `"cniVersion"`) {
 		text = repeatedConfig().ReplaceAllLiteralString(text, Mark)
 	}

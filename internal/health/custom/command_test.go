@@ -39,6 +39,7 @@ func TestSecretAmongTheArgumentsIsNotRepeated(t *testing.T) {
 		`'echo refused http://a$1', -u, /api/hunter2/status`,
 		`'echo refused $1', -P, 'Blue hunter2 horse'`,
 		`"set -- -P 'Blue hunter2 horse'; echo refused $2"`,
+		`'printf "refused password\033[0m=hunter%s" 2'`,
 		`'printf "refused /a?code=hunter%s /a/hunter%sq8ZkLm2Xw9" 2 2'`,
 		`'printf "refused https:\\\\/\\\\/a\\\\/hunter%s" 2'`,
 		`'printf "refused %4065s https://me:hunter2hunter2@host"'`,

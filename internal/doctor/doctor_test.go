@@ -80,6 +80,7 @@ func TestLatestKubeadmErrorIsFound(t *testing.T) {
 		"only the latest try": {journal: []string{"90|agent||" + swap, "90|agent||" + lastLine, "9|agent||" + discovery, "9|agent||" + lastLine}, want: discovery},
 		"before any phase":    {journal: []string{"9|agent||unknown flag: --x", "9|agent||" + lastLine, "8|agent||resetting"}, want: "unknown flag: --x"},
 		"a later success":     {journal: []string{"90|agent||" + discovery, "9|agent||This node has joined the cluster:"}},
+		"another's error":     {cloudInit: discovery + "\nmain.main\nerror: invalid literal source a\n", want: discovery},
 		"cloud-init":          {cloudInit: "apt is done\n" + sum + "\n" + port + "\nfinished\n", want: "[ERROR Port-10250]: is in use"},
 	} {
 		e := &Evidence{Host: Host{Journal: journalOf(c.journal...), Root: fixture.Tree(t, map[string]string{cloudInitLog: c.cloudInit})}}

@@ -66,7 +66,8 @@ var (
 	kubeadmEnded   = lazy.Regexp(lastLine + "|" + phaseFailed + "|" + succeeded)
 	endOfRun       = lazy.Regexp("(?m)^.*(?:" + lastLine + "|(" + succeeded + ")).*$")
 	preflightError = lazy.Regexp(`\[ERROR [\w./-]+\]: .*`)
-	anyError       = lazy.Regexp(`(?m)` + phaseFailed + `.*|^error: .*`)
+	phaseError     = lazy.Regexp(phaseFailed + `.*`)
+	anyError       = lazy.Regexp(`(?m)^error: .*`)
 )
 
 // kubeadmsError is empty if the last run in the output succeeded.
@@ -82,7 +83,8 @@ func kubeadmsError(output string) string {
 	if faults := preflightError().FindAllString(run, -1); len(faults) > 0 {
 		return strings.Join(slices.Compact(slices.Sorted(slices.Values(faults))), " ")
 	}
-	lines := append(strings.Split(strings.TrimSpace(run), "\n"), anyError().FindAllString(run, -1)...)
+	// The last is the surest to be kubeadm's own, since other programs may have written to the same log.
+	lines := slices.Concat(strings.Split(strings.TrimSpace(run), "\n"), anyError().FindAllString(run, -1), phaseError().FindAllString(run, -1))
 	return lines[len(lines)-1]
 }
 

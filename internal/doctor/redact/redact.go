@@ -60,10 +60,11 @@ var patterns = sync.OnceValue(func() (compiled []*regexp.Regexp) {
 		`://([^/\s]*)@`,
 		`://[^\s"?]*\?([^\s"'\\]+)`, // a signed link may call its signature anything
 		`(?i)invalid environment (?:variable|assignment)[^=\n]*=(.*)`,
-		`\.(?:conf|service):\d+: (?:[A-Za-z]+,? ){0,4}(.*)`, // systemd repeats a line of a unit that it turns down
-		`\bcould not parse (\\*".*?") as a base64`,          // kube-router repeats a BGP password
-		`\bFLAG: --[\w-]*(?:url|header)[\w-]*=(.*)`,         // kubelet lists its flags
-		`\bunknown anchor '(.*?)' referenced`,               // YAML takes a value that begins with * for a reference
+		`\.(?:conf|service):\d+: (?:[A-Za-z]+,? ){0,4}(.*)`,         // systemd repeats a line of a unit that it turns down
+		`\bcould not parse (\\*".*?") as a base64`,                  // kube-router repeats a BGP password
+		`\bFLAG: --[\w-]*(?:url|header)[\w-]*=(.*)`,                 // kubelet lists its flags
+		`\bunknown anchor '(.*?)' referenced`,                       // YAML takes a value that begins with * for a reference
+		`\bCommand '\['[^']*', (.*)\]' (?:returned|timed out|died)`, // Python repeats the arguments of a command that fails
 		`bootstrap token (\\*".*?") was not of the form`,
 		`\b` + secretName + `: Invalid value: (.*)`,
 		`\b(?:login|sshpass)\b.* -p +(\S+)`,

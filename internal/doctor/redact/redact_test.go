@@ -36,6 +36,7 @@ func TestSecretsGoAndTheRestStays(t *testing.T) {
 		{text, `exec: "DSN=hunter2": executable file not found`, "DSN="},
 		{text, `FLAG: --manifest-url="https://a/hunter2"`, "--manifest-url="},
 		{text, "yaml: unknown anchor 'hunter2' referenced", "referenced"},
+		{text, "Command '['ipmitool', '-P', 'hunter2']' returned non-zero exit status 1.", "'ipmitool'"},
 		{text, "HTTPS_PROXY=me:hunter2@10.0.0.1:3128", "@10.0.0.1:3128"},
 		{text, "http://me:hun/hunter2@proxy", "@proxy"},
 		{text, "Authorization: token hunter2 next", "next"},

@@ -59,7 +59,7 @@ var fieldReports = map[string]diagnosis{
 	"leaked-ips": {
 		later: func(_ *lab.Cluster, w *lab.Host) {
 			w.Write("/etc/cni/net.d/00-podnet.conflist", strings.Replace(lab.BridgeCNI, "/16", "/29", 1))
-			w.Run(`mkdir -p /var/lib/cni/networks/podnet; cd /var/lib/cni/networks/podnet
+			w.Run(dropTheTrialsBridge + `mkdir -p /var/lib/cni/networks/podnet; cd /var/lib/cni/networks/podnet
 				for i in 2 3 4 5 6; do printf '%064d\r\neth0' $i >10.244.0.$i; touch -d yesterday 10.244.0.$i; done`)
 		},
 		symptom: logs("kubelet", "Error syncing pod"),
@@ -204,7 +204,7 @@ var moreFaults = map[string]diagnosis{
 		symptom: logs("kubelet", "Error syncing pod"),
 		first:   []string{"CNIPluginMissing", "long-gone"},
 	},
-	"stale-bridge": {later: sh(staleBridge), symptom: logs("kubelet", "Error syncing pod"), first: []string{"CNIBridgeStale", "10.244.200.1/24"}},
+	"stale-bridge": {later: sh(dropTheTrialsBridge + staleBridge), symptom: logs("kubelet", "Error syncing pod"), first: []string{"CNIBridgeStale", "10.244.200.1/24"}},
 	"wrong-socket": {
 		later:   sh(withFlags("--container-runtime-endpoint=unix:///run/dockershim.sock") + restartKubelet),
 		symptom: kubeletIsDown,
@@ -350,13 +350,16 @@ var moreFaults = map[string]diagnosis{
 				" --discovery-token-unsafe-skip-ca-verification --ignore-preflight-errors all")
 		},
 		symptom: kubeadmHangs,
-		first:   []string{"ProxyFailure", "http://" + lab.Gateway + ":3128", "the running kubeadm"},
+		first:   []string{"ProxyFailure", "the proxy " + lab.Gateway + ":3128", "the running kubeadm"},
 		remedy: by(func(c *lab.Cluster, w *lab.Host) {
 			w.Run("systemctl stop join")
 			c.Join(w)
 		}),
 	},
 }
+
+// dropTheTrialsBridge leaves a host as if no pod had run on it. The control has no such bridge.
+const dropTheTrialsBridge = "ip link del cni0 || true; "
 
 func TestDoctorOnFieldReports(t *testing.T) { runScenarios(t, newCluster(t), diagnoses(fieldReports)) }
 

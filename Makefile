@@ -148,8 +148,8 @@ chaos: setup ## Make 300 real joins under seeded faults; SEED=n replays one
 bench: setup ## Measure latency, memory and load
 	$(LAB_TEST) -tags long -timeout 1h -run '^$$' -bench '$(or $(RUN),Agent|Idle|CNI)' -benchtime 1x ./test/bench
 
-fleet: setup ## Run 1,000 loops through an outage
-	$(LAB_TEST) -tags long -timeout 1h -run '^TestFleet$$' ./test/bench
+fleet: setup ## Run 1,000 loops through an outage, and count the requests of a join
+	$(LAB_TEST) -tags long -timeout 1h -run '^TestFleet' ./test/bench
 
 soak: setup ## Watch memory, descriptors and goroutines through 20 minutes of faults
 	$(LAB_TEST) -tags long -timeout 1h -run '^TestUnderFaults$$/soak' ./test/chaos

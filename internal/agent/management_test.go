@@ -214,3 +214,14 @@ func TestControlPlaneWhoseKubeletHasStartedIsLeftToFinish(t *testing.T) {
 		})
 	}
 }
+
+func TestOperatorsCheckThatHoldsRegistrationShowsOnTheByoHost(t *testing.T) {
+	inBubble(t, byohID+"checks: {disk: {file: /data/ready, holds: registration}}", func(t *testing.T, w *world) {
+		m := manage(w, "", "")
+		w.daemon()
+		w.waiter()
+		if sleep(time.Minute); m.written("HoldingRegistration: disk: /data/ready does not exist") == 0 {
+			t.Fatal(m.patches)
+		}
+	})
+}

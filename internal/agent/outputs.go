@@ -103,6 +103,7 @@ func (l *loop) byoHostOutputs() []Output {
 			status := pass.Status
 			if waiter, holds := l.store.WaiterFile().Read(pass.seen.Now); holds && waiter.Status.Phase == gate.HoldingRegistration {
 				status = waiter.Status // only `wait` knows why kubelet's start fails
+				status.Causes = pass.Status.Checks.Define(status.Causes)
 			}
 			return report.Write(ctx, pass.seen.management, status, pass.config.ClusterAPI.Enabled)
 		},

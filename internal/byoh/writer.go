@@ -99,6 +99,9 @@ func reportOf(s telemetry.Status) (r Report, known bool) {
 	switch {
 	case len(causes) > 0:
 		r.Reason, r.Message, r.Remedy = causes[0].Reason, causes[0].Message, causes[0].Remedy
+		if r.Reason.Check() == check.Custom { // the operator's checks share their reasons
+			r.Message = string(causes[0].Name) + ": " + r.Message
+		}
 		return r, r.Reason != check.NotChecked
 	case s.Phase == gate.Idle:
 		r.Message = "nothing is known that would hold a join"

@@ -53,6 +53,15 @@ func (s Set) Table() []Definition {
 	return table
 }
 
+// Define gives results that were read from a file, which keeps no definitions, the definitions of the set's checks.
+func (s Set) Define(results []Check) []Check {
+	defined := slices.Clone(results)
+	for i, c := range defined {
+		defined[i].definition = s.Get(c.Name).definition
+	}
+	return defined
+}
+
 // Without returns the set less the results of those checks.
 func (s Set) Without(names ...Name) Set {
 	return slices.DeleteFunc(slices.Clone(s), func(c Check) bool { return slices.Contains(names, c.Name) })

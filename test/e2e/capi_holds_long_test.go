@@ -36,6 +36,7 @@ func TestCAPIHolds(t *testing.T) {
 		"dropped":           holdShowsOnTheByoHost,
 		"dropped-early":     hangInDiscoveryShows,
 		"idle":              idleFaultsShow,
+		"checked":           operatorsCheckShowsOnTheByoHost,
 		"deleted":           deletedMachineEndsTheHold,
 		"deleted-discovery": deletedMachineEndsTheDiscovery,
 		"deleted-off":       machineIsDeletedWhileTheHostIsOff,
@@ -130,6 +131,15 @@ func idleFaultsShow(t *testing.T, m *lab.Management, w *lab.Host) {
 	w.Run("dpkg --remove nodegate")
 	equal(t, "the condition after the package's removal", m.Ready(w), lab.HostCondition{})
 	equal(t, "whether the host agent's own condition is left", m.Pooled(w), true)
+}
+
+func operatorsCheckShowsOnTheByoHost(t *testing.T, m *lab.Management, w *lab.Host) {
+	w.InstallAgent(tinyWindow, "checks: {disk: {file: /run/disk-ready, holds: registration}}")
+	contains(t, "the message in the pool", m.AwaitReport(w, "Idle", "CheckFailing").Message, "disk: /run/disk-ready")
+	m.Claim(w, w.Name, lab.MachineOptions{})
+	contains(t, "the message in the hold", m.AwaitReport(w, "HoldingRegistration", "CheckFailing").Message, "disk: /run/disk-ready")
+	w.Write("/run/disk-ready", "")
+	m.AwaitRunning(w.Name)
 }
 
 func backInThePool(t *testing.T, m *lab.Management, w *lab.Host) {

@@ -5,6 +5,7 @@ package chaos
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -230,7 +231,9 @@ func (tr trace) checkOthers(report reporter) {
 		report("5: another party's label, taint or condition is gone")
 	}
 	for _, e := range tr.audit {
-		if e.UserAgent == "nodegate" && e.Writes() && e.ObjectRef.Subresource != "status" && !onlyCordons.Match(e.RequestObject) {
+		// If a connection ends before a patch's body has arrived, the apiserver records an error and no body.
+		cutShort := e.Verb == "patch" && len(e.RequestObject) == 0 && e.ResponseStatus.Code == http.StatusInternalServerError
+		if e.UserAgent == "nodegate" && e.Writes() && e.ObjectRef.Subresource != "status" && !cutShort && !onlyCordons.Match(e.RequestObject) {
 			report("5: the agent made a %s of the Node itself", e.Verb)
 		}
 	}

@@ -28,7 +28,8 @@ cni:
   # moveLeftovers: false
 
 # Show holds on this host's ByoHost, with the BYOH host agent's credential, where there is one.
-# clusterAPI: {enabled: true}
+# In observe mode, that also needs reportWhileObserving.
+# clusterAPI: {enabled: true, reportWhileObserving: false}
 
 hold:
   # observe: hold nothing, set no providerID, and only say what would have been held.

@@ -15,7 +15,7 @@ for unit in nodegate.service nodegate-guard.service; do
 done
 put "$here/systemd/zzzz-nodegate.conf" usr/lib/systemd/system/kubelet.service.d/zzzz-nodegate.conf
 put "$here/systemd/boot.conf" usr/lib/systemd/system/multi-user.target.d/nodegate.conf
-for file in alerts.yaml dashboard.json scrape.yaml operator.yaml; do
+for file in alerts.yaml dashboard.json scrape.yaml scrape-fleet.yaml operator.yaml fleet.yaml; do
   put "$here/prometheus/$file" "usr/share/nodegate/$file"
 done
 

@@ -4,28 +4,34 @@ import (
 	"encoding/json"
 	"errors"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 )
 
 // format is the value of --output.
-type format string
+type format struct {
+	name    string
+	allowed []string
+}
 
-func (f *format) String() string { return string(*f) }
+func (f *format) String() string { return f.name }
 func (f *format) Type() string   { return "format" }
 
 func (f *format) Set(value string) error {
-	if value != "text" && value != "json" {
-		return errors.New("use text or json")
+	if !slices.Contains(f.allowed, value) {
+		return errors.New("use one of " + strings.Join(f.allowed, ", "))
 	}
-	*f = format(value)
+	f.name = value
 	return nil
 }
 
-func outputFlag(cmd *cobra.Command) *format {
-	f := format("text")
-	cmd.Flags().VarP(&f, "output", "o", "text or json")
-	return &f
+// outputFlag allows text, json, and any further formats.
+func outputFlag(cmd *cobra.Command, further ...string) *format {
+	f := &format{name: "text", allowed: append([]string{"text", "json"}, further...)}
+	cmd.Flags().VarP(f, "output", "o", "one of "+strings.Join(f.allowed, ", "))
+	return f
 }
 
 func printJSON[T any](value T) error {

@@ -67,6 +67,9 @@ func newRoot() *cobra.Command {
 			"when it is created, and keeps ordinary pods off it until CNI works. Start with `nodegate status` or `nodegate doctor`.",
 		SilenceUsage: true, SilenceErrors: true,
 	}
+	if filepath.Base(os.Args[0]) == "kubectl-nodegate" {
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl nodegate"}
+	}
 	addHostCommands(root)
 	root.AddCommand(fleetCommand(), &cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,

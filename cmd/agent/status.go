@@ -18,8 +18,8 @@ import (
 	"nodegate/internal/telemetry"
 )
 
-func (f format) print(s telemetry.Status, text func(telemetry.Style, telemetry.Status) string) error {
-	if f == "json" {
+func (f *format) print(s telemetry.Status, text func(telemetry.Style, telemetry.Status) string) error {
+	if f.name == "json" {
 		return printJSON(s)
 	}
 	_, err := fmt.Print(text(telemetry.Style{Colour: onTerminal() && os.Getenv("NO_COLOR") == ""}, s))

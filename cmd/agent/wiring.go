@@ -43,7 +43,7 @@ func (w *wiring) options() (agent.Options, error) {
 		return agent.Options{}, err
 	}
 	o, err := agent.System(newLogger())
-	o.RunDir, o.ConfigPath = kubeadm.RunDir, w.configFile()
+	o.Version, o.RunDir, o.ConfigPath = version, kubeadm.RunDir, w.configFile()
 	err = errors.Join(err, w.addPlatform(&o))
 	return o, err
 }

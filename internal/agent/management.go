@@ -7,6 +7,8 @@ import (
 	"nodegate/internal/byoh"
 	"nodegate/internal/check"
 	"nodegate/internal/config"
+	"nodegate/internal/gate"
+	"nodegate/internal/telemetry"
 )
 
 // daemonsFindings is what the daemon knows of the ByoHost. Only the daemon talks to the management cluster,
@@ -36,6 +38,59 @@ func (l *loop) watchByoHost() {
 	}})
 }
 
+// byoHostOutputs write to the management cluster, and do what it asks: release a hold, or end a join that it has cancelled.
+func (l *loop) byoHostOutputs() []Output {
+	report, label := new(byoh.ReportWriter), new(byoh.LabelWriter)
+	events, waker := byoh.NewEventWriter(l.store.History), new(byoh.Waker)
+	return []Output{
+		func(ctx context.Context, pass Pass) Result {
+			if !pass.config.ReportsToByoHost() {
+				return report.Withdraw(ctx, pass.seen.management)
+			}
+			return report.Write(ctx, pass.seen.management, l.holdersStatus(pass), pass.decision.State)
+		},
+		func(ctx context.Context, pass Pass) Result {
+			if !pass.config.ReportsToByoHost() {
+				return Result{}
+			}
+			self := byoh.Agent{Version: l.o.Version, Mode: pass.Status.Mode, Metrics: pass.config.Metrics.Address}
+			return label.Write(ctx, pass.seen.management, pass.Status, self)
+		},
+		unlessObserving(func(ctx context.Context, pass Pass) Result {
+			return events.Write(ctx, pass.seen.management, pass.seen.Now)
+		}),
+		unlessObserving(func(ctx context.Context, pass Pass) Result {
+			return waker.Write(ctx, pass.seen.management, pass.seen.node.Node)
+		}),
+		l.releaseOnRequest,
+		func(_ context.Context, pass Pass) Result {
+			if pass.decision.EndKubeadm {
+				logKubeadmError(l.o, l.o.HostAgent.Kubeadm.End(pass.seen.management.Kubeadm))
+			}
+			return Result{}
+		},
+	}
+}
+
+// holdersStatus is the status of `wait` while it holds kubelet, since only `wait` knows why kubelet's start fails.
+func (l *loop) holdersStatus(pass Pass) telemetry.Status {
+	waiter, holds := l.store.WaiterFile().Read(pass.seen.Now)
+	if !holds || waiter.Status.Phase != gate.HoldingRegistration {
+		return pass.Status
+	}
+	waiter.Status.Causes = pass.Status.Checks.Define(waiter.Status.Causes)
+	return waiter.Status
+}
+
+// releaseOnRequest passes a request of `fleet release` on to the gate, in the same way as `release` does.
+func (l *loop) releaseOnRequest(_ context.Context, pass Pass) Result {
+	hold := pass.seen.management.RequestedHold()
+	if hold == "" || l.holdersStatus(pass).ReleaseRefusal() != nil {
+		return Result{}
+	}
+	return Result{Err: l.o.Store().RequestFor(hold, l.o.Clock()), Urgent: true} // the loop's own store is for its goroutine alone
+}
+
 // withClaim puts the claim's endpoint in place of the config's, which may be another cluster's.
 func withClaim(c config.Config, endpoint string) config.Config {
 	if endpoint != "" && endpoint != c.APIServer.Endpoint {
@@ -44,7 +99,7 @@ func withClaim(c config.Config, endpoint string) config.Config {
 	return c
 }
 
-// WithdrawFromByoHost takes the agent's condition off the ByoHost, if there is one.
+// WithdrawFromByoHost takes all that is the agent's off the ByoHost, if there is one.
 func WithdrawFromByoHost(ctx context.Context, o Options) error {
 	settings, _ := LoadSettings(ctx, o) // the clusterAPI keys outlast an error
 	target, _ := o.HostAgent.Target(o.Root, settings.ClusterAPI)
@@ -56,7 +111,8 @@ func WithdrawFromByoHost(ctx context.Context, o Options) error {
 		err = client.Withdraw(ctx)
 	}
 	if err != nil {
-		return fmt.Errorf("the %s condition may stay on the ByoHost, where it holds nothing: %s", byoh.ConditionType, client.Explain(err).Message)
+		return fmt.Errorf("the ByoHost may keep the condition %s and the label %s, and is not claimed by a template that selects on that label while it is false: %s",
+			byoh.ConditionType, byoh.ReadyLabel, client.Explain(err).Message)
 	}
 	return nil
 }

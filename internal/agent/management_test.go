@@ -113,7 +113,8 @@ func TestEachWriteToTheByoHostIsForOneVersionAndKeepsTheOtherConditions(t *testi
 		w.daemon()
 		sleep(20 * time.Minute)
 		reports, wakes := m.written(`"conditions"`), m.written("node-registered")
-		if reports == 0 || reports > 240 || m.written(`"future":1`) != reports || wakes != 16 || m.written(`"resourceVersion":"5"`) != reports+wakes {
+		all := reports + wakes + m.written(`"labels"`)
+		if reports == 0 || reports > 240 || m.written(`"future":1`) != reports || wakes != 16 || m.written(`"resourceVersion":"5"`) != all {
 			t.Fatalf("%d reports and %d wakes, of which the first is %.1s", reports, wakes, m.patches)
 		}
 	})
@@ -129,7 +130,8 @@ func TestWritesKeepOutOfTheHostAgentsWay(t *testing.T) {
 			m := manage(w, c.annotations, c.conditions)
 			w.join()
 			w.daemon()
-			if sleep(10 * time.Minute); m.written("metadata") != c.reports || m.written("node-registered") > 0 || !w.status().Check(check.ClusterAPI).OK {
+			if sleep(10 * time.Minute); m.written(`"conditions"`) != c.reports || m.written(`"labels"`) != c.reports ||
+				m.written("node-registered") > 0 || !w.status().Check(check.ClusterAPI).OK {
 				t.Fatal(m.written("metadata"), w.status().Checks)
 			}
 		})

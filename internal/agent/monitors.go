@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"nodegate/internal/byoh"
@@ -220,5 +221,11 @@ func (l *loop) exitMonitor() monitor {
 	retarget := func(ctx context.Context, t target) {
 		kubelet.SetTarget(ctx, t.host.Situation == gate.Joined || (t.host.Situation.Joining() && t.letGo()))
 	}
-	return monitor{retarget, func(_ reading, seen *observation) { seen.reported = append(seen.reported, kubelet.Check()) }}
+	return monitor{retarget, func(_ reading, seen *observation) {
+		seen.reported = append(seen.reported, kubelet.Check())
+		// A hold keeps its Node from being Ready on purpose, and any other fault says more than the Node does.
+		if !l.store.State().Holding() && !slices.ContainsFunc(seen.Checks.With(kubelet.Check()), check.Check.Blocks) {
+			seen.reported = append(seen.reported, seen.node.ReadyCheck(seen.Now.Wall))
+		}
+	}}
 }

@@ -24,6 +24,7 @@ import (
 
 // Options are the agent's view of the world.
 type Options struct {
+	Version string
 	Reader  register.Reader
 	Starter register.Starter
 	Root    hostfs.Root

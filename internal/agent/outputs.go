@@ -8,11 +8,9 @@ import (
 	"github.com/coreos/go-systemd/v22/daemon"
 	"go.uber.org/zap"
 
-	"nodegate/internal/byoh"
 	"nodegate/internal/check"
 	"nodegate/internal/clock"
 	"nodegate/internal/cni"
-	"nodegate/internal/gate"
 	"nodegate/internal/node"
 	"nodegate/internal/state"
 	"nodegate/internal/telemetry"
@@ -92,33 +90,6 @@ func showLive(file state.LiveFile) Output {
 			return Result{Fault: check.Warn(check.StateUnavailable, "%v", err)}
 		}
 		return Result{}
-	}
-}
-
-// byoHostOutputs write to the management cluster, and end a join that it has cancelled.
-func (l *loop) byoHostOutputs() []Output {
-	report, events, waker := new(byoh.ReportWriter), byoh.NewEventWriter(l.store.History), new(byoh.Waker)
-	return []Output{
-		func(ctx context.Context, pass Pass) Result {
-			status := pass.Status
-			if waiter, holds := l.store.WaiterFile().Read(pass.seen.Now); holds && waiter.Status.Phase == gate.HoldingRegistration {
-				status = waiter.Status // only `wait` knows why kubelet's start fails
-				status.Causes = pass.Status.Checks.Define(status.Causes)
-			}
-			return report.Write(ctx, pass.seen.management, status, pass.config.ClusterAPI.Enabled)
-		},
-		unlessObserving(func(ctx context.Context, pass Pass) Result {
-			return events.Write(ctx, pass.seen.management, pass.seen.Now)
-		}),
-		unlessObserving(func(ctx context.Context, pass Pass) Result {
-			return waker.Write(ctx, pass.seen.management, pass.seen.node.Node)
-		}),
-		func(_ context.Context, pass Pass) Result {
-			if pass.decision.EndKubeadm {
-				logKubeadmError(l.o, l.o.HostAgent.Kubeadm.End(pass.seen.management.Kubeadm))
-			}
-			return Result{}
-		},
 	}
 }
 

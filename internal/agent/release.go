@@ -39,12 +39,8 @@ func Release(ctx context.Context, o Options, outcome gate.Outcome) (string, erro
 }
 
 func release(ctx context.Context, o Options, outcome gate.Outcome) (string, error) {
-	if s, running := LiveStatus(o); running && s.Phase == gate.HoldingRegistration && outcome != gate.Removed {
-		for _, c := range s.Checks.Required(check.AlwaysEnforced) {
-			if c.Faulty() {
-				return "", fmt.Errorf("not released, since a wrong providerID cannot be undone: %s\nremedy: %s", c, c.Remedy)
-			}
-		}
+	if s, _ := LiveStatus(o); outcome != gate.Removed && s.ReleaseRefusal() != nil {
+		return "", s.ReleaseRefusal()
 	}
 	store, asked := o.Store(), o.Clock()
 	kind, held, unstored := store.Request(outcome, asked)

@@ -2,11 +2,14 @@ package byoh
 
 import (
 	"encoding/json"
+	"fmt"
 	"testing"
 	"time"
 
 	"nodegate/internal/check"
+	"nodegate/internal/config"
 	"nodegate/internal/gate"
+	"nodegate/test/fixture"
 )
 
 func parse(t *testing.T, text string) (h *Host) {
@@ -23,8 +26,9 @@ func TestEveryReportReadsBack(t *testing.T) {
 			for _, id := range []string{"", "acme://(a)/b"} {
 				c := check.Fail(reason, "a: b (c).")
 				want := Report{Phase: gate.Idle, Reason: reason, Message: c.Message, Remedy: c.Remedy, ProviderID: id, Since: time.Unix(1e9, 0)}
-				raw, _ := json.Marshal(want.condition())
-				if got := parse(t, `{"status": {"conditions": [7, `+string(raw)+`]}}`).Report(); got != want {
+				want.Hold, want.Release = "registration/a/1", Release{Hold: "scheduling/a/0", Result: Refused, Message: "a: b", At: want.Since}
+				raw, _ := json.Marshal(want.conditions())
+				if got := parse(t, `{"status": {"conditions": [7, `+string(raw[1:])+`}}`).Report(); got != want {
 					t.Errorf("%+v reads back as %+v", want, got)
 				}
 			}
@@ -48,6 +52,19 @@ func TestOwnByoHostIsToldFromAnotherSites(t *testing.T) {
 	} {
 		if got := own(c.named, []string{"", "mine", "shared-bridge"}); got != c.want {
 			t.Errorf("case %d: picked %+v", i, got)
+		}
+	}
+}
+
+func TestLikelyNamespace(t *testing.T) {
+	const kubeconfig = `{current-context: c, contexts: [{name: c, context: {cluster: k, namespace: %q}}], clusters: [{name: k, cluster: {server: m}}]}`
+	for _, c := range []struct{ file, context, want string }{
+		{"tenant\r\n", "other", "tenant"}, {"", "other", "other"}, {"../../secrets", "", ""},
+	} {
+		root := fixture.Tree(t, map[string]string{"/root/.byoh/config": fmt.Sprintf(kubeconfig, c.context), "/root/.byoh/namespace": c.file})
+		agent := &HostAgent{Hostname: func() (string, error) { return "n", nil }}
+		if target, fault := agent.Target(root, config.Default().ClusterAPI); target.LikelyNamespace != c.want || fault.Applies() {
+			t.Errorf("%+v gives %q, and %v", c, target.LikelyNamespace, fault)
 		}
 	}
 }

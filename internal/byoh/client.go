@@ -1,17 +1,15 @@
 package byoh
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"net"
 	"net/http"
-	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"nodegate/internal/check"
 	"nodegate/internal/kube"
@@ -48,8 +46,8 @@ func (c *Client) findNamespace(ctx context.Context) (string, error) {
 	named, err := kube.Read[kube.List[*Host]](ctx, c.ByName(API+"/byohosts", c.Name).Param("resourceVersion", "0"))
 	host := own(named.Items, localMACs())
 	switch {
-	case apierrors.IsForbidden(err): // the access has been narrowed to one namespace, and this is the host agent's default
-		return metav1.NamespaceDefault, nil
+	case apierrors.IsForbidden(err): // the access has been narrowed to one namespace
+		return cmp.Or(c.LikelyNamespace, metav1.NamespaceDefault), nil
 	case err != nil:
 		return "", err
 	case host == nil:
@@ -66,7 +64,7 @@ func localMACs() (macs []string) {
 	return macs
 }
 
-func (c *Client) collection() string { return API + "/namespaces/" + c.namespace + "/byohosts" }
+func (c *Client) collection() string { return Collection(c.namespace) }
 
 // Get reads the ByoHost from etcd, whatever a watch has shown.
 func (c *Client) Get(ctx context.Context) (*Host, error) {
@@ -74,53 +72,28 @@ func (c *Client) Get(ctx context.Context) (*Host, error) {
 	return &host, err
 }
 
-// patch applies only to the version of the ByoHost that it was decided on.
-type patch struct {
-	Metadata struct {
-		ResourceVersion string             `json:"resourceVersion"`
-		Annotations     map[string]*string `json:"annotations,omitempty"`
-	} `json:"metadata"`
-	Status struct {
-		Conditions []json.RawMessage `json:"conditions"`
-	} `json:"status,omitzero"`
-}
-
-func (c *Client) send(ctx context.Context, seen *Host, subresource string, p patch) error {
-	p.Metadata.ResourceVersion = seen.Metadata.ResourceVersion
-	return kube.Write(ctx, c.Request(http.MethodPatch, c.collection(), c.Name, subresource), types.MergePatchType, p)
-}
-
-// SetReport writes the agent's condition, or deletes it if the report is zero.
-//
-// The list can only be written whole. Written from an old version, it could take away the host agent's record of its
-// success, and the host would be bootstrapped again. The patch's resourceVersion rules that out.
+// SetReport writes the agent's conditions, or deletes them if the report is zero.
 func (c *Client) SetReport(ctx context.Context, seen *Host, r Report) error {
-	var p patch
-	p.Status.Conditions = slices.DeleteFunc(append([]json.RawMessage{}, seen.Status.Conditions...), func(raw json.RawMessage) bool {
-		return decode(raw).Type == ConditionType
-	})
-	if r != (Report{}) {
-		raw, err := json.Marshal(r.condition())
-		if err != nil {
-			return err
-		}
-		p.Status.Conditions = append(p.Status.Conditions, raw)
-	}
-	return c.send(ctx, seen, "status", p)
+	return seen.withConditions(r.conditions(), ConditionType, heldCondition, releaseCondition).
+		send(ctx, c.Request(http.MethodPatch, c.collection(), c.Name, "status"))
+}
+
+func (c *Client) setMetadata(ctx context.Context, seen *Host, labels, annotations map[string]string) error {
+	return seen.withMetadata(labels, annotations).send(ctx, c.Request(http.MethodPatch, c.collection(), c.Name))
 }
 
 // Wake changes the ByoHost, which makes BYOH look for the Node now.
 func (c *Client) Wake(ctx context.Context, seen *Host) error {
-	return c.annotate(ctx, seen, new(time.Now().UTC().Format(time.RFC3339Nano)))
+	return c.setMetadata(ctx, seen, nil, map[string]string{wakeAnnotation: time.Now().UTC().Format(time.RFC3339Nano)})
 }
 
-func (c *Client) annotate(ctx context.Context, seen *Host, value *string) error {
-	var p patch
-	p.Metadata.Annotations = map[string]*string{wakeAnnotation: value}
-	return c.send(ctx, seen, "", p)
+// hasMetadata reports whether the ByoHost has the agent's label, or one of its annotations.
+func (h *Host) hasMetadata() bool {
+	return h.Metadata.Labels[ReadyLabel]+h.Metadata.Annotations[agentAnnotation]+h.Metadata.Annotations[wakeAnnotation] != ""
 }
 
-// Withdraw takes the agent's condition and annotation off the ByoHost, since nothing would keep them true.
+// Withdraw takes all that is the agent's off the ByoHost, since nothing would keep it true.
+// The label goes first, because it could keep the host from ever being claimed.
 func (c *Client) Withdraw(ctx context.Context) error {
 	const tries = 5
 	for range tries {
@@ -128,10 +101,10 @@ func (c *Client) Withdraw(ctx context.Context) error {
 		switch {
 		case err != nil:
 			return err
+		case host.hasMetadata():
+			err = c.setMetadata(ctx, host, map[string]string{ReadyLabel: ""}, map[string]string{agentAnnotation: "", wakeAnnotation: ""})
 		case host.Report() != (Report{}):
 			err = c.SetReport(ctx, host, Report{})
-		case host.Metadata.Annotations[wakeAnnotation] != "":
-			err = c.annotate(ctx, host, nil)
 		default:
 			return nil
 		}

@@ -35,7 +35,7 @@ func (w *EventWriter) Write(ctx context.Context, m State, now clock.Instant) wor
 		return worker.OutputResult{}
 	}
 	r := m.Host.Report()
-	if r != (Report{}) && r.Reason != w.shown && !r.Routine() && time.Since(w.causes[r.Reason]) > causeRepeat {
+	if r.Reason != "" && r.Reason != w.shown && !r.Routine() && time.Since(w.causes[r.Reason]) > causeRepeat {
 		event := kube.Event{Time: now.Wall, Reason: string(r.Reason), Message: r.Text(), Warning: true}
 		if err := m.Client.Post(ctx, m.Host.Ref(), event); err != nil && !kube.Refused(err) {
 			return worker.OutputResult{Err: err}

@@ -3,6 +3,7 @@ package byoh
 
 import (
 	"encoding/json"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -23,6 +24,9 @@ const (
 	bootstrapCondition = "K8sNodeBootstrapSucceeded"
 )
 
+// Collection is the path of a namespace's ByoHosts.
+func Collection(namespace string) string { return API + "/namespaces/" + namespace + "/byohosts" }
+
 // Host is the part of a ByoHost that the agent reads.
 type Host struct {
 	Metadata struct {
@@ -30,6 +34,10 @@ type Host struct {
 		UID                              types.UID
 		CreationTimestamp                time.Time
 		Labels, Annotations              map[string]string
+		ManagedFields                    []struct {
+			Manager, Subresource string
+			Time                 time.Time
+		}
 	}
 	Spec   struct{ BootstrapSecret SecretRef }
 	Status struct {
@@ -39,6 +47,7 @@ type Host struct {
 		Conditions []json.RawMessage
 		Network    []struct {
 			MACAddr   string
+			IPAddrs   []string
 			IsDefault bool
 		}
 	}
@@ -62,13 +71,26 @@ func decode(raw json.RawMessage) (c Condition) {
 	return c
 }
 
-func (h *Host) condition(kind string) Condition {
+// conditions has the ByoHost's conditions by type.
+func (h *Host) conditions() map[string]Condition {
+	all := map[string]Condition{}
 	for _, raw := range h.Status.Conditions {
-		if c := decode(raw); c.Type == kind {
-			return c
+		c := decode(raw)
+		all[c.Type] = c
+	}
+	return all
+}
+
+// Address is the first address of the host's default interface, as the host agent found it when it last started.
+func (h *Host) Address() netip.Addr {
+	for _, network := range h.Status.Network {
+		for _, text := range network.IPAddrs {
+			if prefix, err := netip.ParsePrefix(text); err == nil && network.IsDefault && prefix.Addr().IsGlobalUnicast() {
+				return prefix.Addr()
+			}
 		}
 	}
-	return Condition{}
+	return netip.Addr{}
 }
 
 // Claimed reports whether the host has been given to a Machine, and has not been cleaned up since.
@@ -82,12 +104,12 @@ func (h *Host) Released() bool {
 
 // Bootstrapped reports whether the host agent has recorded that kubeadm succeeded.
 func (h *Host) Bootstrapped() bool {
-	return h.condition(bootstrapCondition).Status == metav1.ConditionTrue
+	return h.conditions()[bootstrapCondition].Status == metav1.ConditionTrue
 }
 
 // Retrying reports whether the bootstrap data has failed for this Machine, so that the host agent runs it again.
 func (h *Host) Retrying() bool {
-	return h.Claimed() && h.condition(bootstrapCondition).Reason == "CloudInitExecutionFailed"
+	return h.Claimed() && h.conditions()[bootstrapCondition].Reason == "CloudInitExecutionFailed"
 }
 
 // Ref is how an Event names the ByoHost.

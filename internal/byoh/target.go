@@ -1,7 +1,11 @@
 package byoh
 
 import (
+	"path/filepath"
 	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"nodegate/internal/check"
 	"nodegate/internal/config"
@@ -32,6 +36,8 @@ type Kubeadm interface {
 type Target struct {
 	Endpoint        kube.Endpoint
 	Name, Namespace string
+	// LikelyNamespace is for a credential that may not search for the ByoHost.
+	LikelyNamespace string
 }
 
 // Kubeconfigs lists where the host agent's credential may be. It is under $HOME, which a service need not have.
@@ -57,5 +63,17 @@ func (a *HostAgent) Target(root hostfs.Root, c config.ClusterAPI) (Target, check
 		return Target{}, check.Warn(check.BYOHKubeconfigUnreadable, "%v", err)
 	}
 	name, _ := a.Hostname() // it cannot fail on Linux
-	return Target{Endpoint: endpoint, Name: name, Namespace: c.Namespace}, check.Check{}
+	likely := likelyNamespace(root, files[0], endpoint)
+	return Target{Endpoint: endpoint, Name: name, Namespace: c.Namespace, LikelyNamespace: likely}, check.Check{}
+}
+
+// likelyNamespace looks where Platform9's package does: in a file beside the kubeconfig, and then in the kubeconfig's context.
+func likelyNamespace(root hostfs.Root, kubeconfig string, endpoint kube.Endpoint) string {
+	content, _ := root.Read(filepath.Join(filepath.Dir(kubeconfig), "namespace")) // upstream has no such file
+	for _, namespace := range []string{strings.TrimSpace(string(content)), endpoint.Namespace} {
+		if len(validation.IsDNS1123Label(namespace)) == 0 {
+			return namespace
+		}
+	}
+	return ""
 }

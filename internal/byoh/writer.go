@@ -23,45 +23,56 @@ const (
 	recordingGap = 30 * time.Second
 	// retryDelay keeps a failed hold's cause on show until the host agent's next try.
 	retryDelay = 15 * time.Second
+	// pendingDelay keeps a working node's report as it is while a daemon that has just started makes its first checks.
+	pendingDelay = 30 * time.Second
 	// messageGap is for a report in which only the words have changed.
 	messageGap = time.Minute
 )
 
-// ReportWriter keeps the ByoHost's NodegateReady condition true to the host.
+// ReportWriter keeps the agent's conditions on the ByoHost true to the host.
 type ReportWriter struct {
-	// client is the latest that has seen the ByoHost.
+	// client is the latest that has seen the ByoHost while reports were on.
 	client              *Client
 	differsSince, wrote time.Time
 	fault               check.Check
 }
 
-// Write makes at most one change. It takes the condition off once Cluster API is no longer enabled, and in observe mode.
-func (w *ReportWriter) Write(ctx context.Context, m State, status telemetry.Status, enabled bool) worker.OutputResult {
-	if !enabled && w.client != nil {
-		_ = w.client.Withdraw(ctx) // it has been turned off, so there is no second try
-		w.client = nil
+// Withdraw is for when reports are off. It takes what the agent has written off the ByoHost.
+func (w *ReportWriter) Withdraw(ctx context.Context, m State) worker.OutputResult {
+	client := w.client // with Cluster API turned off, this is the last chance
+	*w = ReportWriter{wrote: w.wrote}
+	if m.Host != nil {
+		if client = m.Client; m.Host.Report() == (Report{}) && !m.Host.hasMetadata() {
+			return worker.OutputResult{}
+		}
 	}
-	want, known := reportOf(status)
-	if m.Host != nil && !status.Observes() {
-		w.client = m.Client
+	if client == nil {
+		return worker.OutputResult{}
+	}
+	_ = client.Withdraw(ctx) // in observe mode, the next run tries again
+	return worker.OutputResult{Pause: recordingGap}
+}
+
+// Write makes at most one change.
+func (w *ReportWriter) Write(ctx context.Context, m State, status telemetry.Status, state gate.State) worker.OutputResult {
+	var shown, want Report
+	if m.Host != nil {
+		w.client, shown = m.Client, m.Host.Report()
+		want = nextReport(shown, status, state)
 	}
 	switch {
-	case m.Host != nil && status.Observes() && m.Host.Report() != (Report{}):
-		_ = m.Client.Withdraw(ctx) // the next run tries again
-		return worker.OutputResult{Pause: recordingGap}
-	case m.Host == nil || status.Observes() || !known || m.Host.Released() || !w.differs(m.Host.Report(), want):
+	case m.Host == nil || m.Host.Released() || !w.differs(shown, want):
 		w.fault, w.differsSince = check.Check{}, time.Time{}
 		return worker.OutputResult{}
 	case w.differsSince.IsZero():
 		w.differsSince = time.Now()
 	}
-	if left := time.Until(w.due(m.Host, status, want)); left > 0 {
+	if left := time.Until(w.due(m.Host, status, shown, want)); left > 0 {
 		return worker.OutputResult{Fault: w.fault, RetryIn: left}
 	}
 
-	shown := m.Host.Report()
 	want.Since = shown.Since
-	if want.Phase != shown.Phase || want.Ready != shown.Ready {
+	if stillHeld := want.Phase.Holding() && shown.Phase.Holding(); !stillHeld && (want.Phase != shown.Phase || want.Ready != shown.Ready) {
 		want.Since = w.differsSince
 	}
 	err := m.Client.SetReport(ctx, m.Host, want)
@@ -78,52 +89,32 @@ func (w *ReportWriter) Write(ctx context.Context, m State, status telemetry.Stat
 
 func (w *ReportWriter) differs(shown, want Report) bool {
 	return shown.Phase != want.Phase || shown.Ready != want.Ready || shown.Reason != want.Reason || shown.ProviderID != want.ProviderID ||
-		(shown.Text() != want.Text() && time.Since(w.wrote) > messageGap)
+		shown.Hold != want.Hold || shown.Release != want.Release || (shown.Text() != want.Text() && time.Since(w.wrote) > messageGap)
 }
 
-func (w *ReportWriter) due(host *Host, s telemetry.Status, want Report) time.Time {
-	times, shown := []time.Time{w.differsSince.Add(reportDelay)}, host.Report().Phase
-	if host.Retrying() && s.Phase == gate.Idle && want.Ready && shown == gate.HoldingRegistration {
+func (w *ReportWriter) due(host *Host, s telemetry.Status, shown, want Report) time.Time {
+	times := []time.Time{w.differsSince.Add(reportDelay)}
+	if host.Retrying() && s.Phase == gate.Idle && want.Ready && shown.Phase == gate.HoldingRegistration {
 		times = append(times, w.differsSince.Add(retryDelay))
 	}
-	if host.Claimed() && !host.Bootstrapped() && s.Situation == gate.Joined && (shown == gate.HoldingScheduling || shown == gate.Released) {
+	if shown.Phase == gate.Released && want.Phase == gate.Released && want.Reason.Pending() {
+		times = append(times, w.differsSince.Add(pendingDelay))
+	}
+	pastRegistration := shown.Phase == gate.HoldingScheduling || shown.Phase == gate.Released
+	if host.Claimed() && !host.Bootstrapped() && s.Situation == gate.Joined && pastRegistration {
 		times = append(times, w.wrote.Add(recordingGap))
 	}
 	return slices.MaxFunc(times, time.Time.Compare)
 }
 
-// reportOf reports false while the cause is not known yet.
-func reportOf(s telemetry.Status) (r Report, known bool) {
-	r = Report{Phase: s.Phase, ProviderID: s.ProviderID}
-	causes := slices.DeleteFunc(slices.Clone(s.Causes), func(c check.Check) bool { return !matters(s, c) })
-	switch {
-	case len(causes) > 0:
-		r.Reason, r.Message, r.Remedy = causes[0].Reason, causes[0].Message, causes[0].Remedy
-		if r.Reason.Check() == check.Custom { // the operator's checks share their reasons
-			r.Message = string(causes[0].Name) + ": " + r.Message
-		}
-		return r, r.Reason != check.NotChecked
-	case s.Phase == gate.Idle:
-		r.Message = "nothing is known that would hold a join"
-	default:
-		r.Message = "nothing is held"
+// nextReport keeps what is shown for as long as the cause is not known.
+func nextReport(shown Report, status telemetry.Status, state gate.State) Report {
+	want, known := reportOf(status)
+	if !known {
+		want = shown
+	} else if want.Phase.Holding() {
+		want.Hold = state.PresentHold()
 	}
-	r.Ready, r.Reason = true, check.OK
-	return r, !s.Phase.Holding() && s.Check(check.ProviderID).Reason != check.NotChecked
-}
-
-// matters reports whether a cause holds the node, or would hold its next join.
-func matters(s telemetry.Status, c check.Check) bool {
-	required := c.Definition().Required
-	switch s.Phase {
-	case gate.Released:
-		return c.Name == check.Config // the Node's own conditions show the rest
-	case gate.Idle:
-		// Probes ahead of a join have no credential, so a refusal says nothing about the join.
-		return required != 0 && c.Name != check.CNI && (c.Reason == check.NotChecked || c.Faulty()) && !c.Reason.Past() && c.Reason != check.Unauthorized && c.Reason != check.Forbidden
-	case gate.HoldingScheduling:
-		// Until kubelet has registered, it is the endpoint that keeps the hold from ending.
-		return required&(check.ForScheduling|check.ForSecondStage) != 0 || c.Name == check.Latch || c.Reason == check.HoldNotLifted || (s.Situation.Joining() && required != 0 && c.Faulty())
-	}
-	return required != 0
+	want.Release = shown.Release.answer(status, state)
+	return want
 }

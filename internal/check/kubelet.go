@@ -30,7 +30,7 @@ var (
 	KubeletCertificateExpired = Kubelet.reason("KubeletCertificateExpired", "If the clock is right, make a new certificate on a control plane with `kubeadm kubeconfig user`, put it in that file, and restart kubelet.")
 	KubeletCertificatePending = Kubelet.reason("KubeletCertificatePending", "Check that kube-controller-manager runs and has the CA's key, and that the token's group may request certificates.", onlyDoctor)
 	KubeletExiting            = Kubelet.reason("KubeletExiting", "Fix what kubelet's error names, and run `systemctl restart kubelet`. `nodegate doctor` quotes that error.")
-	KubeletNotRunning         = Kubelet.reason("KubeletNotRunning", "Run `systemctl enable --now kubelet`.", onlyDoctor)
+	KubeletNotRunning         = Kubelet.reason("KubeletNotRunning", "Run `systemctl enable --now kubelet`.")
 	KubeletStandalone         = Kubelet.reason("KubeletStandalone", "Restore kubeadm's drop-in 10-kubeadm.conf, as by installing its package again, and run `systemctl daemon-reload && systemctl restart kubelet`.", onlyDoctor)
 	KubeletStarting           = Kubelet.reason("KubeletStarting", "Nothing, unless it lasts: then kubelet's log says what it waits for.", pending, onlyDoctor)
 	KubeletUnresponsive       = Kubelet.reason("KubeletUnresponsive", "Run `systemctl kill -s KILL kubelet && systemctl restart kubelet`, which leaves pods running.", onlyDoctor)

@@ -13,7 +13,7 @@ var (
 	NodeNotVisible    = Node.reason("NodeNotVisible", "Nothing. A scheduling hold, conditions and Events need kubelet's credential.", unseen)
 	NodeCordoned      = Node.reason("NodeCordoned", "Unless that is meant, run `kubectl uncordon NAME`.", onlyDoctor)
 	NodeHasNoAddress  = Node.reason("NodeHasNoAddress", "Give kubelet's --node-ip an address that this host has, or give the host a default route. Then run `systemctl restart kubelet`.", onlyDoctor)
-	NodeNotReady      = Node.reason("NodeNotReady", "Fix what the message names; `journalctl -u kubelet` has the rest.", onlyDoctor)
+	NodeNotReady      = Node.reason("NodeNotReady", "Fix what the message names; `journalctl -u kubelet` has the rest.")
 	NodeUnderPressure = Node.reason("NodeUnderPressure", "Free what is short, or lower evictionHard in kubelet's config. The condition clears 5 minutes later.", onlyDoctor)
 	NodeUninitialized = Node.reason("NodeUninitialized", "Check that Cluster API's controllers run and reach this cluster, and that the Machine has this Node's providerID.", onlyDoctor)
 )

@@ -74,6 +74,8 @@ type CNI struct {
 // ClusterAPI says whether and how to reach the management cluster of a BYOH host.
 type ClusterAPI struct {
 	Enabled bool
+	// ReportWhileObserving lets observe mode write to the ByoHost.
+	ReportWhileObserving bool
 	// Kubeconfig and Namespace are discovered if they are empty.
 	Kubeconfig, Namespace string
 }
@@ -102,8 +104,11 @@ type Hold struct {
 	KarpenterStartupTaints bool
 }
 
-// MetricsOff is the value of metrics.address that opens no port.
-const MetricsOff = "off"
+// Values of metrics.address. MetricsOff opens no port.
+const (
+	DefaultMetricsAddress = ":20258"
+	MetricsOff            = "off"
+)
 
 // Metrics configures the HTTP port.
 type Metrics struct {
@@ -125,12 +130,17 @@ func Default() Config {
 		CNI:        CNI{Source: SourceDaemonSet, Latch: true, Trial: Auto},
 		ClusterAPI: ClusterAPI{Enabled: true},
 		Hold:       Hold{Mode: ModeEnforce, Cordon: Auto, Timeout: 5 * time.Minute, OnTimeout: OnTimeoutRelease}, // half of a MachineHealthCheck's default
-		Metrics:    Metrics{Address: ":20258"},
+		Metrics:    Metrics{Address: DefaultMetricsAddress},
 	}
 }
 
 // Observes reports whether the agent only says what it would hold.
 func (c Config) Observes() bool { return c.Hold.Mode == ModeObserve }
+
+// ReportsToByoHost reports whether the agent may write its report on a ByoHost.
+func (c Config) ReportsToByoHost() bool {
+	return c.ClusterAPI.Enabled && (!c.Observes() || c.ClusterAPI.ReportWhileObserving)
+}
 
 // Warning is empty unless the config is probably not what was meant.
 func (c Config) Warning(name string) string {

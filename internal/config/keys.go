@@ -75,6 +75,7 @@ func (c *Config) keys() map[string]field {
 		"metrics.showDetails":         fieldOf(&c.Metrics.ShowDetails, boolean),
 		"metrics.webConfigFile":       fieldOf(&c.Metrics.WebConfigFile, absolute),
 	}
+	keys["clusterAPI.reportWhileObserving"] = fieldOf(&c.ClusterAPI.ReportWhileObserving, boolean)
 	for name, part := range id.Parts.ByName() {
 		keys["providerID.parts."+name] = fieldOf(part, text)
 	}

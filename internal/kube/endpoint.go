@@ -27,6 +27,8 @@ type Endpoint struct {
 	BasicAuth, Plugin string
 	// PluginRoot is where the host is, for an agent that has to run the plugin from a container.
 	PluginRoot string
+	// Namespace is that of the kubeconfig's context.
+	Namespace string
 }
 
 // String leaves the secrets out, whatever prints an Endpoint.

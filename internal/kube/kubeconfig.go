@@ -58,6 +58,7 @@ func Load(root hostfs.Root, path string, env map[string]string) (Endpoint, error
 	}
 	e.Proxy = cmp.Or(cluster.ProxyURL, ProxyFor(e.URL, env))
 	withCredential := e
+	withCredential.Namespace = current.Namespace
 	withCredential.Cert = inlineOrFile(string(user.ClientCertificateData), user.ClientCertificate)
 	withCredential.Key = inlineOrFile(string(user.ClientKeyData), user.ClientKey)
 	if user.TokenFile != "" && root.Exists(beside(path, user.TokenFile)) {

@@ -70,7 +70,17 @@ func listAndWatch[T any](ctx context.Context, request func() *rest.Request, name
 	objects := list.Items
 	report(slices.Clone(objects), nil)
 
-	stream, err := request().Param("watch", "true").Param("resourceVersion", list.Metadata.ResourceVersion).Stream(ctx)
+	return Follow(ctx, request(), list.Metadata.ResourceVersion, func(object *T, deleted bool) {
+		if objects = slices.DeleteFunc(objects, func(old *T) bool { return nameOf(old) == nameOf(object) }); !deleted {
+			objects = append(objects, object)
+		}
+		report(slices.Clone(objects), nil)
+	})
+}
+
+// Follow makes a watch of a request that lists, and reports each change after that version. It always ends with an error.
+func Follow[T any](ctx context.Context, request *rest.Request, version string, changed func(object *T, deleted bool)) error {
+	stream, err := request.Param("watch", "true").Param("resourceVersion", version).Stream(ctx)
 	if err != nil {
 		return err
 	}
@@ -86,10 +96,7 @@ func listAndWatch[T any](ctx context.Context, request func() *rest.Request, name
 			if err := json.Unmarshal(event.Object.Raw, object); err != nil {
 				return err
 			}
-			if objects = slices.DeleteFunc(objects, func(old *T) bool { return nameOf(old) == nameOf(object) }); kind != watch.Deleted {
-				objects = append(objects, object)
-			}
-			report(slices.Clone(objects), nil)
+			changed(object, kind == watch.Deleted)
 		default:
 			failure := &apierrors.StatusError{}
 			if json.Unmarshal(event.Object.Raw, &failure.ErrStatus) != nil || failure.Error() == "" {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"nodegate/internal/check"
 	"nodegate/internal/kube"
 	"nodegate/internal/worker"
@@ -46,6 +48,19 @@ func (s State) ID() *string {
 		return nil
 	}
 	return &s.ProviderID
+}
+
+// notReadyGrace is longer than kubelet takes to report that the network has come up.
+const notReadyGrace = 30 * time.Second
+
+// ReadyCheck is the zero value unless the Node is known not to be Ready. kubelet's own message is left to `doctor`,
+// which cleans it. Only False is kubelet's verdict, with a time by this host's clock.
+func (s State) ReadyCheck(now time.Time) check.Check {
+	c := s.Node.Condition(kube.NodeReady)
+	if c.Type == "" || c.IsTrue() || (c.Status == metav1.ConditionFalse && now.Sub(c.LastTransitionTime.Time) < notReadyGrace) {
+		return check.Check{}
+	}
+	return check.Fail(check.NodeNotReady, "Node %s is not Ready (%s), and `nodegate doctor` says why", s.Client.Name, c.Reason)
 }
 
 // Monitor watches the host's own Node.

@@ -32,7 +32,20 @@ func (s *Store) requestFile() string { return filepath.Join(s.runDir, "request.j
 // Request asks for the present hold to end, as gate.State.Request does. Every Load sees the request from then on,
 // and the next Update stores it with the state. After an error, the request stands for this Store alone.
 func (s *Store) Request(outcome gate.Outcome, now clock.Instant) (kind gate.Kind, held bool, err error) {
+	return s.request(s.Load(), outcome, now)
+}
+
+// RequestFor is an operator's Request, if the hold of that name is the present one and has no request yet.
+func (s *Store) RequestFor(name gate.HoldName, now clock.Instant) error {
 	state := s.Load()
+	if _, hold := state.Named(name); state.PresentHold() != name || !hold.Active || hold.Requested != "" {
+		return nil
+	}
+	_, _, err := s.request(state, gate.Manual, now)
+	return err
+}
+
+func (s *Store) request(state gate.State, outcome gate.Outcome, now clock.Instant) (kind gate.Kind, held bool, err error) {
 	if kind, held = state.Request(outcome, now); !held {
 		return kind, false, nil
 	}

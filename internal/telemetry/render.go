@@ -45,7 +45,7 @@ func (st Style) Status(s Status) string {
 		}
 	}
 	for _, hold := range s.Would().Holds {
-		fmt.Fprintf(&b, "Observed:    %s [%s]\n", wouldHold(hold.Kind, hold.Outcome, hold.Causes), seconds(hold.Seconds))
+		fmt.Fprintf(&b, "Observed:    %s\n", hold.Observed())
 	}
 	b.WriteString("\n")
 	for _, c := range s.Checks {
@@ -112,7 +112,7 @@ func (st Style) Diagnosis(s Status) string {
 	}
 	b.WriteString("\nNever checked: traffic between pods, and from the control plane to kubelet.")
 	for _, hold := range s.Would().Holds {
-		fmt.Fprintf(&b, "\nObserved: %s [%s].", wouldHold(hold.Kind, hold.Outcome, hold.Causes), seconds(hold.Seconds))
+		fmt.Fprintf(&b, "\nObserved: %s.", hold.Observed())
 	}
 	fmt.Fprintf(&b, "\nPhase: %s (%s).\n", s.Phase, s.Situation)
 	return b.String()

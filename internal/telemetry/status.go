@@ -84,11 +84,26 @@ type Hold struct {
 	Ended            time.Time      `json:"ended,omitzero"`
 }
 
+// Observed describes a hold that observe mode has left out.
+func (h Hold) Observed() string {
+	return fmt.Sprintf("%s [%s]", wouldHold(h.Kind, h.Outcome, h.Causes), seconds(h.Seconds))
+}
+
 // Check is the zero value if that check does not apply.
 func (s Status) Check(name check.Name) check.Check { return s.Checks.Get(name) }
 
 // Observes reports whether hold.mode is observe.
 func (s Status) Observes() bool { return s.Mode == config.ModeObserve }
+
+// ReleaseRefusal says why a release may not end the present hold. It is nil if a release may.
+func (s Status) ReleaseRefusal() error {
+	for _, c := range s.Checks.Required(check.AlwaysEnforced) {
+		if s.Phase == gate.HoldingRegistration && c.Faulty() {
+			return fmt.Errorf("not released, since a wrong providerID cannot be undone: %s\nremedy: %s", c, c.Remedy)
+		}
+	}
+	return nil
+}
 
 // ForConditions has the results that the Node's conditions show.
 // An ID that is about to be recorded is not called valid yet, or its condition would flap where recording fails.

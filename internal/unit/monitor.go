@@ -18,7 +18,7 @@ const (
 	manyRestarts, recovery = 3, 5 * time.Minute
 )
 
-// KubeletMonitor notices a kubelet that keeps exiting. Finding out why is left to `doctor`.
+// KubeletMonitor notices a kubelet that is stopped, or keeps exiting. Finding out why is left to `doctor`.
 type KubeletMonitor struct {
 	ask    AskFunc
 	worker *worker.Worker[bool, check.Check]
@@ -44,14 +44,14 @@ func (m *KubeletMonitor) SetTarget(ctx context.Context, shouldRun bool) {
 				baseline = s.Restarts
 			}
 			old := m.Check()
-			if found := exits(s, old.Applies() || s.Restarts-baseline >= manyRestarts); found != old {
+			if found := exits(s, old.Reason == check.KubeletExiting || s.Restarts-baseline >= manyRestarts); found != old {
 				m.worker.Update(ctx, func(c *check.Check) { *c = found })
 			}
 		}
 	})
 }
 
-// Check is the zero value unless kubelet has been exiting.
+// Check is the zero value unless kubelet is stopped or has been exiting.
 func (m *KubeletMonitor) Check() check.Check {
 	_, c := m.worker.Latest()
 	return c
@@ -59,6 +59,8 @@ func (m *KubeletMonitor) Check() check.Check {
 
 func exits(s State, hasBeenExiting bool) check.Check {
 	switch {
+	case s.Phase == Stopped || s.Phase == Masked || s.Phase == Absent:
+		return check.Fail(check.KubeletNotRunning, "kubelet is not running, and nothing is about to start it")
 	case s.Phase == Exited:
 		return check.Fail(check.KubeletExiting, "kubelet has exited, or its start has failed")
 	case hasBeenExiting && (s.Phase == Starting || (s.Phase == Running && s.Age < recovery)):

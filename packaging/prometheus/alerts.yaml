@@ -9,7 +9,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: nodegate is holding a node.
-          description: "{{ $labels.instance }} has been held for 3 minutes. Run `nodegate doctor` on it."
+          # The reason is no label, or the three minutes would start again each time that it changes.
+          description: >-
+            {{ or $labels.host $labels.instance }}{{ with $labels.machine }} (Machine {{ . }}){{ end }} has been held for 3 minutes
+            {{- with printf "nodegate_hold_awaiting_info{job=%q, instance=%q} == 1" $labels.job $labels.instance | query }},
+            for {{ . | first | label "reason" }}{{ end }}. Run `nodegate doctor` on it.
+          where: &where >-
+            {{ $labels.instance }}{{ with $labels.host }} is the ByoHost {{ $labels.namespace }}/{{ . }}{{ end }}
+            {{- with $labels.machine }}, and the Machine {{ . }} of the cluster {{ $labels.cluster }}{{ end }}.
           runbook: docs/runbook.md#nodegateheldtoolong
       # A failed hold begins again at once, which clears its end time.
       - alert: NodegateDeadlineReached
@@ -19,7 +26,8 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A hold ended by its deadline, with checks still failing.
-          description: "The {{ $labels.hold }} hold on {{ $labels.instance }} ended as {{ $labels.outcome }}. `nodegate status` says what it waited on."
+          description: "The {{ $labels.hold }} hold on {{ or $labels.host $labels.instance }} ended as {{ $labels.outcome }}. `nodegate status` says what it waited on."
+          where: *where
           runbook: docs/runbook.md#nodegatedeadlinereached
       - alert: NodegateProviderIDConflict
         expr: nodegate_provider_id_mismatch == 1
@@ -27,14 +35,16 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: A host's providerID conflicts with its Node's.
-          description: "`nodegate status` on {{ $labels.instance }} names both IDs and the remedy."
+          description: "`nodegate status` on {{ or $labels.host $labels.instance }} names both IDs and the remedy."
+          where: *where
           runbook: docs/runbook.md#nodegateprovideridconflict
       - alert: NodegateEndpointFlapping
         expr: sum without (check, reason) (increase(nodegate_window_restarts_total{check="endpoint", reason!="SamplingGap"}[15m])) > 3.5
         labels: {severity: warning}
         annotations:
           summary: The apiserver endpoint keeps failing and returning.
-          description: "{{ $labels.instance }} saw it break four times or more in 15 minutes."
+          description: "{{ or $labels.host $labels.instance }} saw it break four times or more in 15 minutes."
+          where: *where
           runbook: docs/runbook.md#nodegateendpointflapping
       - alert: NodegateEtcdEndpointsOutdated
         expr: nodegate_check_reason{reason="EtcdEndpointsOutdated"} == 1
@@ -42,7 +52,8 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A control plane lists etcd endpoints that are not the members.
-          description: "Cluster API will probably replace {{ $labels.instance }}."
+          description: "Cluster API will probably replace {{ or $labels.host $labels.instance }}."
+          where: *where
           runbook: docs/runbook.md#nodegateetcdendpointsoutdated
       - alert: NodegateCNIBroken
         expr: nodegate_check_state{check="cni", state="failing"} == 1 and on (job, instance) nodegate_phase{phase="Released"} == 1
@@ -50,7 +61,8 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: CNI does not work on a node that is not held.
-          description: "New pods on {{ $labels.instance }} would get no network. Run `nodegate doctor` on it."
+          description: "New pods on {{ or $labels.host $labels.instance }} would get no network. Run `nodegate doctor` on it."
+          where: *where
           runbook: docs/runbook.md#nodegatecnibroken
       # The hold itself ends a minute later, and takes this reason with it.
       - alert: NodegateLatchExpired
@@ -58,7 +70,8 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A latch reached its limit before CNI worked.
-          description: "{{ $labels.instance }} may be Ready with no pod network. Run `nodegate doctor` on it."
+          description: "{{ or $labels.host $labels.instance }} may be Ready with no pod network. Run `nodegate doctor` on it."
+          where: *where
           runbook: docs/runbook.md#nodegatelatchexpired
       # The reason lasts for 5 minutes after kubelet's last restart, so a few exits at a boot do not fire this.
       - alert: NodegateKubeletExiting
@@ -67,7 +80,8 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: kubelet keeps exiting.
-          description: "`nodegate doctor` on {{ $labels.instance }} quotes its error."
+          description: "`nodegate doctor` on {{ or $labels.host $labels.instance }} quotes its error."
+          where: *where
           runbook: docs/runbook.md#nodegatekubeletexiting
       # Every new node waits a while for its CNI, so a scheduling hold counts only when NodegateHeldTooLong would have fired.
       - alert: NodegateWouldHaveHeld
@@ -78,7 +92,8 @@ groups:
         labels: {severity: info}
         annotations:
           summary: In observe mode, a join met a fault that would have held it.
-          description: "The {{ $labels.hold }} hold on {{ $labels.instance }} would have waited on {{ $labels.reason }}. `nodegate status` says for how long."
+          description: "The {{ $labels.hold }} hold on {{ or $labels.host $labels.instance }} would have waited on {{ $labels.reason }}. `nodegate status` says for how long."
+          where: *where
           runbook: docs/runbook.md#nodegatewouldhaveheld
       - alert: NodegateDown
         expr: up{job="nodegate"} == 0
@@ -86,5 +101,6 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: nodegate cannot be scraped.
-          description: "{{ $labels.instance }} has not answered for 5 minutes. Joins are still gated, and nodegate-guard.service ends any scheduling hold."
+          description: "{{ or $labels.host $labels.instance }} has not answered for 5 minutes. Joins are still gated, and nodegate-guard.service ends any scheduling hold."
+          where: *where
           runbook: docs/runbook.md#nodegatedown

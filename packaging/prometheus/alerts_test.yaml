@@ -15,6 +15,29 @@ tests:
       - expr: &firing count by (alertname, instance) (ALERTS{alertstate="firing"})
         eval_time: 4m
         exp_samples: [{labels: '{alertname="NodegateHeldTooLong", instance="slow"}', value: 1}]
+  - name: a hold names its host, its Machine and its present reason
+    interval: 1m
+    input_series:
+      - {series: 'nodegate_phase{job="nodegate", instance="a:1", host="w1", namespace="site", cluster="edge", machine="m1", phase="HoldingRegistration"}', values: 1+0x4}
+      - {series: 'nodegate_hold_awaiting_info{job="nodegate", instance="a:1", reason="Settling"}', values: 1 1 stale}
+      - {series: 'nodegate_hold_awaiting_info{job="nodegate", instance="a:1", reason="Timeout"}', values: _ _ 1 1 1}
+      - {series: 'nodegate_phase{job="nodegate", instance="listed\"by hand", phase="HoldingRegistration"}', values: 1+0x4}
+    alert_rule_test:
+      - eval_time: 4m
+        alertname: NodegateHeldTooLong
+        exp_alerts:
+          - exp_labels: {severity: warning, job: nodegate, instance: "a:1", host: w1, namespace: site, cluster: edge, machine: m1}
+            exp_annotations:
+              summary: nodegate is holding a node.
+              description: w1 (Machine m1) has been held for 3 minutes, for Timeout. Run `nodegate doctor` on it.
+              where: a:1 is the ByoHost site/w1, and the Machine m1 of the cluster edge.
+              runbook: docs/runbook.md#nodegateheldtoolong
+          - exp_labels: {severity: warning, job: nodegate, instance: listed"by hand}
+            exp_annotations:
+              summary: nodegate is holding a node.
+              description: listed"by hand has been held for 3 minutes. Run `nodegate doctor` on it.
+              where: listed"by hand.
+              runbook: docs/runbook.md#nodegateheldtoolong
   - name: deadline, for an hour
     interval: 1m
     input_series:

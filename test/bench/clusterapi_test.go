@@ -29,6 +29,7 @@ func BenchmarkClusterAPI(b *testing.B) {
 		run  func(*testing.B, *pool)
 	}{
 		{"calm", calmJoins}, {"running", runningAfterAHold}, {"shown", holdIsShown}, {"returned", hostIsReturned},
+		{"released", hostsAreReleased},
 	} {
 		b.Run(bench.name, func(b *testing.B) { bench.run(b, p) })
 	}

@@ -72,8 +72,9 @@ func BenchmarkIdle(b *testing.B) {
 	for cluster, user := range map[string]string{"workload": "system:node:" + w.Name, "management": "byoh:host:" + w.Name} {
 		requests, writes, watches := load(audit, user, began)
 		rate := float64(requests) / period.Minutes()
+		heartbeats := map[string]int{"management": int(period / (5 * time.Minute))}[cluster]
 		figure(b, "Idle load on the "+cluster+" cluster", fmt.Sprintf("%.1f requests a minute, %d writes, %d open watch", rate, writes, watches),
-			"4 a minute, no write, one watch", rate <= 4 && writes == 0 && watches == 1, method+"the apiserver's audit log")
+			fmt.Sprintf("4 a minute, %d writes, one watch", heartbeats), rate <= 4 && writes <= heartbeats && watches == 1, method+"the apiserver's audit log")
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -130,6 +129,7 @@ func idleFaultsShow(t *testing.T, m *lab.Management, w *lab.Host) {
 	m.AwaitReport(w, "Idle", "OK")
 	w.Run("dpkg --remove nodegate")
 	equal(t, "the condition after the package's removal", m.Ready(w), lab.HostCondition{})
+	equal(t, "the label after the package's removal", m.ByoHost(w.Name).Metadata.Labels[readyLabel], "")
 	equal(t, "whether the host agent's own condition is left", m.Pooled(w), true)
 }
 
@@ -304,12 +304,7 @@ func TestCAPIControlPlane(t *testing.T) {
 // TestCAPIRollingUpdate uses the guide's own YAML.
 func TestCAPIRollingUpdate(t *testing.T) {
 	m := newManagement(t)
-	guide, err := os.ReadFile("../../docs/byoh.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	objects := regexp.MustCompile("(?s)<!-- steps: template -->\n```yaml\n(.*?)```").FindSubmatch(guide)[1]
-	m.Apply(strings.ReplaceAll(string(objects), "my-cluster", "lab"))
+	m.Apply(guideYAML(t, "template"))
 	roll := func(name string) *lab.Host {
 		w := m.BootPooled(name, lab.PoolOptions{})
 		w.InstallPackage()

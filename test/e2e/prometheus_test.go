@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -13,14 +14,19 @@ import (
 	"nodegate/test/lab"
 )
 
-func prometheusAlertsOnAHeldHost(t *testing.T, c *lab.Cluster, w *lab.Host) {
-	source := func(name string) string {
-		content, err := os.ReadFile(filepath.Join(lab.RepoDir(t), "packaging/prometheus", name))
-		if err != nil {
-			t.Fatal(err)
-		}
-		return string(content)
+var dashboardVariable = regexp.MustCompile(`\$\w+`)
+
+func shippedForPrometheus(t *testing.T, name string) string {
+	t.Helper()
+	content, err := os.ReadFile(filepath.Join(lab.RepoDir(t), "packaging/prometheus", name))
+	if err != nil {
+		t.Fatal(err)
 	}
+	return string(content)
+}
+
+func prometheusAlertsOnAHeldHost(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	source := func(name string) string { return shippedForPrometheus(t, name) }
 	server := c.BootBare("monitor")
 	server.Write("/root/alerts.yaml", source("alerts.yaml"))
 	server.Write("/root/alerts_test.yaml", source("alerts_test.yaml"))
@@ -66,7 +72,7 @@ func prometheusAlertsOnAHeldHost(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	panelsHaveData := func(observed bool) {
 		for _, panel := range dashboard.Panels {
 			for _, target := range panel.Targets {
-				if query := strings.ReplaceAll(target.Expr, "$instance", ".*"); strings.Contains(query, "observed") == observed {
+				if query := dashboardVariable.ReplaceAllString(target.Expr, ".*"); strings.Contains(query, "observed") == observed {
 					lab.Eventually(t, "data for "+query, func() bool { return results(query) > 0 })
 				}
 			}

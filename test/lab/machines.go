@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -14,6 +15,8 @@ type MachineOptions struct {
 	Commands, PostCommands []string
 	// Discovery is where kubeadm first asks, if not at the cluster's endpoint.
 	Discovery string
+	// Selector is the ByoMachine's, if it is to fit other hosts too.
+	Selector string
 }
 
 // Claim creates a Machine of that name, which only h fits.
@@ -31,6 +34,7 @@ func (m *Management) Claim(h *Host, machine string, o MachineOptions) {
 		m.prepareControlPlane(h)
 		labels, join = `{cluster.x-k8s.io/control-plane: ""}`, join+", controlPlane: {}"
 	}
+	selector := cmp.Or(o.Selector, "{matchLabels: {host: "+h.Name+"}}")
 	list := func(commands []string) []byte { return value(json.Marshal(append([]string{}, commands...)))(m.T) }
 	m.Apply(fmt.Sprintf(`
 apiVersion: bootstrap.cluster.x-k8s.io/v1beta1
@@ -41,7 +45,7 @@ spec: {joinConfiguration: {%[2]s}, files: %[3]s, preKubeadmCommands: %[4]s, post
 apiVersion: %[5]s
 kind: ByoMachine
 metadata: {name: %[1]s}
-spec: {selector: {matchLabels: {host: %[6]s}}}
+spec: {selector: %[6]s}
 ---
 apiVersion: cluster.x-k8s.io/v1beta1
 kind: Machine
@@ -51,7 +55,7 @@ spec:
   version: v%[8]s
   bootstrap: {configRef: {apiVersion: bootstrap.cluster.x-k8s.io/v1beta1, kind: KubeadmConfig, name: %[1]s}}
   infrastructureRef: {apiVersion: %[5]s, kind: ByoMachine, name: %[1]s}`,
-		machine, join, value(json.Marshal(written))(m.T), list(o.Commands), infrastructureAPI, h.Name, labels, m.Version, list(o.PostCommands)))
+		machine, join, value(json.Marshal(written))(m.T), list(o.Commands), infrastructureAPI, selector, labels, m.Version, list(o.PostCommands)))
 }
 
 // ClaimPausing is Claim, and runs a step once kubeadm has written kubelet's files, before anything else starts.

@@ -101,12 +101,32 @@ func (m *Management) Apply(objects string, flags ...string) {
 
 // share copies a directory of a manager's own manifests to where the hosts see it, and returns that path.
 func (m *Management) share(manager manager, dir string) string {
-	list := exec.Command("go", "mod", "download", "-json", manager.module)
-	list.Dir = filepath.Join(RepoDir(m.T), "tools/cluster-api")
-	source := regexp.MustCompile(`"Dir": "(.+)"`).FindStringSubmatch(run(m.T, list))[1]
 	name := filepath.Join(manager.name, dir)
-	must(m.T, os.CopyFS(m.Shared(name), os.DirFS(filepath.Join(source, manager.config, dir))))
+	must(m.T, os.CopyFS(m.Shared(name), os.DirFS(filepath.Join(m.moduleDir("cluster-api", manager.module), manager.config, dir))))
 	return "/shared/" + name
+}
+
+// moduleDir is where the version of a module is that is pinned under tools/.
+func (m *Management) moduleDir(tool, module string) string {
+	list := exec.Command("go", "mod", "download", "-json", module)
+	list.Dir = filepath.Join(RepoDir(m.T), "tools", tool)
+	return regexp.MustCompile(`"Dir": "(.+)"`).FindStringSubmatch(run(m.T, list))[1]
+}
+
+// ServeOnlyV1Beta2 replaces the kinds that the guide and `fleet` use with those of a current Cluster API, and turns their v1beta1 off.
+func (m *Management) ServeOnlyV1Beta2() {
+	m.T.Helper()
+	source := m.moduleDir("cluster-api-v1beta2", capiModule)
+	for _, file := range []string{
+		"core/config/crd/bases/cluster.x-k8s.io_machines.yaml", "core/config/crd/bases/cluster.x-k8s.io_machinehealthchecks.yaml",
+		"bootstrap/kubeadm/config/crd/bases/bootstrap.cluster.x-k8s.io_kubeadmconfigtemplates.yaml",
+	} {
+		crd := string(value(os.ReadFile(filepath.Join(source, file)))(m.T))
+		m.First.Write("/root/crd.yaml", strings.ReplaceAll(crd, "served: true\n    storage: false", "served: false\n    storage: false"))
+		m.Kubectl("delete -f /root/crd.yaml")
+		m.Kubectl("create -f /root/crd.yaml")
+		m.Kubectl("wait -f /root/crd.yaml --for condition=Established")
+	}
 }
 
 // Kubeconfig is for a user of that name and group.

@@ -53,7 +53,8 @@ func (m *Management) BootPooled(name string, o PoolOptions) *Host {
 
 // ByoHost is the part of one that the scenarios read.
 type ByoHost struct {
-	Status struct {
+	Metadata struct{ Labels, Annotations map[string]string }
+	Status   struct {
 		MachineRef *corev1.ObjectReference
 		Conditions []HostCondition
 	}

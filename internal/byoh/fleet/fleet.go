@@ -1,14 +1,14 @@
-// Package fleet lists every BYOH host, as the management cluster shows it.
+// Package fleet shows and releases BYOH hosts from the management cluster, and tells Prometheus where they are.
 package fleet
 
 import (
 	"cmp"
-	"context"
 	"fmt"
+	"net/netip"
 	"slices"
 	"time"
 
-	"k8s.io/client-go/rest"
+	"k8s.io/apimachinery/pkg/util/duration"
 
 	"nodegate/internal/byoh"
 	"nodegate/internal/check"
@@ -17,13 +17,11 @@ import (
 )
 
 const (
-	pageSize = "500"
-	// pageTimeout allows for a page of a few megabytes on a slow link, and for a login in a browser.
-	pageTimeout = 2 * time.Minute
-
 	// A host has this phase and reason if nodegate does not report on it.
 	unknownPhase gate.Phase   = "Unknown"
 	notReported  check.Reason = "NotReported"
+	// stale is the reason of a host whose agent has fallen silent.
+	stale check.Reason = "Stale"
 )
 
 // Fleet is every host. Its JSON is a public contract.
@@ -31,6 +29,8 @@ type Fleet struct {
 	Hosts []Host `json:"hosts"`
 	// Warning says why the Machines could not be read, if they could not.
 	Warning string `json:"warning,omitempty"`
+
+	machinesErr error
 }
 
 // Host is one ByoHost.
@@ -42,14 +42,44 @@ type Host struct {
 	Reason    check.Reason `json:"reason"`
 	Message   string       `json:"message"`
 	Remedy    string       `json:"remedy"`
-	// Since is when the phase or the readiness last changed, by the host's clock.
-	Since      time.Time `json:"since,omitzero"`
-	Seconds    float64   `json:"seconds"`
-	Cluster    string    `json:"cluster"`
-	Machine    string    `json:"machine"`
-	ProviderID string    `json:"providerID"`
+	// Since is byoh.Report's, by the host's clock.
+	Since      time.Time  `json:"since,omitzero"`
+	Seconds    float64    `json:"seconds"`
+	Cluster    string     `json:"cluster"`
+	Machine    string     `json:"machine"`
+	ProviderID string     `json:"providerID"`
+	Version    string     `json:"version"`
+	Mode       string     `json:"mode"`
+	Address    netip.Addr `json:"address"`
+	LastSeen   time.Time  `json:"lastSeen,omitzero"`
+
+	// claim is the ByoMachine.
+	claim   key
+	metrics string
+	hold    gate.HoldName
+	release byoh.Release
 }
 
+type key struct{ namespace, name string }
+
+func (k key) String() string { return k.namespace + "/" + k.name }
+
+func (h Host) key() key { return key{h.Namespace, h.Name} }
+
+func hostOf(h *byoh.Host) (key, Host) {
+	r, claim := h.Report(), h.Status.MachineRef
+	agent, lastSeen := h.Agent()
+	host := Host{
+		Namespace: h.Metadata.Namespace, Name: h.Metadata.Name, Phase: cmp.Or(r.Phase, unknownPhase), Ready: r.Ready,
+		Reason: cmp.Or(r.Reason, notReported), Message: r.Message, Remedy: r.Remedy, Since: r.Since.UTC(), ProviderID: r.ProviderID,
+		Cluster: h.Metadata.Labels["cluster.x-k8s.io/cluster-name"], Machine: claim.Name, claim: key{claim.Namespace, claim.Name},
+		Version: agent.Version, Mode: agent.Mode, Address: h.Address(), LastSeen: lastSeen.UTC(), metrics: agent.Metrics,
+		hold: r.Hold, release: r.Release,
+	}
+	return host.key(), host
+}
+
+// machine has the fields that Cluster API's v1beta1 and v1beta2 share.
 type machine struct {
 	Metadata struct{ Namespace, Name string }
 	Spec     struct {
@@ -58,71 +88,78 @@ type machine struct {
 	}
 }
 
-// List reads the hosts of one namespace, or of all namespaces if namespace is empty. Held hosts come first, the longest
-// held on top.
-func List(ctx context.Context, client *rest.RESTClient, namespace string) (Fleet, error) {
-	fleet := Fleet{Hosts: []Host{}}
-	type key struct{ namespace, name string }
-	claims := map[key]int{}
-	err := each(ctx, client, byoh.API, namespace, "byohosts", func(h *byoh.Host) {
-		if ref := h.Status.MachineRef; h.Claimed() {
-			claims[key{ref.Namespace, ref.Name}] = len(fleet.Hosts)
+func machineOf(m *machine) (key, machine) { return key{m.Metadata.Namespace, m.Metadata.Name}, *m }
+
+// assemble puts held hosts first, with the longest held on top.
+func assemble(hosts map[key]Host, machines map[key]machine, now time.Time) []Host {
+	byClaim := map[key]machine{}
+	for _, m := range machines {
+		if ref := m.Spec.InfrastructureRef; ref.Kind == "ByoMachine" {
+			byClaim[key{m.Metadata.Namespace, ref.Name}] = m
 		}
-		fleet.Hosts = append(fleet.Hosts, hostOf(h))
-	})
-	if err != nil {
-		return fleet, fmt.Errorf("listing ByoHosts: %w", err)
 	}
-	// A host that is claimed from another namespace, or whose Machine is gone, keeps the name of its ByoMachine.
-	err = each(ctx, client, "/apis/cluster.x-k8s.io/v1beta1", namespace, "machines", func(m *machine) {
-		if i, found := claims[key{m.Metadata.Namespace, m.Spec.InfrastructureRef.Name}]; found && m.Spec.InfrastructureRef.Kind == "ByoMachine" {
-			host := &fleet.Hosts[i]
-			host.Machine, host.ProviderID = m.Metadata.Name, cmp.Or(m.Spec.ProviderID, host.ProviderID)
+	sorted := make([]Host, 0, len(hosts))
+	for _, h := range hosts {
+		// A host that is claimed from another namespace, or whose Machine is gone, keeps the name of its ByoMachine.
+		if m, found := byClaim[h.claim]; found {
+			h.Machine, h.ProviderID = m.Metadata.Name, cmp.Or(m.Spec.ProviderID, h.ProviderID)
 		}
-	})
-	if err != nil {
-		fleet.Warning = fmt.Sprintf("ByoMachines are shown in place of Machines, which could not be listed: %v", err)
+		sorted = append(sorted, h.at(now))
 	}
-	slices.SortFunc(fleet.Hosts, func(a, b Host) int {
-		order := cmp.Compare(a.rank(), b.rank())
+	slices.SortFunc(sorted, func(a, b Host) int {
+		order := cmp.Compare(a.group(), b.group())
 		if order == 0 && !a.Ready {
 			order = a.Since.Compare(b.Since)
 		}
 		return cmp.Or(order, cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
-	return fleet, ctx.Err()
+	return sorted
 }
 
-func hostOf(h *byoh.Host) Host {
-	r := h.Report()
-	host := Host{
-		Namespace: h.Metadata.Namespace, Name: h.Metadata.Name, Phase: cmp.Or(r.Phase, unknownPhase), Ready: r.Ready,
-		Reason: cmp.Or(r.Reason, notReported), Message: r.Message, Remedy: r.Remedy, Since: r.Since.UTC(), ProviderID: r.ProviderID,
-		Cluster: h.Metadata.Labels["cluster.x-k8s.io/cluster-name"], Machine: h.Status.MachineRef.Name,
+// at fills in what depends on the time.
+func (h Host) at(now time.Time) Host {
+	if silence := now.Sub(h.LastSeen); !h.LastSeen.IsZero() && silence >= byoh.StaleAfter {
+		h.Message = fmt.Sprintf("nodegate has been silent for %s, and its last reason was %s", duration.HumanDuration(silence), h.Reason)
+		h.Remedy = "Check that the host is on, that nodegate.service runs, and that it reaches the management cluster."
+		h.Ready, h.Reason, h.Since = false, stale, h.LastSeen
 	}
-	if !r.Since.IsZero() {
-		host.Seconds = max(0, time.Since(r.Since)).Truncate(time.Second).Seconds()
+	if !h.Since.IsZero() {
+		h.Seconds = max(0, now.Sub(h.Since)).Truncate(time.Second).Seconds()
 	}
-	return host
+	return h
 }
 
-func (h Host) rank() int {
-	return slices.Index([]bool{h.Phase.Holding(), !h.Ready && h.Reason != notReported, !h.Ready, true}, true)
+// group is how the hosts are sorted and counted.
+type group int
+
+const (
+	held group = iota
+	faulty
+	silent
+	wouldHaveHeld
+	unreported
+	working
+)
+
+var groupNames = [...]string{"held", "faulty", "stale", "would have been held", "not reported", "OK"}
+
+func (h Host) group() group {
+	switch {
+	case h.Reason == stale:
+		return silent
+	case h.Phase.Holding():
+		return held
+	case h.Reason == notReported:
+		return unreported
+	case !h.Ready:
+		return faulty
+	case h.Reason == byoh.WouldHaveHeld:
+		return wouldHaveHeld
+	}
+	return working
 }
 
-func each[T any](ctx context.Context, client *rest.RESTClient, api, namespace, resource string, visit func(*T)) error {
-	if namespace != "" {
-		api += "/namespaces/" + namespace
-	}
-	for next := ""; ; {
-		limited, cancel := context.WithTimeout(ctx, pageTimeout)
-		page, err := kube.Decode[kube.List[T]](client.Get().AbsPath(api, resource).Param("limit", pageSize).Param("continue", next).Do(limited))
-		cancel()
-		for i := range page.Items {
-			visit(&page.Items[i])
-		}
-		if next = page.Metadata.Continue; err != nil || next == "" {
-			return err
-		}
-	}
+// NeedsAttention reports whether any host is held, faulty or stale.
+func (f Fleet) NeedsAttention() bool {
+	return slices.ContainsFunc(f.Hosts, func(h Host) bool { return h.group() <= silent })
 }

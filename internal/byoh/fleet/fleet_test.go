@@ -38,12 +38,11 @@ func list(t *testing.T, machines int) (Fleet, string) {
 	}))
 	defer server.Close()
 	client, _ := kube.RESTClient(rest.Config{Host: server.URL})
-	fleet, err := List(t.Context(), client, "")
-	var text strings.Builder
-	if err != nil || fleet.Print(&text) != nil {
+	fleet, err := Scope{Client: client}.Read(t.Context()).Fleet()
+	if err != nil {
 		t.Fatal(err)
 	}
-	return fleet, text.String()
+	return fleet, fleet.Text(false)
 }
 
 func TestHeldHostsComeFirst(t *testing.T) {
@@ -58,6 +57,8 @@ Timeout on older and 1 more: down
   remedy: Mend it.
 
 FromTheFuture on odd: [2Jsome words
+
+Total 5: 2 held, 1 faulty, 1 not reported, 1 OK.
 `
 	if _, got := list(t, http.StatusOK); got != want {
 		t.Error(got)

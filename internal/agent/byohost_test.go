@@ -153,6 +153,12 @@ func TestReleaseFromAfarEndsOnlyTheHoldThatItNames(t *testing.T) {
 			t.Fatal(got)
 		}
 		w.expectStart(asked, 0, 5*time.Second)
+		if sleep(time.Minute); k.report().Phase != gate.HoldingScheduling {
+			t.Fatalf("while kubelet waits for its certificate, the ByoHost says %+v", k.report())
+		}
+		if got := k.release(); got.Result != byoh.Released || !strings.HasPrefix(got.Message, "the scheduling hold") {
+			t.Fatal(got)
+		}
 
 		// kubelet starts again before it has its certificate, which is a new hold of the same join.
 		w.with(func() { w.started = time.Time{} })
@@ -267,6 +273,39 @@ func TestHeartbeatIsRareAndItsAbsenceShows(t *testing.T) {
 		kill()
 		if sleep(15 * time.Minute); k.listed().Reason != "Stale" || k.listed().Ready {
 			t.Errorf("%+v", k.listed())
+		}
+	})
+}
+
+func TestReleaseFromAfarSaysThatTheNodeCannotBeWritten(t *testing.T) {
+	inBubble(t, byohID+diskCheck, func(t *testing.T, w *world) {
+		k := keepHost(w, bootstrapped)
+		w.installCNI()
+		w.join()
+		w.daemon()
+		sleep(time.Minute)
+		management := w.fault
+		w.setFault(func(rw http.ResponseWriter, r *http.Request) bool {
+			if r.URL.Query().Has("labelSelector") && r.URL.Query().Has("watch") { // nor may the operator watch
+				return refuse(rw, http.StatusForbidden, "Forbidden")
+			}
+			return management(rw, r) || (r.Method == http.MethodPatch && refuse(rw, http.StatusInternalServerError, "InternalError"))
+		})
+		if got := k.release(); got.Result != byoh.NotLifted || got.OK() || !strings.Contains(got.Message, "kubectl") {
+			t.Fatal(got)
+		}
+	})
+}
+
+func TestNoHeartbeatBringsTheRetryOfABootstrapForward(t *testing.T) {
+	inBubble(t, byohID, func(t *testing.T, w *world) {
+		w.situation = gate.Unconfigured
+		k := keepHost(w, `{"type": "K8sNodeBootstrapSucceeded", "status": "False", "reason": "CloudInitExecutionFailed"}`)
+		w.daemon()
+		sleep(time.Minute)
+		before := k.total()
+		if sleep(16 * time.Minute); k.total() != before || k.listed().Reason != "BootstrapFailing" {
+			t.Errorf("%d more writes, and %+v", k.total()-before, k.listed())
 		}
 	})
 }

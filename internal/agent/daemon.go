@@ -22,6 +22,7 @@ func RunDaemon(ctx context.Context, o Options, more ...Output) error {
 		l.writeLatch, l.writeTrial, l.events(), unlessObserving(l.recordNodeID),
 		l.history(""), showLive(l.store.DaemonFile()), keepMarkers,
 	}
+	l.monitors = append(l.monitors, readyMonitor())
 	if o.AskUnit != nil {
 		l.monitors = append(l.monitors, l.exitMonitor())
 	}

@@ -88,7 +88,7 @@ func (l *loop) releaseOnRequest(_ context.Context, pass Pass) Result {
 	if hold == "" || l.holdersStatus(pass).ReleaseRefusal() != nil {
 		return Result{}
 	}
-	return Result{Err: l.o.Store().RequestFor(hold, l.o.Clock()), Urgent: true} // the loop's own store is for its goroutine alone
+	return Result{Err: l.o.Store().RequestNamed(hold), Urgent: true} // the loop's own store is for its goroutine alone
 }
 
 // withClaim puts the claim's endpoint in place of the config's, which may be another cluster's.

@@ -3,7 +3,6 @@ package agent
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"nodegate/internal/byoh"
@@ -58,6 +57,8 @@ type observation struct {
 	gate.Input
 	// reported are results that the status shows and the gate does not read.
 	reported []check.Check
+	// notReady is shown only where nothing else explains it.
+	notReady check.Check
 	// probed names the servers that are being probed.
 	probed []check.Name
 	probes []check.Probe
@@ -221,11 +222,10 @@ func (l *loop) exitMonitor() monitor {
 	retarget := func(ctx context.Context, t target) {
 		kubelet.SetTarget(ctx, t.host.Situation == gate.Joined || (t.host.Situation.Joining() && t.letGo()))
 	}
-	return monitor{retarget, func(_ reading, seen *observation) {
-		seen.reported = append(seen.reported, kubelet.Check())
-		// A hold keeps its Node from being Ready on purpose, and any other fault says more than the Node does.
-		if !l.store.State().Holding() && !slices.ContainsFunc(seen.Checks.With(kubelet.Check()), check.Check.Blocks) {
-			seen.reported = append(seen.reported, seen.node.ReadyCheck(seen.Now.Wall))
-		}
-	}}
+	return monitor{retarget, func(_ reading, seen *observation) { seen.reported = append(seen.reported, kubelet.Check()) }}
+}
+
+// readyMonitor reads the Node that nodeMonitor has seen. `doctor` does without it, since it quotes kubelet's own words.
+func readyMonitor() monitor {
+	return monitor{func(context.Context, target) {}, func(_ reading, seen *observation) { seen.notReady = seen.node.ReadyCheck(seen.Now.Wall) }}
 }

@@ -15,6 +15,9 @@ func newStatus(pass Pass, outputFaults []check.Check) telemetry.Status {
 	r, h, seen, d := pass.reading, pass.host, pass.seen, pass.decision
 	checks := check.NewSet(seen.StartError, seen.cni.LatchCheck(seen.latch, seen.latchExpired, seen.Input, d), node.CordonCheck(seen.Input, d)).
 		With(slices.Concat(seen.Checks, pass.faults, outputFaults, seen.reported)...)
+	if d.Phase == gate.Released && !slices.ContainsFunc(checks, check.Check.Blocks) { // a hold keeps its Node from being Ready on purpose
+		checks = checks.With(seen.notReady)
+	}
 	s := telemetry.Status{
 		Phase: d.Phase, Mode: r.config.Hold.Mode, Situation: h.Situation, NodeName: h.NodeName,
 		ProviderID: seen.id.Record.ProviderID, Source: seen.id.Record.Source, Recorded: seen.id.Recorded,

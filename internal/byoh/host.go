@@ -35,8 +35,8 @@ type Host struct {
 		CreationTimestamp                time.Time
 		Labels, Annotations              map[string]string
 		ManagedFields                    []struct {
-			Manager, Subresource string
-			Time                 time.Time
+			Manager string
+			Time    time.Time
 		}
 	}
 	Spec   struct{ BootstrapSecret SecretRef }
@@ -105,6 +105,14 @@ func (h *Host) Released() bool {
 // Bootstrapped reports whether the host agent has recorded that kubeadm succeeded.
 func (h *Host) Bootstrapped() bool {
 	return h.conditions()[bootstrapCondition].Status == metav1.ConditionTrue
+}
+
+// BootstrappedAt is zero unless the host is Bootstrapped.
+func (h *Host) BootstrappedAt() time.Time {
+	if c := h.conditions()[bootstrapCondition]; c.Status == metav1.ConditionTrue {
+		return c.LastTransitionTime.Time
+	}
+	return time.Time{}
 }
 
 // Retrying reports whether the bootstrap data has failed for this Machine, so that the host agent runs it again.

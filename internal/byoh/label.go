@@ -1,6 +1,7 @@
 package byoh
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"time"
@@ -20,9 +21,9 @@ const (
 	agentAnnotation = "nodegate/agent"
 	agentFormat     = 1
 
-	// heartbeat is the least time between two writes that say nothing new. With its jitter, StaleAfter allows for one that is lost.
+	// heartbeat is the least time between two writes that say nothing new. With jitter it is up to half as long again.
 	heartbeat = 5 * time.Minute
-	// StaleAfter is how long an agent may be silent before its report no longer counts.
+	// StaleAfter is how long an agent may be silent before its report no longer counts. One heartbeat may be lost in that time.
 	StaleAfter = 15 * time.Minute
 	// labelDelay is below reportDelay, so that the two writes do not conflict, and the one that stops a claim comes first.
 	labelDelay = reportDelay / 2
@@ -55,11 +56,11 @@ func (h *Host) storedAgent() (a storedAgent) {
 func (h *Host) Agent() (a Agent, lastSeen time.Time) {
 	stored := h.storedAgent()
 	for _, entry := range h.Metadata.ManagedFields {
-		if stored.Format != 0 && entry.Manager == kube.FieldManager && entry.Subresource == "" {
-			return stored.Agent, entry.Time
+		if stored.Format != 0 && entry.Manager == kube.FieldManager && entry.Time.After(lastSeen) {
+			lastSeen = entry.Time
 		}
 	}
-	return stored.Agent, stored.Written
+	return stored.Agent, cmp.Or(lastSeen, stored.Written)
 }
 
 // LabelWriter keeps the ByoHost's label and the agent's annotation true, and renews the annotation as a heartbeat.
@@ -79,15 +80,18 @@ func (w *LabelWriter) Write(ctx context.Context, m State, status telemetry.Statu
 		w.interval = clock.Jitter(heartbeat)
 	}
 	shown, shownLabel := m.Host.storedAgent(), m.Host.Metadata.Labels[ReadyLabel]
-	label, known := readyLabelOf(status)
+	label, known := readyLabelOf(status, m.Host.Claimed())
 	if !known {
 		label = shownLabel
 	}
 	// The time is the annotation's, so that a daemon which keeps restarting writes no more often. The clock may have been set back.
-	if age := time.Since(shown.Written); label == shownLabel && shown.Agent == self && age.Abs() < w.interval {
+	age := time.Since(shown.Written)
+	// Any write makes the host agent try a failed bootstrap again at once, which a heartbeat alone must not.
+	if label == shownLabel && shown.Agent == self && (age.Abs() < w.interval || m.Host.Retrying()) {
 		w.differsSince, w.fault = time.Time{}, check.Check{}
 		return worker.OutputResult{RetryIn: w.interval - age}
-	} else if w.differsSince.IsZero() {
+	}
+	if w.differsSince.IsZero() {
 		w.differsSince = time.Now()
 	}
 	gap := reportGap

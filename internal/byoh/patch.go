@@ -44,7 +44,8 @@ func (h *Host) withMetadata(labels, annotations map[string]string) (p patch) {
 	changes := func(values map[string]string) map[string]*string {
 		changed := map[string]*string{}
 		for key, value := range values {
-			if changed[key] = nil; value != "" {
+			changed[key] = nil
+			if value != "" {
 				changed[key] = &value
 			}
 		}

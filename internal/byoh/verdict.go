@@ -16,28 +16,33 @@ import (
 // usualSchedulingHold is how long a new node may wait for its CNI, before that counts as a hold. The alerts use the same time.
 const usualSchedulingHold = 3 * time.Minute
 
-// reportOf reports false while the cause is not known yet.
-func reportOf(s telemetry.Status) (r Report, known bool) {
-	r = Report{Phase: s.Phase, ProviderID: s.ProviderID}
+// reportOf has the reason NotChecked while the cause is not known.
+func reportOf(s telemetry.Status) Report {
+	r := Report{Phase: s.Phase, ProviderID: s.ProviderID}
 	causes := slices.DeleteFunc(slices.Clone(s.Causes), func(c check.Check) bool { return !matters(s, c) })
+	if kubelet := s.Check(check.Kubelet); s.Phase == gate.Released && kubelet.Reason == check.KubeletExiting {
+		causes = append(causes, kubelet) // between two exits, it is only a warning
+	}
 	if would := s.Would(); would.Phase.Holding() && len(would.Awaiting) > 0 {
 		causes, r.Message = would.Awaiting, fmt.Sprintf("would be holding %s: ", would.Phase.Kind())
 	}
-	if len(causes) > 0 {
+	switch hold, observed := observedHold(s); {
+	case len(causes) > 0:
 		cause := causes[0]
 		if cause.Reason.Check() == check.Custom { // the operator's checks share their reasons
 			r.Message += string(cause.Name) + ": "
 		}
 		r.Reason, r.Message, r.Remedy = cause.Reason, r.Message+cause.Message, cause.Remedy
-		return r, r.Reason != check.NotChecked || s.Phase == gate.Released
+	case s.Phase.Holding() || s.Check(check.ProviderID).Reason == check.NotChecked:
+		r.Reason, r.Message = check.NotChecked, s.Summary
+	case s.Phase == gate.Idle:
+		r.Ready, r.Reason, r.Message = true, check.OK, "nothing is known that would hold a join"
+	case observed:
+		r.Ready, r.Reason, r.Message = true, WouldHaveHeld, hold.Observed()
+	default:
+		r.Ready, r.Reason, r.Message = true, check.OK, "nothing is held"
 	}
-	r.Ready, r.Reason, r.Message = true, check.OK, "nothing is held"
-	if s.Phase == gate.Idle {
-		r.Message = "nothing is known that would hold a join"
-	} else if hold, found := observedHold(s); found {
-		r.Reason, r.Message = WouldHaveHeld, hold.Observed()
-	}
-	return r, !s.Phase.Holding() && s.Check(check.ProviderID).Reason != check.NotChecked
+	return r
 }
 
 // observedHold finds a hold of this join that observe mode has left out, and that a join with no faults would not have had.
@@ -70,13 +75,13 @@ func matters(s telemetry.Status, c check.Check) bool {
 
 // readyLabelOf says whether the host's next join would go through. It reports false while that is not known yet.
 // Observe mode has no label, since it holds no join and must not change which hosts are claimed.
-func readyLabelOf(s telemetry.Status) (label string, known bool) {
+func readyLabelOf(s telemetry.Status, claimed bool) (label string, known bool) {
 	if s.Observes() {
 		return "", true
 	}
-	if s.Phase == gate.Idle {
-		r, known := reportOf(s)
-		return strconv.FormatBool(r.Ready), known
+	if s.Phase == gate.Idle && !claimed {
+		r := reportOf(s)
+		return strconv.FormatBool(r.Ready), r.Reason != check.NotChecked
 	}
 	// The host may be claimed again as soon as it is released. Only these faults go with it to another cluster.
 	ownFault := func(c check.Check) bool {

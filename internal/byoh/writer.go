@@ -23,34 +23,42 @@ const (
 	recordingGap = 30 * time.Second
 	// retryDelay keeps a failed hold's cause on show until the host agent's next try.
 	retryDelay = 15 * time.Second
-	// pendingDelay keeps a working node's report as it is while a daemon that has just started makes its first checks.
-	pendingDelay = 30 * time.Second
+	// steadyDelay is for a released node, and for a cause that is not known yet. It outlasts one failed probe, which every node
+	// of a cluster may see, and the first checks of a daemon that has just started.
+	steadyDelay = 45 * time.Second
 	// messageGap is for a report in which only the words have changed.
 	messageGap = time.Minute
 )
 
 // ReportWriter keeps the agent's conditions on the ByoHost true to the host.
 type ReportWriter struct {
-	// client is the latest that has seen the ByoHost while reports were on.
+	// client is nil unless the ByoHost may have something of the agent's.
 	client              *Client
 	differsSince, wrote time.Time
 	fault               check.Check
 }
 
-// Withdraw is for when reports are off. It takes what the agent has written off the ByoHost.
+// Withdraw is for when reports are off. It takes what the agent has written off the ByoHost, and tries until that is done:
+// a label that stayed could keep the host from ever being claimed.
 func (w *ReportWriter) Withdraw(ctx context.Context, m State) worker.OutputResult {
-	client := w.client // with Cluster API turned off, this is the last chance
-	*w = ReportWriter{wrote: w.wrote}
-	if m.Host != nil {
-		if client = m.Client; m.Host.Report() == (Report{}) && !m.Host.hasMetadata() {
-			return worker.OutputResult{}
-		}
+	w.differsSince, w.fault = time.Time{}, check.Check{}
+	if m.Host != nil && (m.Host.Report() != (Report{}) || m.Host.hasMetadata()) {
+		w.client = m.Client
 	}
-	if client == nil {
+	if w.client == nil {
 		return worker.OutputResult{}
 	}
-	_ = client.Withdraw(ctx) // in observe mode, the next run tries again
-	return worker.OutputResult{Pause: recordingGap}
+	host, err := w.client.Get(ctx) // with Cluster API turned off, there is no watch
+	if err == nil && host.Released() {
+		return worker.OutputResult{Pause: recordingGap}
+	} else if err == nil {
+		err = w.client.Withdraw(ctx)
+	}
+	if err != nil && !apierrors.IsNotFound(err) {
+		return worker.OutputResult{Fault: w.client.Explain(err), Err: err}
+	}
+	w.client = nil
+	return worker.OutputResult{Pause: reportGap}
 }
 
 // Write makes at most one change.
@@ -97,8 +105,9 @@ func (w *ReportWriter) due(host *Host, s telemetry.Status, shown, want Report) t
 	if host.Retrying() && s.Phase == gate.Idle && want.Ready && shown.Phase == gate.HoldingRegistration {
 		times = append(times, w.differsSince.Add(retryDelay))
 	}
-	if shown.Phase == gate.Released && want.Phase == gate.Released && want.Reason.Pending() {
-		times = append(times, w.differsSince.Add(pendingDelay))
+	staysReleased := shown.Phase == gate.Released && want.Phase == gate.Released
+	if (staysReleased || want.Reason == check.NotChecked) && want.Release == shown.Release {
+		times = append(times, w.differsSince.Add(steadyDelay))
 	}
 	pastRegistration := shown.Phase == gate.HoldingScheduling || shown.Phase == gate.Released
 	if host.Claimed() && !host.Bootstrapped() && s.Situation == gate.Joined && pastRegistration {
@@ -107,13 +116,10 @@ func (w *ReportWriter) due(host *Host, s telemetry.Status, shown, want Report) t
 	return slices.MaxFunc(times, time.Time.Compare)
 }
 
-// nextReport keeps what is shown for as long as the cause is not known.
 func nextReport(shown Report, status telemetry.Status, state gate.State) Report {
-	want, known := reportOf(status)
-	if !known {
-		want = shown
-	} else if want.Phase.Holding() {
-		want.Hold = state.PresentHold()
+	want := reportOf(status)
+	if want.Phase.Holding() {
+		want.Hold = state.NameOf(want.Phase.Kind())
 	}
 	want.Release = shown.Release.answer(status, state)
 	return want

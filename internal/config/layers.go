@@ -60,6 +60,7 @@ const enabledKey = "clusterAPI.enabled"
 
 var (
 	mentionsEnabled = lazy.Regexp(`(?mi)^[^#\n]*enabled`)
+	plainlyEnabled  = lazy.Regexp(`(?i)enabled["']?: *["']?(true|yes|on)\b`)
 	// mentionsMode finds how hold.mode begins in a file that may not parse.
 	mentionsMode = lazy.Regexp(`(?mi)^[^#\n]*mode[^a-z#\n]?:[^a-z#\n]*(obs|enf|null)`)
 )
@@ -73,7 +74,7 @@ func Merge(layers ...Layer) (Config, Sources, error) {
 	for _, layer := range layers {
 		given, err := parse(layer)
 		faults, names = append(faults, err), append(names, layer.Name)
-		if err != nil && given.values[enabledKey] == "" && mentionsEnabled().Match(layer.Content) {
+		if err != nil && given.values[enabledKey] == "" && mentionsEnabled().Match(plainlyEnabled().ReplaceAll(layer.Content, nil)) {
 			values[enabledKey] = "false" // a typo must not undo an opt-out
 		}
 		given.dropReplaced(values, sources)

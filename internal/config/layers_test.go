@@ -56,6 +56,7 @@ func TestOptOutOutlastsATypo(t *testing.T) {
 	for content, enabled := range map[string]bool{
 		"clusterAPI: {enabled: false}\n\thold: {}": false, "clusterAPI: {enabled: nope}": false, "clusterapi: {enabled: false}": false,
 		"clusterAPI:\n  # enabled: true\n\thold: {}": true, "{clusterAPI: {enabled: true}, hold: 3}": true,
+		"clusterAPI: {enabled: true}\n\thold: {}": true, "clusterAPI: {enabled: Off}\n\thold: {}": false, "clusterAPI: {enabled false\n": false,
 	} {
 		if c, _, err := merge(content); err == nil || c.ClusterAPI.Enabled != enabled {
 			t.Errorf("%q: %+v, %v", content, c.ClusterAPI, err)

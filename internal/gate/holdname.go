@@ -9,17 +9,15 @@ func (h Hold) name(kind Kind) HoldName {
 	return HoldName(fmt.Sprintf("%s/%s/%d", kind, h.Armed.Boot, h.Armed.Up.Microseconds()))
 }
 
-// PresentHold names the hold that Request would end. It is empty if none has begun.
-func (s State) PresentHold() HoldName {
-	for _, kind := range Kinds {
-		if hold := s.Hold(kind); hold.Active && !hold.Armed.IsZero() {
-			return hold.name(kind)
-		}
+// NameOf is empty unless the hold of that kind has begun, and is still on.
+func (s State) NameOf(kind Kind) HoldName {
+	if hold := s.Hold(kind); hold.Active && !hold.Armed.IsZero() {
+		return hold.name(kind)
 	}
 	return ""
 }
 
-// Named returns zero values unless that is the present or latest hold of its kind.
+// Named finds a hold, whether it is on or over. It returns zero values once a later hold of the same kind has replaced that hold.
 func (s State) Named(name HoldName) (Kind, Hold) {
 	for _, kind := range Kinds {
 		if hold := s.Hold(kind); !hold.Armed.IsZero() && hold.name(kind) == name {
@@ -27,4 +25,15 @@ func (s State) Named(name HoldName) (Kind, Hold) {
 		}
 	}
 	return "", Hold{}
+}
+
+// RequestNamed asks for the hold of that name to end as Manual, and reports whether that has changed anything.
+// Unlike Request, it never arms a hold.
+func (s *State) RequestNamed(name HoldName) bool {
+	kind, hold := s.Named(name)
+	if !hold.Active || hold.Requested != "" {
+		return false
+	}
+	s.Hold(kind).Requested = Manual
+	return true
 }

@@ -95,13 +95,18 @@ func Decode[T any](result rest.Result) (reply T, err error) {
 
 // Write makes a request with a body in JSON.
 func Write[T any, C ~string](ctx context.Context, request *rest.Request, contentType C, object T) error {
+	return WriteAs(ctx, FieldManager, request, contentType, object)
+}
+
+// WriteAs is Write for a program other than the agent.
+func WriteAs[T any, C ~string](ctx context.Context, manager string, request *rest.Request, contentType C, object T) error {
 	body, err := json.Marshal(object)
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
 	defer cancel()
-	return request.SetHeader("Content-Type", string(contentType)).Param("fieldManager", FieldManager).Body(body).Do(ctx).Error()
+	return request.SetHeader("Content-Type", string(contentType)).Param("fieldManager", manager).Body(body).Do(ctx).Error()
 }
 
 // Describe makes one of the client's errors safe to show.

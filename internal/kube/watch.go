@@ -71,7 +71,8 @@ func listAndWatch[T any](ctx context.Context, request func() *rest.Request, name
 	report(slices.Clone(objects), nil)
 
 	return Follow(ctx, request(), list.Metadata.ResourceVersion, func(object *T, deleted bool) {
-		if objects = slices.DeleteFunc(objects, func(old *T) bool { return nameOf(old) == nameOf(object) }); !deleted {
+		objects = slices.DeleteFunc(objects, func(old *T) bool { return nameOf(old) == nameOf(object) })
+		if !deleted {
 			objects = append(objects, object)
 		}
 		report(slices.Clone(objects), nil)

@@ -17,6 +17,8 @@ type request struct {
 	// Join and Kind name the hold, so that the request does not end a later hold.
 	Join string    `json:"join"`
 	Kind gate.Kind `json:"kind"`
+	// A request from afar has only an ID and Hold.
+	Hold gate.HoldName `json:"hold,omitempty"`
 }
 
 // storedState is the content of the state's file.
@@ -32,29 +34,30 @@ func (s *Store) requestFile() string { return filepath.Join(s.runDir, "request.j
 // Request asks for the present hold to end, as gate.State.Request does. Every Load sees the request from then on,
 // and the next Update stores it with the state. After an error, the request stands for this Store alone.
 func (s *Store) Request(outcome gate.Outcome, now clock.Instant) (kind gate.Kind, held bool, err error) {
-	return s.request(s.Load(), outcome, now)
-}
-
-// RequestFor is an operator's Request, if the hold of that name is the present one and has no request yet.
-func (s *Store) RequestFor(name gate.HoldName, now clock.Instant) error {
 	state := s.Load()
-	if _, hold := state.Named(name); state.PresentHold() != name || !hold.Active || hold.Requested != "" {
-		return nil
-	}
-	_, _, err := s.request(state, gate.Manual, now)
-	return err
-}
-
-func (s *Store) request(state gate.State, outcome gate.Outcome, now clock.Instant) (kind gate.Kind, held bool, err error) {
 	if kind, held = state.Request(outcome, now); !held {
 		return kind, false, nil
 	}
-	r := request{ID: rand.Text(), Outcome: outcome, At: now, Join: state.Join, Kind: kind}
+	return kind, true, s.file(request{Outcome: outcome, At: now, Join: state.Join, Kind: kind}, state)
+}
+
+// RequestNamed is Request for one hold, as gate.State.RequestNamed is.
+func (s *Store) RequestNamed(name gate.HoldName) error {
+	state := s.Load()
+	if !state.RequestNamed(name) {
+		return nil
+	}
+	return s.file(request{Hold: name}, state)
+}
+
+// file stores a request. requested is the state with that request applied.
+func (s *Store) file(r request, requested gate.State) error {
+	r.ID = rand.Text()
 	if writeFile(s.requestFile(), r) != nil {
-		return kind, true, s.save(state) // the run directory is full, but the disk may not be
+		return s.save(requested) // the run directory is full, but the disk may not be
 	}
 	s.load()
-	return kind, true, nil
+	return nil
 }
 
 // load reads the state and applies a new request to it. It reports whether another process has changed either.
@@ -65,8 +68,9 @@ func (s *Store) load() (changed bool) {
 		return changed
 	}
 	next := stored.State
-	kind, _ := next.Request(r.Outcome, r.At)
-	if next.Join == r.Join && (kind == r.Kind || r.Outcome == gate.Removed) {
+	if r.Hold != "" {
+		stored.RequestNamed(r.Hold)
+	} else if kind, _ := next.Request(r.Outcome, r.At); next.Join == r.Join && (kind == r.Kind || r.Outcome == gate.Removed) {
 		stored.State = next
 	}
 	stored.LastRequest = r.ID

@@ -269,18 +269,12 @@ func TestCAPIReuse(t *testing.T) {
 			m.CutOff(w, "")
 		}
 	}
-	// Each is given the step that claims the host and waits for its hold. Installing a CNI ends that.
-	faults := []func(hold func()){
-		func(hold func()) { hold(); w.InstallCNI() },
-		func(hold func()) { losing(agentWrites); hold(); awaitHit(); w.InstallCNI() },
-		func(hold func()) { losing(recordsSuccess); hold(); w.InstallCNI(); awaitHit() },
-		cutOff("drop"),
-		cutOff("reject with tcp reset"),
-		// A write that was decided on during the hold arrives after the host agent has recorded its success.
-		func(hold func()) {
+	// A write with that text, which was decided on during the hold, arrives after the host agent has recorded its success.
+	late := func(text string, provoke func()) func(func()) {
+		return func(hold func()) {
 			deliver, answer := make(chan struct{}), make(chan int, 1)
 			l.set(func(_ http.ResponseWriter, r *http.Request, apiserver http.Handler) bool {
-				if !agentWrites(r) || !bytes.Contains(peek(r), []byte("HoldingRegistration")) || hits.Add(1) > 1 {
+				if !agentWrites(r) || !bytes.Contains(peek(r), []byte(text)) || hits.Add(1) > 1 {
 					return false
 				}
 				<-deliver
@@ -290,12 +284,29 @@ func TestCAPIReuse(t *testing.T) {
 				return true
 			})
 			hold()
+			provoke()
 			awaitHit()
 			w.InstallCNI()
 			lab.Eventually(t, "the success is recorded", func() bool { return m.Bootstrapped(w) })
 			close(deliver)
 			equal(t, "the answer to the late write", <-answer, http.StatusConflict)
-		},
+		}
+	}
+	// Each is given the step that claims the host and waits for its hold. Installing a CNI ends that.
+	faults := []func(hold func()){
+		func(hold func()) { hold(); w.InstallCNI() },
+		func(hold func()) { losing(agentWrites); hold(); awaitHit(); w.InstallCNI() },
+		func(hold func()) { losing(recordsSuccess); hold(); w.InstallCNI(); awaitHit() },
+		cutOff("drop"),
+		cutOff("reject with tcp reset"),
+		late("HoldingRegistration", func() {}),
+		late("nodegate/agent", func() {
+			w.Write("/etc/nodegate/config.d/port.yaml", fmt.Sprintf(`metrics: {address: ":%d"}`, 20300+w.Bootstraps()))
+		}),
+		late(`"Requested"`, func() {
+			m.AwaitReport(w, "HoldingRegistration", "CNIConfigMissing")
+			w.Run("systemd-run -q nodegate fleet release reused --kubeconfig " + lab.BYOHKubeconfig)
+		}),
 	}
 	var id string
 	for round := range 30 {

@@ -22,6 +22,11 @@ const (
 	notReported  check.Reason = "NotReported"
 	// stale is the reason of a host whose agent has fallen silent.
 	stale check.Reason = "Stale"
+	// The ByoHost itself shows these faults, whatever the agent reports.
+	cleanupStuck, bootstrapFailing, notANode check.Reason = "CleanupStuck", "BootstrapFailing", "NotANode"
+
+	// reportLag is longer than the agent's report takes to follow a join.
+	reportLag = time.Minute
 )
 
 // Fleet is every host. Its JSON is a public contract.
@@ -42,7 +47,7 @@ type Host struct {
 	Reason    check.Reason `json:"reason"`
 	Message   string       `json:"message"`
 	Remedy    string       `json:"remedy"`
-	// Since is byoh.Report's, by the host's clock.
+	// Since is when the phase or the readiness last changed, by the host's clock.
 	Since      time.Time  `json:"since,omitzero"`
 	Seconds    float64    `json:"seconds"`
 	Cluster    string     `json:"cluster"`
@@ -58,6 +63,9 @@ type Host struct {
 	metrics string
 	hold    gate.HoldName
 	release byoh.Release
+	// These are the host agent's.
+	cleaningUp, retrying bool
+	bootstrapped         time.Time
 }
 
 type key struct{ namespace, name string }
@@ -74,7 +82,7 @@ func hostOf(h *byoh.Host) (key, Host) {
 		Reason: cmp.Or(r.Reason, notReported), Message: r.Message, Remedy: r.Remedy, Since: r.Since.UTC(), ProviderID: r.ProviderID,
 		Cluster: h.Metadata.Labels["cluster.x-k8s.io/cluster-name"], Machine: claim.Name, claim: key{claim.Namespace, claim.Name},
 		Version: agent.Version, Mode: agent.Mode, Address: h.Address(), LastSeen: lastSeen.UTC(), metrics: agent.Metrics,
-		hold: r.Hold, release: r.Release,
+		hold: r.Hold, release: r.Release, cleaningUp: h.Released(), retrying: h.Retrying(), bootstrapped: h.BootstrappedAt(),
 	}
 	return host.key(), host
 }
@@ -118,10 +126,24 @@ func assemble(hosts map[key]Host, machines map[key]machine, now time.Time) []Hos
 
 // at fills in what depends on the time.
 func (h Host) at(now time.Time) Host {
-	if silence := now.Sub(h.LastSeen); !h.LastSeen.IsZero() && silence >= byoh.StaleAfter {
-		h.Message = fmt.Sprintf("nodegate has been silent for %s, and its last reason was %s", duration.HumanDuration(silence), h.Reason)
-		h.Remedy = "Check that the host is on, that nodegate.service runs, and that it reaches the management cluster."
-		h.Ready, h.Reason, h.Since = false, stale, h.LastSeen
+	fault := func(reason check.Reason, message, remedy string) {
+		h.Ready, h.Reason, h.Message, h.Remedy = false, reason, message, remedy
+	}
+	const hostAgentsLog = "Read the log of BYOH's host agent on that host."
+	silence := now.Sub(h.LastSeen)
+	isSilent := !h.LastSeen.IsZero() && silence >= byoh.StaleAfter
+	switch {
+	case isSilent && h.cleaningUp: // the agent writes nothing during a clean-up
+		fault(cleanupStuck, "its Machine is gone, and BYOH has not returned it to the pool", "Check that the host is on. "+hostAgentsLog)
+	case h.retrying && (h.Ready || isSilent): // nor does it send heartbeats between two tries
+		fault(bootstrapFailing, "its bootstrap data has failed, and BYOH tries again at growing intervals", hostAgentsLog)
+	case isSilent:
+		h.Since = h.LastSeen
+		fault(stale, fmt.Sprintf("nodegate has been silent for %s, and its last reason was %s", duration.HumanDuration(silence), h.Reason),
+			"Check that the host is on, and that nodegate.service runs and reaches the management cluster. "+
+				"If every host is stale, check BYOH's manager, whose webhook has to admit each heartbeat.")
+	case h.Ready && h.Phase == gate.Idle && !h.cleaningUp && !h.bootstrapped.IsZero() && now.Sub(h.bootstrapped) > reportLag:
+		fault(notANode, "BYOH has bootstrapped it, and it is no node of any cluster, as after a `kubeadm reset`", "Delete its Machine.")
 	}
 	if !h.Since.IsZero() {
 		h.Seconds = max(0, now.Sub(h.Since)).Truncate(time.Second).Seconds()

@@ -43,7 +43,7 @@ func (o Outcome) String() string {
 }
 
 // Release asks the named hosts to end their present holds, and waits for their answers for at most patience.
-// With no names, it asks every held host in the scope. If a name is wrong, it asks no host.
+// With no names, it takes every host in the scope that is held, or is stale and so may be. If a name is wrong, it asks no host.
 func (s Scope) Release(ctx context.Context, names []string, patience time.Duration) ([]Outcome, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -63,8 +63,9 @@ func (s Scope) Release(ctx context.Context, names []string, patience time.Durati
 		running.Go(func() {
 			turns <- struct{}{}
 			answer, earlier := s.request(ctx, h)
-			if <-turns; answer.Result == byoh.Requested {
-				answer = awaitAnswer(ctx, hosts, h, earlier, patience)
+			<-turns
+			if answer.Result == byoh.Requested {
+				answer = s.awaitAnswer(ctx, hosts, h, earlier, patience)
 			}
 			outcomes[i] = Outcome{Namespace: h.Namespace, Name: h.Name, Result: answer.Result, Message: answer.Message}
 		})
@@ -76,7 +77,7 @@ func (s Scope) Release(ctx context.Context, names []string, patience time.Durati
 // choose takes each name as HOST or NAMESPACE/HOST.
 func choose(hosts []Host, names []string) (chosen []Host, err error) {
 	if len(names) == 0 {
-		return slices.DeleteFunc(hosts, func(h Host) bool { return !h.Phase.Holding() }), nil
+		return slices.DeleteFunc(hosts, func(h Host) bool { return !h.Phase.Holding() && h.Reason != stale }), nil
 	}
 	byName := map[string][]Host{}
 	for _, h := range hosts {
@@ -95,20 +96,22 @@ func choose(hosts []Host, names []string) (chosen []Host, err error) {
 	return chosen, nil
 }
 
-// request is only ever for the hold that the list has shown. earlier is the answer that the ByoHost had before.
+// request asks for the end of the listed hold, and never of a hold that has begun since. earlier is the ByoHost's previous answer.
 func (s Scope) request(ctx context.Context, listed Host) (answer, earlier byoh.Release) {
 	switch {
 	case listed.Phase == unknownPhase:
 		return byoh.Release{Result: failed, Message: "nodegate does not report on it"}, earlier
+	case !listed.Phase.Holding() && listed.Reason == stale:
+		return byoh.Release{Result: failed, Message: listed.Message}, earlier
 	case !listed.Phase.Holding():
 		return byoh.Release{Result: notHeld, Message: "nothing is held"}, earlier
 	case listed.hold == "":
-		const why = "its agent names no hold, because it is too old for that or has refused kubelet's start (%s); run `nodegate release` on the host"
+		const why = "it shows no hold that can be ended from here (%s); run `nodegate release` on the host"
 		return byoh.Release{Result: failed, Message: fmt.Sprintf(why, listed.Reason)}, earlier
 	}
 	const tries = 5
 	for try := 1; ; try++ {
-		host, err := kube.Read[byoh.Host](ctx, s.Client.Get().AbsPath(byoh.Collection(listed.Namespace), listed.Name))
+		host, err := s.get(ctx, listed)
 		shown := host.Report()
 		switch {
 		case err == nil && host.Released(): // nothing may write during the host agent's clean-up
@@ -126,9 +129,20 @@ func (s Scope) request(ctx context.Context, listed Host) (answer, earlier byoh.R
 	}
 }
 
-func awaitAnswer(ctx context.Context, hosts *collection[byoh.Host, Host], asked Host, earlier byoh.Release, patience time.Duration) byoh.Release {
+func (s Scope) get(ctx context.Context, h Host) (byoh.Host, error) {
+	return kube.Read[byoh.Host](ctx, s.Client.Get().AbsPath(byoh.Collection(h.Namespace), h.Name))
+}
+
+// awaitAnswer reads the ByoHost itself while the watch does not work, as for a user who may not watch.
+func (s Scope) awaitAnswer(ctx context.Context, hosts *collection[byoh.Host, Host], asked Host, earlier byoh.Release, patience time.Duration) byoh.Release {
 	for began := time.Now(); time.Since(began) < patience && clock.Sleep(ctx, 100*time.Millisecond); {
-		if answer := hosts.get(asked.key()).release; answer.Hold == asked.hold && answer.Result != byoh.Requested && answer != earlier {
+		watched, err := hosts.get(asked.key())
+		answer := watched.release
+		if err != nil && clock.Sleep(ctx, 2*time.Second) {
+			host, _ := s.get(ctx, asked) // a failure is no answer
+			answer = host.Report().Release
+		}
+		if answer.Hold == asked.hold && answer.Result != byoh.Requested && answer != earlier {
 			return answer
 		}
 	}

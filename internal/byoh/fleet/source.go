@@ -126,14 +126,16 @@ func (c *collection[T, V]) readPages(ctx context.Context) (map[key]V, error) {
 	for next := ""; ; {
 		limited, cancel := context.WithTimeout(ctx, pageTimeout)
 		page, err := kube.Decode[kube.List[T]](c.request().Param("limit", pageSize).Param("continue", next).Do(limited))
-		if cancel(); err != nil {
+		cancel()
+		if err != nil {
 			return nil, err
 		}
 		for i := range page.Items {
 			k, item := c.reduce(&page.Items[i])
 			items[k] = item
 		}
-		if next, c.version = page.Metadata.Continue, page.Metadata.ResourceVersion; next == "" {
+		next, c.version = page.Metadata.Continue, page.Metadata.ResourceVersion
+		if next == "" {
 			return items, nil
 		}
 	}
@@ -159,14 +161,15 @@ func (c *collection[T, V]) change(object *T, deleted bool) {
 	k, item := c.reduce(object)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.items[k] = item; deleted {
+	c.items[k] = item
+	if deleted {
 		delete(c.items, k)
 	}
 }
 
-// get returns the zero value for an object that is not there, or cannot be read.
-func (c *collection[T, V]) get(k key) V {
+// get returns the zero value for an object that is not there.
+func (c *collection[T, V]) get(k key) (V, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.items[k]
+	return c.items[k], c.err
 }

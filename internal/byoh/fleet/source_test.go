@@ -16,6 +16,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	"nodegate/internal/byoh"
+	"nodegate/internal/check"
+	"nodegate/internal/gate"
 	"nodegate/internal/kube"
 	"nodegate/test/fixture"
 )
@@ -23,7 +25,8 @@ import (
 func addressed(name, metrics string) string {
 	agent, _ := json.Marshal(fmt.Sprintf(`{"format": 1, "metrics": %q, "written": "1970-01-01T00:00:00Z"}`, metrics))
 	return fmt.Sprintf(`{"metadata": {"namespace": "a", "name": %q, "annotations": {"nodegate/agent": %s},
-		"managedFields": [{"manager": "nodegate", "subresource": "status", "time": "1970-01-01T00:00:00Z"}, {"manager": "nodegate", "time": %q}]},
+		"managedFields": [{"manager": "nodegate", "time": %q}, {"manager": "nodegate", "time": "1970-01-01T00:00:00Z"},
+			{"manager": "nodegate-fleet", "time": "2100-01-01T00:00:00Z"}]},
 		"status": {"machineRef": {"namespace": "a", "name": "infra-%[1]s"}, "network": [{"ipAddrs": ["10.0.0.9/8"]},
 			{"isDefault": true, "ipAddrs": ["fe80::1/64", "fd00::7/64", "fd00::100/128"]}]}}`, name, agent, time.Now().Format(time.RFC3339))
 }
@@ -153,6 +156,29 @@ a          w1    Deleted  -        -    -        -
 			t.Error(err, "\n"+got)
 		}
 	})
+}
+
+func TestByoHostsOwnFaultsAreNotCalledOK(t *testing.T) {
+	now := time.Now()
+	long, lately := now.Add(-time.Hour), now.Add(-time.Second)
+	for i, c := range []struct {
+		host Host
+		want check.Reason
+	}{
+		{Host{LastSeen: lately, bootstrapped: long}, notANode}, {Host{LastSeen: lately, bootstrapped: lately}, check.OK},
+		{Host{LastSeen: lately, bootstrapped: long, cleaningUp: true}, check.OK}, {Host{LastSeen: long, cleaningUp: true}, cleanupStuck},
+		{Host{LastSeen: lately, retrying: true}, bootstrapFailing}, {Host{LastSeen: long, retrying: true}, bootstrapFailing},
+		{Host{LastSeen: long}, stale}, {Host{}, check.OK},
+	} {
+		c.host.Phase, c.host.Ready, c.host.Reason = gate.Idle, true, check.OK
+		got := c.host.at(now)
+		if got.Reason != c.want || (Fleet{Hosts: []Host{got}}).NeedsAttention() != (c.want != check.OK) {
+			t.Errorf("case %d: %+v", i, got)
+		}
+		if answer, _ := (Scope{}).request(t.Context(), got); (answer.Result == failed) != (c.want == stale) {
+			t.Errorf("case %d: a release says %+v", i, answer)
+		}
+	}
 }
 
 func TestWrongNameReleasesNoHost(t *testing.T) {

@@ -42,7 +42,8 @@ func (s *Source) Watch(ctx context.Context, show func([]Host) error, warn func(e
 func changes(before map[key]Host, hosts []Host) (changed []Host, after map[key]Host) {
 	after = make(map[key]Host, len(hosts))
 	for _, h := range hosts {
-		if after[h.key()] = h; h.lasting() != before[h.key()].lasting() {
+		after[h.key()] = h
+		if h.lasting() != before[h.key()].lasting() {
 			changed = append(changed, h)
 		}
 	}

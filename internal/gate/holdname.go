@@ -1,12 +1,10 @@
 package gate
 
-import "fmt"
-
 // HoldName tells one hold from every other, on this host or any other. A request from afar names the hold that it is for.
 type HoldName string
 
 func (h Hold) name(kind Kind) HoldName {
-	return HoldName(fmt.Sprintf("%s/%s/%d", kind, h.Armed.Boot, h.Armed.Up.Microseconds()))
+	return HoldName(string(kind) + "/" + h.Armed.Boot + "/" + h.Armed.Up.String())
 }
 
 // NameOf is empty unless the hold of that kind has begun, and is still on.

@@ -191,7 +191,8 @@ func holdsAreReleasedFromAfar(t *testing.T, m *lab.Management, w *lab.Host) {
 	equal(t, "what is left of the hold", w.LatchFiles()+m.SecondStageLeft(w), "")
 	m.AwaitReport(w, "Released", "CNIPluginMissing")
 	contains(t, "fleet release", o.Run(fleetCommand+"release default/afar"), "NotHeld")
-	contains(t, "the watch", o.Journal("watch"), "HoldingRegistration", "HoldingScheduling", "Released")
+	lab.Eventually(t, "the watch shows the release", func() bool { return strings.Contains(o.Journal("watch"), "Released") })
+	contains(t, "the watch", o.Journal("watch"), "HoldingRegistration", "HoldingScheduling")
 
 	m.DeleteMachine(w.Name)
 	m.AwaitPooled(w)
@@ -286,7 +287,9 @@ func rolloutCanBeWatched(t *testing.T, m *lab.Management, w *lab.Host) {
 	o.awaitRow(w, "Idle CheckFailing")
 	m.Claim(w, w.Name, lab.MachineOptions{})
 	m.AwaitRunning(w.Name)
-	contains(t, "the message", m.AwaitReport(w, "Released", "CheckFailing").Message, "would be holding registration: disk")
+	m.AwaitReport(w, "Released", "CheckFailing")
+	time.Sleep(time.Minute) // new words for the same reason wait that long
+	lab.Eventually(t, "the hold that is left out shows", func() bool { return strings.Contains(m.Ready(w).Message, "would be holding registration: disk") })
 	w.Write("/run/disk-ready", "")
 	w.InstallCNI()
 	o.awaitRow(w, "Released WouldHaveHeld")

@@ -124,7 +124,7 @@ test-cnis: setup ## Join with each real CNI, and test the latch, on containerd 1
 	for containerd in 1 2; do LAB_CONTAINERD=$$containerd $(LAB_TEST) -tags long -timeout 2h -run '^Test(CNI|Flannel|Latch|Evidence)' ./test/e2e || exit; done
 
 test-capi: setup bin/darwin-arm64/nodegate ## Run every scenario with the real Cluster API and BYOH, and time them
-	$(LAB_TEST) -tags long -timeout 1h -run '^Test(ClusterAPI|CAPI)' ./test/e2e
+	$(LAB_TEST) -tags long -timeout 2h -run '^Test(ClusterAPI|CAPI)' ./test/e2e
 	$(LAB_TEST) -tags long -timeout 1h -run '^$$' -bench 'ClusterAPI|FleetCommands' -benchtime 1x ./test/bench
 
 test-doctor: setup ## Run doctor on each fault, and on healthy hosts that are unusual

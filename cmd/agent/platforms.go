@@ -5,7 +5,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"syscall"
 
@@ -47,7 +46,7 @@ func (w *wiring) useKubeadm(root *cobra.Command) {
 		defer preStart.ExtendStart(ctx)()
 		err := agent.Wait(ctx, o, agent.AbortJoin(o, preStart.Abort))
 		if errors.Is(err, agent.ErrHoldFailed) {
-			fmt.Fprintln(os.Stderr, "nodegate:", err)
+			o.Log.Error(err.Error())
 			return exit(exitRefused)
 		}
 		return err

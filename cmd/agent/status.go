@@ -36,12 +36,12 @@ func (w *wiring) current(ctx context.Context) (s telemetry.Status, again time.Du
 		return s, 0, err
 	}
 	if s, live := agent.LiveStatus(o); live {
-		return s, 500 * time.Millisecond, nil
+		return agent.WithKubeletNow(ctx, o, s), 500 * time.Millisecond, nil
 	}
 	if err := needRoot("look at the host while the daemon is not running"); err != nil {
 		return s, 0, err
 	}
-	return agent.CheckOnce(ctx, o), 10 * time.Second, nil
+	return agent.WithKubeletNow(ctx, o, agent.CheckOnce(ctx, o)), 10 * time.Second, nil
 }
 
 func (w *wiring) statusCommand() *cobra.Command {
@@ -72,16 +72,21 @@ func (w *wiring) statusCommand() *cobra.Command {
 func (w *wiring) doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "doctor", Short: "Say why this host is not a working node, root cause first", Args: cobra.NoArgs,
-		Long: "Run every check once, with or without the daemon, and show the root cause first. Nothing is changed.\n\n" +
+		Long: "Run every check once, with or without the daemon, and show the root cause first. Without --trial, nothing is changed.\n\n" +
 			"Exit codes: 0, no fault; 1, a fault; 2, wrong usage; 3, no fault, but something is not ready yet.",
 	}
 	output := outputFlag(cmd)
+	trial := cmd.Flags().Bool("trial", false, "also start a pod on this node, and remove it again, which takes up to a minute more")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		o, err := w.rootOptions("read kubelet's credentials")
 		if err != nil {
 			return err
 		}
-		s := agent.Doctor(cmd.Context(), o)
+		diagnose := agent.Doctor
+		if *trial {
+			diagnose = agent.DoctorWithTrial
+		}
+		s := diagnose(cmd.Context(), o)
 		// Scripts read checks from the top, too.
 		rest := slices.DeleteFunc(s.Checks, func(c check.Check) bool { return slices.Contains(s.Causes, c) })
 		s.Checks = slices.Concat(check.Set(s.Causes), rest)

@@ -23,7 +23,12 @@ func (w *wiring) unitCommand(name string, run func(context.Context, agent.Option
 		if err != nil {
 			return err
 		}
-		return run(cmd.Context(), o)
+		err = run(cmd.Context(), o)
+		if _, said := errors.AsType[exit](err); err != nil && !said {
+			o.Log.Error(err.Error())
+			return exit(exitFailure)
+		}
+		return err
 	}}
 }
 

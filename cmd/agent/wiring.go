@@ -9,8 +9,6 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
-	"go.uber.org/zap"
-	"go.uber.org/zap/zapcore"
 
 	"nodegate/internal/agent"
 	"nodegate/internal/register/bottlerocket"
@@ -56,18 +54,6 @@ func (w *wiring) rootOptions(why string) (agent.Options, error) {
 
 func (w *wiring) configFile() string {
 	return cmp.Or(w.configPath, w.defaultConfig)
-}
-
-// newLogger writes to stderr, which is what reaches the journal and Bottlerocket's console.
-func newLogger() *zap.Logger {
-	encoding := zapcore.EncoderConfig{
-		NameKey: "logger", LevelKey: "level", MessageKey: "message", ConsoleSeparator: " ",
-		EncodeLevel: zapcore.CapitalLevelEncoder, EncodeTime: zapcore.ISO8601TimeEncoder,
-	}
-	if os.Getenv("JOURNAL_STREAM") == "" {
-		encoding.TimeKey = "time"
-	}
-	return zap.New(zapcore.NewCore(zapcore.NewConsoleEncoder(encoding), zapcore.Lock(os.Stderr), zapcore.InfoLevel)).Named("nodegate")
 }
 
 func needRoot(why string) error {

@@ -26,6 +26,9 @@ func RunDaemon(ctx context.Context, o Options, more ...Output) error {
 	if o.AskUnit != nil {
 		l.monitors = append(l.monitors, l.exitMonitor())
 	}
+	if o.Journal != nil {
+		l.monitors = append(l.monitors, l.sandboxMonitor())
+	}
 	if o.HostAgent != nil {
 		l.watchByoHost()
 		outputs = append(outputs, l.byoHostOutputs()...)

@@ -29,11 +29,12 @@ var awaitKubelet = []check.Reason{check.NodeNotReady, check.KubeletStarting}
 func CheckOnce(ctx context.Context, o Options) telemetry.Status {
 	ctx, cancel := context.WithTimeout(ctx, doctorLimit)
 	defer cancel()
-	return withLiveHold(o, checkOnce(ctx, o, allChecked).Status)
+	return withLiveHold(o, checkOnce(ctx, o, allChecked, readyMonitor()).Status)
 }
 
-func checkOnce(ctx context.Context, o Options, done func(Pass) bool) Pass {
+func checkOnce(ctx context.Context, o Options, done func(Pass) bool, more ...monitor) Pass {
 	l := newLoop(ctx, o)
+	l.monitors = append(l.monitors, more...)
 	l.probeMode = func(target) health.Mode { return health.ReportOnly }
 	preview := func(_ context.Context, pass *Pass) bool {
 		pass.seen = l.observe(pass.reading)
@@ -52,6 +53,20 @@ func checkOnce(ctx context.Context, o Options, done func(Pass) bool) Pass {
 
 // Doctor is CheckOnce, with what kubelet, the runtime and kubeadm say.
 func Doctor(ctx context.Context, o Options) telemetry.Status {
+	last, evidence := diagnose(ctx, o)
+	return withLiveHold(o, judged(last, evidence))
+}
+
+// DoctorWithTrial is Doctor, and also starts a pod.
+func DoctorWithTrial(ctx context.Context, o Options) telemetry.Status {
+	last, evidence := diagnose(ctx, o)
+	before := last
+	before.Status = judged(last, evidence)
+	last.Status.Checks = last.Status.Checks.Without(check.Trial).With(requestTrial(ctx, o, before))
+	return withLiveHold(o, judged(last, evidence))
+}
+
+func diagnose(ctx context.Context, o Options) (Pass, *doctor.Evidence) {
 	ctx, cancel := context.WithTimeout(ctx, doctorLimit)
 	defer cancel()
 	h := examine(ctx, o)
@@ -63,16 +78,19 @@ func Doctor(ctx context.Context, o Options) telemetry.Status {
 		if !allChecked(pass) {
 			return false
 		}
-		checks, _ := gather().Judge(pass.Status.Checks, pass.seen.node.Node)
-		causes := pass.causes(checks)
+		causes := pass.causes(gather().Judge(pass.Status.Checks, pass.seen.node.Node).Checks)
 		return len(causes) == 0 || !slices.Contains(awaitKubelet, causes[0].Reason)
 	})
+	return last, gather()
+}
+
+func judged(last Pass, evidence *doctor.Evidence) telemetry.Status {
 	s := last.Status
-	s.Checks, s.NotChecked = gather().Judge(s.Checks, last.seen.node.Node)
-	s.Checks = s.Checks.For(last.seen.platform(last.host), s.NodeName)
-	s.Causes = gather().Order(last.causes(s.Checks))
+	verdict := evidence.Judge(s.Checks, last.seen.node.Node)
+	s.Checks, s.NotChecked, s.Symptoms = verdict.Checks.For(last.seen.platform(last.host), s.NodeName), verdict.Gaps, verdict.Symptoms
+	s.Causes = verdict.Order(last.causes(s.Checks))
 	s.Summary = telemetry.Summarize(s)
-	return withLiveHold(o, s)
+	return s
 }
 
 // withEndpoint gives a host that has not begun to join the endpoint that examine has chosen.

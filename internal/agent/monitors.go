@@ -15,6 +15,7 @@ import (
 	"nodegate/internal/node"
 	"nodegate/internal/providerid"
 	"nodegate/internal/register"
+	"nodegate/internal/stuck"
 	"nodegate/internal/unit"
 	"nodegate/internal/worker"
 )
@@ -57,7 +58,7 @@ type observation struct {
 	gate.Input
 	// reported are results that the status shows and the gate does not read.
 	reported []check.Check
-	// notReady is shown only where nothing else explains it.
+	// notReady counts as a cause only where nothing else explains it.
 	notReady check.Check
 	// probed names the servers that are being probed.
 	probed []check.Name
@@ -223,6 +224,23 @@ func (l *loop) exitMonitor() monitor {
 		kubelet.SetTarget(ctx, t.host.Situation == gate.Joined || (t.host.Situation.Joining() && t.letGo()))
 	}
 	return monitor{retarget, func(_ reading, seen *observation) { seen.reported = append(seen.reported, kubelet.Check()) }}
+}
+
+// sandboxMonitor only reports, and only once no hold is on: during a hold, it is the trial that shows a sandbox to fail.
+func (l *loop) sandboxMonitor() monitor {
+	sandboxes := stuck.NewMonitor(l.o.Root, l.o.Pods, l.o.Journal, l.wake)
+	retarget := func(ctx context.Context, t target) {
+		var target stuck.Target
+		if h := t.host; h.Situation == gate.Joined && h.Runtime != "" && !l.store.State().Scheduling.Active {
+			target = stuck.Target{Socket: h.Runtime, PodsDir: h.PodsDir}
+		}
+		sandboxes.SetTarget(ctx, target)
+	}
+	return monitor{retarget, func(_ reading, seen *observation) {
+		if seen.cni.CNI.OK { // otherwise that check has the cause
+			seen.reported = append(seen.reported, sandboxes.Check())
+		}
+	}}
 }
 
 // readyMonitor reads the Node that nodeMonitor has seen. `doctor` does without it, since it quotes kubelet's own words.

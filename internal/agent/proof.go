@@ -17,11 +17,36 @@ import (
 
 // This file has the monitors by which a node proves itself: the trial, and the operator's checks.
 
-func (l *loop) newTrial(watch *node.Monitor) *trial.Trial {
-	host := trial.Host{Root: l.o.Root, Pods: l.o.Pods, Journal: l.o.Journal}
-	if l.o.Units != nil {
-		host.Run = l.o.Units.Run
+func (o Options) trialHost() trial.Host {
+	host := trial.Host{Root: o.Root, Pods: o.Pods, Journal: o.Journal}
+	if o.Units != nil {
+		host.Run = o.Units.Run
 	}
+	return host
+}
+
+// requestTrial starts a pod for `doctor --trial`, on the node that the pass has seen.
+func requestTrial(ctx context.Context, o Options, pass Pass) check.Check {
+	h, network, n := pass.host, pass.seen.cni, pass.seen.node
+	if n.Node == nil || !network.CNI.OK || pass.Status.Check(check.Kubelet).Blocks() {
+		return check.Warn(check.TrialNotMade, "no pod was started, since that takes a registered Node, a running kubelet and a CNI that passes its check").
+			Advise("Fix the first failing check, and ask again.")
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	client, err := node.NewClient(ctx, n.Client.Target, o.Network.Dial)
+	if err != nil {
+		return check.Warn(check.TrialNotMade, "no pod was started: %v", err)
+	}
+	host := o.trialHost()
+	host.HasPod = client.HasPod
+	return trial.Run(ctx, host, trial.Target{
+		Network: network.Network, Socket: h.Runtime, Image: network.SandboxImage, NodeName: h.NodeName, PodCIDRs: strings.Join(n.Node.Spec.PodCIDRs, " "),
+	}, h.StaticPods)
+}
+
+func (l *loop) newTrial(watch *node.Monitor) *trial.Trial {
+	host := l.o.trialHost()
 	host.HasPod = func(ctx context.Context, namespace, name string) (bool, error) {
 		if n := watch.State(); n.Node != nil {
 			return n.Client.HasPod(ctx, namespace, name)

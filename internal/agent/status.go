@@ -1,7 +1,9 @@
 package agent
 
 import (
+	"context"
 	"slices"
+	"time"
 
 	"nodegate/internal/check"
 	"nodegate/internal/clock"
@@ -9,15 +11,13 @@ import (
 	"nodegate/internal/node"
 	"nodegate/internal/state"
 	"nodegate/internal/telemetry"
+	"nodegate/internal/unit"
 )
 
 func newStatus(pass Pass, outputFaults []check.Check) telemetry.Status {
 	r, h, seen, d := pass.reading, pass.host, pass.seen, pass.decision
 	checks := check.NewSet(seen.StartError, seen.cni.LatchCheck(seen.latch, seen.latchExpired, seen.Input, d), node.CordonCheck(seen.Input, d)).
 		With(slices.Concat(seen.Checks, pass.faults, outputFaults, seen.reported)...)
-	if d.Phase == gate.Released && !slices.ContainsFunc(checks, check.Check.Blocks) { // a hold keeps its Node from being Ready on purpose
-		checks = checks.With(seen.notReady)
-	}
 	s := telemetry.Status{
 		Phase: d.Phase, Mode: r.config.Hold.Mode, Situation: h.Situation, NodeName: h.NodeName,
 		ProviderID: seen.id.Record.ProviderID, Source: seen.id.Record.Source, Recorded: seen.id.Recorded,
@@ -32,6 +32,12 @@ func newStatus(pass Pass, outputFaults []check.Check) telemetry.Status {
 		s.Checks[i] = s.Checks[i].Advise("Nothing: in observe mode nodegate sets none, and a controller may.")
 	}
 	s.Causes = r.causes(s.Checks)
+	if d.Phase == gate.Released && seen.notReady.Applies() { // a hold keeps its Node from being Ready on purpose
+		s.Checks = s.Checks.With(check.NewSet(seen.notReady).For(s.Platform, h.NodeName)...)
+		if len(s.Causes) == 0 {
+			s.Causes = r.causes(s.Checks)
+		}
+	}
 	// Bottlerocket counts as joined from kubelet's release. Until there is a Node, CNI is not what an operator should look at.
 	if h.Platform.IsBottlerocket() && s.Phase == gate.HoldingScheduling && !seen.node.Seen && len(s.Causes) > 0 {
 		s.Awaiting = s.Causes
@@ -71,6 +77,27 @@ func shownHolds(d gate.Decision, now clock.Instant) []telemetry.Hold {
 		holds = append(holds, shown)
 	}
 	return holds
+}
+
+// WithKubeletNow adds a kubelet that is down at this moment, which the daemon finds only at its next look.
+func WithKubeletNow(ctx context.Context, o Options, s telemetry.Status) telemetry.Status {
+	if s.Situation != gate.Joined || o.AskUnit == nil || s.Check(check.Kubelet).Faulty() {
+		return s
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	if state, err := o.AskUnit(ctx, unit.Kubelet); err == nil && unit.KubeletDown(state).Applies() {
+		platform := check.Kubeadm
+		if o.InContainer {
+			platform = check.Bottlerocket
+		}
+		down := check.NewSet(unit.KubeletDown(state)).For(platform, s.NodeName)
+		s.Checks, s.Causes = s.Checks.With(down...), slices.Concat(down, s.Causes)
+		if !s.Phase.Holding() { // a hold's summary says what it waits for
+			s.Summary = telemetry.Summarize(s)
+		}
+	}
+	return s
 }
 
 // LiveStatus is the status of a running `wait`, or else of the daemon.

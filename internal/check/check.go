@@ -76,6 +76,9 @@ const maxMessage, maxRemedy = 600, 1200
 // urlPassword also finds a password that has a slash. It tells that from the port and the digest of an image.
 var urlPassword = regexp.MustCompile(`://([^/\s]*|[^/\s:]*:\d*[^\d/\s]\S*)@`)
 
+// Tidy makes text as safe to show as a check's message.
+func Tidy(message string) string { return tidy(message, maxMessage) }
+
 // tidy makes a message safe to show: parts of it come from other programs.
 func tidy(message string, limit int) string {
 	message = strings.Join(strings.FieldsFunc(message, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }), " ")

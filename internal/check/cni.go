@@ -3,7 +3,10 @@ package check
 // CNI is whether a pod would get its network.
 const CNI Name = "cni"
 
-var cniCheck = Definition{Name: CNI, Required: ForHostCNI | ForScheduling, History: HistoryOfChanges, Condition: "NodegateCNIReady"}
+var cniCheck = Definition{
+	Name: CNI, Required: ForHostCNI | ForScheduling, History: HistoryOfChanges, Condition: "NodegateCNIReady",
+	explains: func(_, effect Check) bool { return effect.Reason == PodAwaitsNetwork },
+}
 
 // The reasons of CNI.
 var (

@@ -31,6 +31,7 @@ var (
 	KubeletCertificatePending = Kubelet.reason("KubeletCertificatePending", "Check that kube-controller-manager runs and has the CA's key, and that the token's group may request certificates.", onlyDoctor)
 	KubeletExiting            = Kubelet.reason("KubeletExiting", "Fix what kubelet's error names, and run `systemctl restart kubelet`. `nodegate doctor` quotes that error.")
 	KubeletNotRunning         = Kubelet.reason("KubeletNotRunning", "Run `systemctl enable --now kubelet`.")
+	KubeletNotReporting       = Kubelet.reason("KubeletNotReporting", "Fix what kubelet's error names. The agent does reach the apiserver, so look for what differs in kubelet's unit, or restart kubelet if its settings have changed.", onlyDoctor)
 	KubeletStandalone         = Kubelet.reason("KubeletStandalone", "Restore kubeadm's drop-in 10-kubeadm.conf, as by installing its package again, and run `systemctl daemon-reload && systemctl restart kubelet`.", onlyDoctor)
 	KubeletStarting           = Kubelet.reason("KubeletStarting", "Nothing, unless it lasts: then kubelet's log says what it waits for.", pending, onlyDoctor)
 	KubeletUnresponsive       = Kubelet.reason("KubeletUnresponsive", "Run `systemctl kill -s KILL kubelet && systemctl restart kubelet`, which leaves pods running.", onlyDoctor)
@@ -52,12 +53,13 @@ var (
 // Pods is whether pods start on this host, and whether those that make it a node keep running.
 const Pods Name = "pods"
 
-var podsCheck = Definition{Name: Pods}
+var podsCheck = Definition{Name: Pods, History: HistoryOfChanges}
 
 // The reasons of Pods.
 var (
 	CgroupDriverMismatch = Pods.reason("CgroupDriverMismatch", "Give the runtime the same cgroup driver as kubelet, and restart it.", onlyDoctor)
-	SandboxFailing       = Pods.reason("SandboxFailing", "Fix what the runtime's error names; kubelet keeps trying.", onlyDoctor)
+	SandboxFailing       = Pods.reason("SandboxFailing", "Fix what the runtime's error names; kubelet keeps trying. `nodegate doctor` may know more.")
 	DiskUnwritable       = Pods.reason("DiskUnwritable", "Free some space on that file system, or repair it and mount it read-write.", onlyDoctor)
+	PodAwaitsNetwork     = Pods.reason("PodAwaitsNetwork", "Nothing, unless it lasts: then fix what the cni check names.", pending, onlyDoctor)
 	PodFailing           = Pods.reason("PodFailing", "Fix what the message names; kubelet keeps trying.", onlyDoctor)
 )

@@ -33,10 +33,20 @@ func (v *Verifier) adviseOnFile(fault check.Check, file string, list *libcni.Net
 		return fault
 	}
 	// A power cut leaves such records too, so they count only where pods can be using them, or in another program's network.
-	if list != nil && v.hasContainers(list.Name) && ((r.RunsPods && !r.latched) || fault.Reason == check.CNISampleNetwork) {
+	inUse := list != nil && v.hasContainers(list.Name) && ((r.RunsPods && !r.latched) || fault.Reason == check.CNISampleNetwork)
+	if fault.Reason == check.CNIPluginMissing && (inUse || (len(configFiles(v.Root, r.ConfDir)) == 1 && v.belongsToJoin(file, list.Name))) {
+		return fault.Advise("Restore that plugin, as by installing the CNI plugins again or restarting the CNI's pod on this node. Keep the config, which is this node's network.")
+	}
+	if inUse {
 		return fault
 	}
 	return fault.Advise("%s To set that file aside, run `mv %s %s`.", check.Advice(fault.Remedy), file, asideName(v.Root, file))
+}
+
+// belongsToJoin reports whether a config has been written since the join, or host-local has given out an address for it since.
+func (v *Verifier) belongsToJoin(file, network string) bool {
+	leases := filepath.Join("/var/lib/cni/networks", network)
+	return !v.olderThan(file, v.JoinedAt) || (v.Root.Exists(leases) && !v.olderThan(leases, v.JoinedAt))
 }
 
 // hasContainers reports whether a runtime's cache of results, or host-local's leases, show a container in that network.

@@ -11,8 +11,8 @@ import (
 
 // Sandbox is the sandbox of a pod that has started, and so of one in this boot.
 type Sandbox struct {
-	Namespace, Name string
-	Created         time.Time
+	Namespace, Name, UID string
+	Created              time.Time
 	// Addresses is empty for a pod on the host's network.
 	Addresses []netip.Addr
 }
@@ -46,7 +46,7 @@ func (CRI) Sandboxes(ctx context.Context, socket string, withAddresses func(Sand
 		return nil, PlainError(err)
 	}
 	for _, pod := range pods.GetItems() {
-		s := Sandbox{Namespace: pod.GetMetadata().GetNamespace(), Name: pod.GetMetadata().GetName(), Created: time.Unix(0, pod.GetCreatedAt())}
+		s := Sandbox{Namespace: pod.GetMetadata().GetNamespace(), Name: pod.GetMetadata().GetName(), UID: pod.GetMetadata().GetUid(), Created: time.Unix(0, pod.GetCreatedAt())}
 		if withAddresses(s) {
 			reply, _ := client.PodSandboxStatus(ctx, &cri.PodSandboxStatusRequest{PodSandboxId: pod.GetId()}) // it may have just gone
 			s.Addresses = podAddresses(reply.GetStatus())

@@ -4,20 +4,23 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"slices"
 	"strings"
 	"time"
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"nodegate/internal/cni"
+	"nodegate/internal/cni/trial"
+	"nodegate/internal/stuck"
 )
 
 // criView is what the runtime has.
 type criView struct {
 	sandboxes  []*cri.PodSandbox
 	containers []*cri.Container
-	// crashed has the containers of the control plane and the CNI whose latest run has failed.
-	crashed []containerFailure
+	// crashed has the static pods and the CNI's pods with a container whose latest run has failed.
+	crashed []stuck.Pod
 	// pauseImages are the tags of the images that could serve as a sandbox's.
 	pauseImages []string
 	// cgroupDriver is empty if the runtime does not say. tellsKubelet says that a recent kubelet takes it from there.
@@ -63,10 +66,28 @@ func listPods(ctx context.Context, h Host) (v criView, err error) {
 	return v, nil
 }
 
-func (v criView) findCrashed(ctx context.Context, client cri.RuntimeServiceClient) (crashed []containerFailure) {
+func (v criView) readySandboxes() []*cri.PodSandbox {
+	return slices.DeleteFunc(slices.Clone(v.sandboxes), func(s *cri.PodSandbox) bool { return s.GetState() != cri.PodSandboxState_SANDBOX_READY })
+}
+
+func (v criView) parts() (parts []stuck.Part) {
+	for _, s := range v.sandboxes {
+		parts = append(parts, stuck.Part{PodUID: s.GetMetadata().GetUid(), Created: time.Unix(0, s.GetCreatedAt()), Running: s.GetState() == cri.PodSandboxState_SANDBOX_READY})
+	}
+	for _, c := range v.containers {
+		parts = append(parts, stuck.Part{
+			PodUID: c.GetLabels()["io.kubernetes.pod.uid"], Container: c.GetMetadata().GetName(),
+			Created: time.Unix(0, c.GetCreatedAt()), Running: c.GetState() == cri.ContainerState_CONTAINER_RUNNING,
+		})
+	}
+	return parts
+}
+
+func (v criView) findCrashed(ctx context.Context, client cri.RuntimeServiceClient) (crashed []stuck.Pod) {
 	for _, sandbox := range v.readySandboxes() {
-		pod := sandbox.GetMetadata().GetNamespace() + "/" + sandbox.GetMetadata().GetName()
-		if !controlPlanePod().MatchString(pod) && !networkPod().MatchString(pod) {
+		meta := sandbox.GetMetadata()
+		pod := stuck.Pod{Name: meta.GetNamespace() + "/" + meta.GetName(), UID: meta.GetUid(), Step: stuck.Crashing, Own: true}
+		if (!pod.Static() && !networkPod().MatchString(pod.Name)) || strings.HasPrefix(meta.GetName(), trial.PodPrefix) {
 			continue
 		}
 		latest := map[string]*cri.Container{}
@@ -77,7 +98,8 @@ func (v criView) findCrashed(ctx context.Context, client cri.RuntimeServiceClien
 		}
 		for name, c := range latest {
 			if status, _ := client.ContainerStatus(ctx, &cri.ContainerStatusRequest{ContainerId: c.GetId()}); status.GetStatus().GetExitCode() != 0 {
-				crashed = append(crashed, containerFailure{pod: pod, podUID: sandbox.GetMetadata().GetUid(), container: name})
+				pod.Container = name
+				crashed = append(crashed, pod)
 			}
 		}
 	}

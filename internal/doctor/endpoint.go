@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"net"
 	"net/netip"
+	"slices"
 	"sort"
 	"strings"
 	"sync"
@@ -36,6 +37,21 @@ func (j *judge) judgeEndpoint() {
 		j.put(check.Fail(c.Reason, "%s (the endpoint of %s)", c.Message, j.Discovery.Source).
 			Advise("%s", check.Advice(strings.ReplaceAll(c.Remedy, "kubelet's environment", "the environment of kubeadm and of kubelet"))))
 	}
+}
+
+func isLocal(ctx context.Context, e kube.Endpoint, network health.Network) bool {
+	ctx, cancel := context.WithTimeout(ctx, time.Second) // a name of this host's own is in its hosts file
+	defer cancel()
+	name, _, err := net.SplitHostPort(e.Address())
+	if err != nil || name == "" || e.Proxy != "" || network.LookUp == nil {
+		return false
+	}
+	addresses, _ := network.LookUp(ctx, name) // the endpoint's check reports a name that does not resolve
+	return slices.ContainsFunc(addresses, func(text string) bool {
+		address, _ := netip.ParseAddr(text)
+		path, _ := network.Path(address)
+		return path.Local
+	})
 }
 
 // pathMTU is the largest size of packet that was seen to get through, and the link that it took.

@@ -12,7 +12,10 @@ import (
 	"nodegate/internal/gate"
 	"nodegate/internal/health"
 	"nodegate/internal/hostfs"
+	"nodegate/internal/kube"
 	"nodegate/internal/register"
+	"nodegate/internal/stuck"
+	"nodegate/internal/telemetry"
 	"nodegate/internal/unit"
 )
 
@@ -42,9 +45,16 @@ type Evidence struct {
 	// healthz is nil if kubelet has said that it is well.
 	healthz error
 
-	cri      found[criView]
-	mtu      pathMTU
-	requests found[[]certificateRequest]
+	cri found[criView]
+	// bound has the Node's pods, as the apiserver lists them.
+	bound    found[[]kube.Pod]
+	stuck    []stuck.Pod
+	repeated []telemetry.Symptom
+
+	mtu pathMTU
+	// localEndpoint says that the endpoint's address is this host's own.
+	localEndpoint bool
+	requests      found[[]certificateRequest]
 	// tokenKnown says whether the cluster has the token of a running kubeadm. kubeadmError is the error of a kubeadm that
 	// has failed.
 	tokenKnown   found[bool]
@@ -85,6 +95,10 @@ func Gather(ctx context.Context, h Host) *Evidence {
 		e.readLog(ctx, &e.runtime)
 	})
 	work.Go(func() { e.mtu = workingMTU(ctx, h.Cluster, h.Network) })
+	work.Go(func() { e.localEndpoint = isLocal(ctx, h.Cluster, h.Network) })
+	if h.API.URL != "" {
+		work.Go(func() { e.bound.set(listBoundPods(ctx, h)) })
+	}
 	switch {
 	case h.Situation == gate.Unconfigured && h.KubeadmRuns:
 		work.Go(func() { e.tokenKnown.set(knowsToken(ctx, h)) })
@@ -95,9 +109,18 @@ func Gather(ctx context.Context, h Host) *Evidence {
 		work.Go(func() { e.kubeadmError.set(lastKubeadmError(ctx, h)) })
 	}
 	work.Wait()
-	e.now = time.Now()
+	e.conclude(time.Now())
 	return e
 }
+
+// conclude works out what does not depend on the checks, and so need not be worked out for each of their results.
+func (e *Evidence) conclude(now time.Time) {
+	e.now = now
+	e.stuck = e.findStuck()
+	e.repeated = e.repeatedErrors()
+}
+
+func (s service) presentRun() log { return s.log.value.during(s.state.value.Invocation) }
 
 func (e *Evidence) askState(ctx context.Context, s *service) {
 	s.state.err = ErrOutOfSight
@@ -141,7 +164,7 @@ func (e *Evidence) readLog(ctx context.Context, s *service) {
 	}
 	entries, err := e.Journal.Entries(ctx, "--unit="+s.name, logLines)
 	s.log.set(parseLog(entries), err)
-	if state := s.state.value; err == nil && state.Phase == unit.Running && len(s.log.value.during(state.Invocation).own()) == 0 {
+	if err == nil && s.state.value.Phase == unit.Running && len(s.presentRun().own()) == 0 {
 		s.log.err = errors.New("the journal has no line from this run of " + s.name)
 	}
 }

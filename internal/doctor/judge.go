@@ -3,7 +3,6 @@ package doctor
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"nodegate/internal/check"
 	"nodegate/internal/kube"
@@ -17,15 +16,34 @@ type judge struct {
 	// node is nil unless it has been read.
 	node *kube.Node
 	gaps []telemetry.Gap
+
+	symptoms []telemetry.Symptom
+	// symptomOf has the place among the symptoms of each cause of a stuck pod.
+	symptomOf map[string]int
+	// endpointAwaitsPod says that the pods check fails for a pod that may be what serves the endpoint.
+	endpointAwaitsPod bool
 }
 
-// Judge returns the checks with what the evidence adds to them, and lists what was not checked.
-func (e *Evidence) Judge(checks check.Set, node *kube.Node) (check.Set, []telemetry.Gap) {
-	j := &judge{Evidence: e, checks: checks, node: node}
+// Verdict is the checks with what the evidence adds to them, what was not checked, and what was seen to be wrong.
+type Verdict struct {
+	Checks   check.Set
+	Gaps     []telemetry.Gap
+	Symptoms []telemetry.Symptom
+	// endpointFollows says that a fault of the endpoint may only follow from a fault of this host.
+	endpointFollows bool
+}
+
+// Judge takes no time. node is nil unless it has been read.
+func (e *Evidence) Judge(checks check.Set, node *kube.Node) Verdict {
+	j := &judge{Evidence: e, checks: checks, node: node, symptomOf: map[string]int{}}
 	for _, step := range []func(){j.judgeEndpoint, j.judgeRuntime, j.judgeKubeadm, j.judgeKubelet, j.judgePods, j.judgeNode, j.listGaps} {
 		step()
 	}
-	return j.checks, j.gaps
+	servedHere := (e.ControlPlane || e.localEndpoint) && !e.Held
+	return Verdict{
+		Checks: j.checks, Gaps: j.gaps, Symptoms: append(j.symptoms, e.repeated...),
+		endpointFollows: servedHere && (j.endpointAwaitsPod || j.checks.Get(check.Runtime).Faulty()),
+	}
 }
 
 // put replaces a check's result.
@@ -58,27 +76,16 @@ func (j *judge) listGaps() {
 	}
 }
 
-// Order puts first the faults that keep this host's own apiserver down, since the endpoint may have no other apiserver
-// behind it.
-func (e *Evidence) Order(causes []check.Check) []check.Check {
+// Order puts first the faults that keep down what serves the endpoint on this host: its own apiserver, or its balancer.
+func (v Verdict) Order(causes []check.Check) []check.Check {
 	rank := func(c check.Check) int {
 		switch {
 		case !c.Faulty():
 			return 2
-		case e.ControlPlane && !e.Held && (c.Name == check.Endpoint || c.Name == check.Node) && slices.ContainsFunc(causes, keepsAPIServerDown):
+		case v.endpointFollows && (c.Name == check.Endpoint || c.Name == check.Node):
 			return 1
 		}
 		return 0
 	}
 	return slices.SortedStableFunc(slices.Values(causes), func(a, b check.Check) int { return rank(a) - rank(b) })
-}
-
-func keepsAPIServerDown(c check.Check) bool {
-	// The controller manager and the scheduler exit when they lose the apiserver, so their exits are an effect of its
-	// outage and not the cause.
-	servesAPI := controlPlanePod().MatchString(c.Message) || strings.HasPrefix(c.Message, "kubelet refuses")
-	if c.Reason == check.PodFailing && (strings.Contains(c.Message, "kube-controller-manager") || strings.Contains(c.Message, "kube-scheduler")) {
-		return false
-	}
-	return c.Faulty() && (c.Name == check.Runtime || c.Reason == check.CgroupDriverMismatch || c.Reason == check.DiskUnwritable || (c.Name == check.Pods && servesAPI))
 }

@@ -20,6 +20,7 @@ import (
 	"nodegate/internal/gate"
 	"nodegate/internal/kube"
 	"nodegate/internal/lazy"
+	"nodegate/internal/stuck"
 	"nodegate/internal/unit"
 )
 
@@ -157,9 +158,42 @@ func (j *judge) kubeletUnresponsive() check.Check {
 	if errors.Is(j.healthz, errUnwell) {
 		return check.Fail(check.KubeletUnresponsive, "kubelet runs, but %s", j.quote(j.healthz.Error()))
 	}
-	if ready := j.node.Condition(kube.NodeReady); ready.Status == metav1.ConditionUnknown && j.kubelet.state.value.Age > time.Minute {
-		last := j.recent().only(func(l unit.Line) bool { return l.Severe }).last()
-		return check.Fail(check.KubeletUnresponsive, "kubelet runs, but no longer reports to the apiserver; its latest error is: %s", j.quote(cmp.Or(OwnWords(last), "none")))
+	if refused := j.kubeletNotReporting(); refused.Applies() || !j.nodeIsSilent() {
+		return refused
+	}
+	last := j.recent().only(func(l unit.Line) bool { return l.Severe }).last()
+	return check.Fail(check.KubeletUnresponsive, "kubelet runs, but no longer reports to the apiserver; its latest error is: %s", j.quote(cmp.Or(OwnWords(last), "none")))
+}
+
+func (j *judge) nodeIsSilent() bool {
+	return j.node.Condition(kube.NodeReady).Status == metav1.ConditionUnknown && j.kubelet.state.value.Age > time.Minute
+}
+
+var (
+	reportFailed = lazy.Regexp(`(?i)^(Failed to (ensure|update) lease|Error updating node status)`)
+	admission    = lazy.Regexp(`(Validating|Mutating)AdmissionPolicy|admission webhook|failed calling webhook`)
+	unanswered   = lazy.Regexp(`\b(Get|Post|Put|Patch) "http`)
+)
+
+// kubeletNotReporting is for a kubelet whose lease or status fails, though the agent reaches the apiserver.
+// Unless the apiserver has refused them, the Node has to show it, since kubelet may only have yet to try again after an outage.
+func (j *judge) kubeletNotReporting() check.Check {
+	const retry = 25 * time.Second // kubelet tries every 10 s, and gives up on a request after another 10
+	var latest, refused unit.Line
+	for _, l := range j.recent().only(func(l unit.Line) bool {
+		return l.Err != "" && j.now.Sub(l.Time) < retry && reportFailed().MatchString(l.Message)
+	}) {
+		if latest = l; admission().MatchString(l.Err) {
+			refused = l
+		}
+	}
+	neverArrives := j.checks.Get(check.Node).Reason == check.NodeMissing && unanswered().MatchString(latest.Err)
+	switch {
+	case refused.Err != "":
+		return check.Fail(check.KubeletNotReporting, "admission denies kubelet's writes: %s", j.quote(OwnWords(refused))).
+			Advise("Correct or remove the admission policy or webhook that the error names, or exempt the group system:nodes from it. kubelet keeps trying, and needs no restart.")
+	case latest.Err != "" && j.checks.Get(check.Endpoint).OK && (j.nodeIsSilent() || neverArrives):
+		return check.Fail(check.KubeletNotReporting, "kubelet runs, but cannot report to the apiserver: %s", j.quote(OwnWords(latest)))
 	}
 	return check.Check{}
 }
@@ -173,12 +207,9 @@ func (j *judge) kubeletRestarted() check.Check {
 	return check.Check{}
 }
 
-// retryWithin is above kubelet's longest wait before it tries something again, so a fault that lasts has been logged since.
-const retryWithin = 6 * time.Minute
-
 // recent is what the present run has logged lately.
 func (j *judge) recent() log {
-	return j.kubelet.log.value.during(j.kubelet.state.value.Invocation).only(func(l unit.Line) bool { return j.now.Sub(l.Time) < retryWithin })
+	return j.kubelet.presentRun().only(func(l unit.Line) bool { return j.now.Sub(l.Time) < stuck.RetryWithin })
 }
 
 var registration = lazy.Regexp(`^(Unable to register node with API server|Successfully registered node|Node was previously registered)`)

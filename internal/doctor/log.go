@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"nodegate/internal/doctor/redact"
+	"nodegate/internal/lazy"
 	"nodegate/internal/unit"
 )
 
@@ -60,9 +61,12 @@ func (h Host) tail(name string, size int64) string {
 	return string(content)
 }
 
+// document is JSON in Go's quotes, such as the patch that kubelet repeats ahead of the apiserver's answer.
+var document = lazy.Regexp(`"\{(?:[^"\\]|\\.)*\}"`)
+
 // OwnWords is for a line that no rule has chosen, which may repeat a pod's spec, a hook's output or a script's arguments.
 func OwnWords(l unit.Line) string {
-	l.Message, l.Err = redact.Prose(l.Message), redact.Prose(l.Err)
+	l.Message, l.Err = redact.Prose(document().ReplaceAllString(l.Message, "...")), redact.Prose(document().ReplaceAllString(l.Err, "..."))
 	return l.Said()
 }
 

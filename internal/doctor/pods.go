@@ -2,22 +2,48 @@ package doctor
 
 import (
 	"cmp"
-	"io/fs"
+	"context"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
-
-	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"nodegate/internal/check"
-	"nodegate/internal/cni/trial"
-	"nodegate/internal/doctor/redact"
 	"nodegate/internal/gate"
+	"nodegate/internal/kube"
 	"nodegate/internal/lazy"
+	"nodegate/internal/stuck"
 	"nodegate/internal/unit"
 )
+
+// listBoundPods reads the apiserver's cache, which costs the cluster least.
+func listBoundPods(ctx context.Context, h Host) ([]kube.Pod, error) {
+	client, err := kube.NewClient(ctx, h.API, h.Network.Dial, false)
+	if err != nil {
+		return nil, err
+	}
+	list, err := kube.Read[kube.List[kube.Pod]](ctx, client.Request(http.MethodGet, "/api/v1/pods").
+		Param("fieldSelector", "spec.nodeName="+h.NodeName).Param("resourceVersion", "0"))
+	return list.Items, err
+}
+
+// findStuck asks the runtime about crashes as well as the log, because a kubelet that waits for its apiserver logs a crash late.
+func (e *Evidence) findStuck() []stuck.Pod {
+	if e.cri.err != nil || e.Situation == gate.Unconfigured {
+		return nil
+	}
+	pods := stuck.View{
+		Now: e.now, Log: e.kubelet.presentRun(), Parts: e.cri.value.parts(), Bound: e.bound.value,
+		HasDir: func(uid string) bool { return e.Root.Exists(filepath.Join(e.PodsDir, uid)) },
+	}.Find()
+	for _, crashed := range e.cri.value.crashed {
+		if !slices.ContainsFunc(pods, func(p stuck.Pod) bool { return p.UID == crashed.UID }) {
+			pods = append(pods, crashed)
+		}
+	}
+	return pods
+}
 
 func (j *judge) judgePods() {
 	if j.Situation == gate.Unconfigured {
@@ -27,164 +53,87 @@ func (j *judge) judgePods() {
 		j.skip(string(check.Pods), j.cri.err.Error())
 		return
 	}
-	failures := j.podFailures()
-	if c := j.checks.Get(check.Trial); c.Reason == check.TrialFailing {
-		j.put(j.adviseOnSandbox(c, c.Message))
+	trial := j.checks.Get(check.Trial)
+	if trial.Reason == check.TrialFailing {
+		j.put(j.adviseOnPod(trial, trial.Message))
 	}
-	sandbox := j.sandboxFailure(failures)
-	found := check.NewSet(j.diskFailure(), j.driverMismatch(sandbox), sandbox, j.badManifest(), j.nodePodFailure(failures), j.otherPodFailure(failures))
+	if j.bound.err != nil && j.checks.Get(check.Node).OK {
+		j.skip("pods that kubelet has logged no error about", j.bound.err.Error())
+	}
+	ofHost := check.NewSet(j.diskFailure(), j.driverMismatch(), j.badManifest()).Get(check.Pods)
+	ofPod, pod := j.worstPod()
+	found := check.NewSet(ofHost, ofPod).Get(check.Pods)
+	j.endpointAwaitsPod = found.Faulty() && (found == ofHost || j.mayServeEndpoint(pod))
 	switch running := j.cri.value.readySandboxes(); {
-	case len(found) > 0:
-		j.add(found[0])
+	case found.Applies():
+		j.add(found)
 	case j.kubelet.log.err != nil:
 		j.skip(string(check.Pods), "their errors are in kubelet's log")
-	case len(running) == 0:
-		j.skip(string(check.Pods), "none runs here, and none has failed to start")
-	default:
+	case len(running) > 0:
 		j.add(check.Pass(check.Pods, "%d run", len(running)))
+	case trial.Reason == check.OK:
+		j.add(check.Pass(check.Pods, "none runs here, and a trial pod has started"))
+	default:
+		j.skip(string(check.Pods), "none runs here, and none is waiting to; `nodegate doctor --trial` starts one")
 	}
-}
-
-func (v criView) readySandboxes() []*cri.PodSandbox {
-	return slices.DeleteFunc(slices.Clone(v.sandboxes), func(s *cri.PodSandbox) bool { return s.GetState() != cri.PodSandboxState_SANDBOX_READY })
-}
-
-// podFailure is kubelet's latest error about a pod that it still has. since is when the first of its errors was logged.
-type podFailure struct {
-	unit.Line
-	since time.Time
-}
-
-// podFailures lists the newest first. The trial's pod has a check of its own.
-func (j *judge) podFailures() (failures []podFailure) {
-	for _, l := range slices.Backward(j.recent()) {
-		if l.Message != "Error syncing pod, skipping" || l.PodUID == "" || strings.HasPrefix(l.Pod, trial.Namespace+"/"+trial.PodPrefix) {
-			continue
-		}
-		if i := slices.IndexFunc(failures, func(f podFailure) bool { return f.PodUID == l.PodUID }); i >= 0 {
-			failures[i].since = l.Time
-		} else if j.Root.Exists(filepath.Join(j.RootDir, "pods", l.PodUID)) {
-			failures = append(failures, podFailure{l, l.Time})
-		}
-	}
-	return failures
-}
-
-var setsDriver = lazy.Regexp(`(?m)^\s*SystemdCgroup\s*=`)
-
-// driverMismatch needs no pod to have failed, unless kubelet may have taken the runtime's driver in place of its own.
-func (j *judge) driverMismatch(sandbox check.Check) check.Check {
-	theirs, ours := j.cri.value.cgroupDriver, j.CgroupDriver
-	shown := strings.Contains(sandbox.Message, "expected cgroupsPath")
-	if theirs == "" || ours == "" || theirs == ours || (j.cri.value.tellsKubelet && !shown) {
-		return check.Check{}
-	}
-	report, effect := check.Fail, "so no pod starts"
-	switch {
-	case ours == "systemd" && j.Root.Exists("/sys/fs/cgroup/cgroup.controllers"):
-		effect = "so on cgroup v2 pods are stopped and started again and again"
-	case ours == "systemd":
-		report, effect = check.Warn, "so pods escape their limits"
-	}
-	c := report(check.CgroupDriverMismatch, "kubelet uses the cgroup driver %s, and the runtime uses %s, %s", ours, theirs, effect)
-	imported, _ := fs.Glob(os.DirFS(string(j.Root)), "etc/containerd/*/*.toml") // the pattern is valid
-	for _, file := range append(imported, containerdConfig) {
-		if config, _ := j.Root.Read(filepath.Join("/", file)); setsDriver().Match(config) && j.runtime.name == "containerd.service" {
-			return c.Advise("Drain the node, and run `sed -i 's/SystemdCgroup *=.*/SystemdCgroup = %t/' %s && systemctl restart containerd`.", ours == "systemd", filepath.Join("/", file))
-		}
-	}
-	return c
 }
 
 var (
-	// These pods make the host a node. Any other pod's own faults are its owner's.
-	controlPlanePod = lazy.Regexp(`\bkube-system/(etcd|kube-(apiserver|controller-manager|scheduler|vip)|haproxy|keepalived|nginx-proxy)-`)
+	// These pods make the host a node, so even a failure of their own is the node's.
+	controlPlanePod = lazy.Regexp(`^kube-system/(etcd|kube-(apiserver|controller-manager|scheduler|vip)|haproxy|keepalived|nginx-proxy)-`)
 	networkPod      = lazy.Regexp(`/(\S*-)?(cni|flannel|canal|cilium|calico-node|antrea-agent|multus|kube-router|kube-ovn|weave-net|aws-node|kube-proxy)\b`)
-	startFailed     = lazy.Regexp(`failed to "StartContainer" for "([\w.-]+)" with (\w+): `)
+	// These two exit when they lose the apiserver, so their exits are an effect of its outage and not the cause.
+	apiserverClient = lazy.Regexp(`^kube-system/kube-(controller-manager|scheduler)-`)
 )
 
-const crashLoop = "CrashLoopBackOff"
-
-// containerFailure names a container that has crashed or does not start, and says why.
-type containerFailure struct{ pod, podUID, container, why string }
-
-// containerFailures asks the runtime as well as the log, because a kubelet that waits for its apiserver logs a crash late.
-func (j *judge) containerFailures(failures []podFailure) (found []containerFailure) {
-	for _, f := range failures {
-		if match := startFailed().FindStringSubmatch(f.Err); match != nil && !j.hasRecovered(f, match[1], match[2] == crashLoop) {
-			// The rest may be the output of any pod's hook.
-			why := strings.TrimPrefix(redact.Prose(f.Err[strings.Index(f.Err, match[0]):]), match[0])
-			if match[2] == crashLoop {
-				why = ""
-			}
-			found = append(found, containerFailure{f.Pod, f.PodUID, match[1], why})
-		}
+// mayServeEndpoint is also true of any static pod of a worker whose endpoint is its own address, and fails: that is its balancer.
+func (j *judge) mayServeEndpoint(p stuck.Pod) bool {
+	if p.Step == stuck.Crashing && apiserverClient().MatchString(p.Name) {
+		return false
 	}
-	// By name, etcd comes before the apiserver, and that before its clients.
-	return slices.SortedStableFunc(slices.Values(append(found, j.cri.value.crashed...)), func(a, b containerFailure) int { return strings.Compare(a.pod, b.pod) })
+	return controlPlanePod().MatchString(p.Name) || (p.Static() && !j.ControlPlane && j.localEndpoint && j.checks.Get(check.Endpoint).Faulty())
 }
 
-// nodePodFailure is for a control plane's pod, and for a CNI's while the network is missing.
-func (j *judge) nodePodFailure(failures []podFailure) check.Check {
-	awaitsItsPod := slices.Contains([]check.Reason{check.CNIConfigMissing, check.CNIDaemonNotReady, check.CNIRangeMissing, check.CNIStatusFailing, check.CNIHealthFailing},
-		j.checks.Get(check.CNI).Reason)
-	for _, f := range j.containerFailures(failures) {
-		if !controlPlanePod().MatchString(f.pod) && (!awaitsItsPod || !networkPod().MatchString(f.pod)) {
-			continue
+// neededByNode is true of a CNI's pod only while the network is missing.
+func (j *judge) neededByNode(p stuck.Pod) bool {
+	awaitsItsPod := []check.Reason{check.CNIConfigMissing, check.CNIDaemonNotReady, check.CNIRangeMissing, check.CNIStatusFailing, check.CNIHealthFailing}
+	return j.mayServeEndpoint(p) || controlPlanePod().MatchString(p.Name) ||
+		(networkPod().MatchString(p.Name) && slices.Contains(awaitsItsPod, j.checks.Get(check.CNI).Reason))
+}
+
+// worstPod lists each stuck pod among the symptoms, and returns the finding that matters most.
+// The pods that the node needs come first, since the others may fail for want of them. By name, etcd comes before the apiserver.
+func (j *judge) worstPod() (worst check.Check, pod stuck.Pod) {
+	needed := slices.DeleteFunc(slices.Clone(j.stuck), func(p stuck.Pod) bool { return !j.neededByNode(p) })
+	slices.SortStableFunc(needed, func(a, b stuck.Pod) int { return strings.Compare(a.Name, b.Name) })
+	for _, p := range append(needed, slices.DeleteFunc(slices.Clone(j.stuck), j.neededByNode)...) {
+		c := j.judgePod(p)
+		j.listPod(p, c)
+		if check.NewSet(worst, c)[0] != worst {
+			worst, pod = c, p
 		}
-		if f.why != "" {
-			return check.Fail(check.PodFailing, "%s of pod %s does not start: %s", f.container, f.pod, j.quote(f.why))
-		}
-		logs := filepath.Join("/var/log/pods", strings.Replace(f.pod, "/", "_", 1)+"_"+f.podUID, f.container)
-		return check.Fail(check.PodFailing, "%s of pod %s keeps exiting: %s", f.container, f.pod, j.quote(j.lastWords(logs))).
+	}
+	return j.adviseOnPod(worst, pod.Why), pod
+}
+
+func (j *judge) judgePod(p stuck.Pod) check.Check {
+	needed, message := j.neededByNode(p), p.Describe(j.quote)
+	reason := check.PodFailing
+	if p.Step == stuck.Sandbox {
+		reason = check.SandboxFailing
+	}
+	switch {
+	case p.Step == stuck.AwaitingNetwork || (p.InNetwork() && j.checks.Get(check.CNI).Blocks()):
+		return check.Fail(check.PodAwaitsNetwork, "%s", message)
+	case p.Step == stuck.Crashing && needed:
+		logs := filepath.Join("/var/log/pods", strings.Replace(p.Name, "/", "_", 1)+"_"+p.UID, p.Container)
+		return check.Fail(reason, "%s: %s", message, j.quote(j.lastWords(logs))).
 			Advise("Fix what that error names; kubelet keeps trying. The rest is in %s.", logs)
+	case p.Own && !needed:
+		return check.Warn(reason, "%s", message).
+			Advise("That seems to be the pod's own fault. If it works on other nodes, fix what the error names on this one.")
 	}
-	return check.Check{}
-}
-
-// otherPodFailure only warns, since an image that cannot be pulled may be the pod's fault or the host's.
-func (j *judge) otherPodFailure(failures []podFailure) check.Check {
-	for _, f := range j.containerFailures(failures) {
-		if f.why != "" {
-			return check.Warn(check.PodFailing, "%s of pod %s does not start: %s", f.container, f.pod, j.quote(f.why))
-		}
-	}
-	return check.Check{}
-}
-
-var (
-	manifestRefused      = lazy.Regexp(`^(Could not process manifest file|Unable to process watch event)`)
-	manifestFile         = lazy.Regexp(`(?: path="|config file \\")([^"\\]+)`)
-	controlPlaneManifest = lazy.Regexp(`/(etcd|kube-(apiserver|controller-manager|scheduler|vip))\.ya?ml$`)
-)
-
-// badManifest is for a static pod's file that has not been changed since kubelet refused it.
-func (j *judge) badManifest() check.Check {
-	var found []check.Check
-	for _, l := range j.recent().only(func(l unit.Line) bool { return manifestRefused().MatchString(l.Message) }) {
-		match := manifestFile().FindStringSubmatch(l.Text)
-		if match == nil {
-			continue
-		}
-		if info, err := j.Root.Stat(match[1]); err == nil && info.ModTime().Before(l.Time) {
-			report := check.Warn
-			if controlPlaneManifest().MatchString(match[1]) {
-				report = check.Fail
-			}
-			found = append(found, report(check.PodFailing, "kubelet refuses %s: %s", match[1], j.quote(l.Err)).Advise("Correct that file; kubelet reads it again by itself."))
-		}
-	}
-	return check.NewSet(found...).Get(check.Pods)
-}
-
-// hasRecovered reports whether the failed container, or a later container of its pod, has been running since the error.
-// After a crash, the container has to have run for a while.
-func (j *judge) hasRecovered(f podFailure, container string, crashed bool) bool {
-	return slices.ContainsFunc(j.cri.value.containers, func(c *cri.Container) bool {
-		created := time.Unix(0, c.GetCreatedAt())
-		return c.GetLabels()["io.kubernetes.pod.uid"] == f.PodUID && c.GetState() == cri.ContainerState_CONTAINER_RUNNING &&
-			(created.After(f.Time) || c.GetMetadata().GetName() == container) && (!crashed || j.now.Sub(created) > settled)
-	})
+	return check.Fail(reason, "%s", message)
 }
 
 var logPrefix = lazy.Regexp(`(?m)^\S+ std(out|err) [FP] `)

@@ -39,7 +39,7 @@ func (j *judge) judgeRuntime() {
 	down := func(format, detail string) check.Check {
 		return check.Fail(check.RuntimeUnavailable, "%s "+format, name, j.quote(detail))
 	}
-	switch failure := j.runtime.log.value.during(state.Invocation).find(criLoadFailed()); {
+	switch failure := j.runtime.presentRun().find(criLoadFailed()); {
 	case j.runtime.keepsExiting():
 		c = down("exits: %s", cmp.Or(j.runtime.lastFailure().whyItEnded(), "the journal does not say why")).
 			Advise("Fix what that error names, and run `systemctl restart %s`.", name)

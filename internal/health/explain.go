@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -52,6 +53,9 @@ func (p *prober) explain(ctx context.Context, err error, peer netip.Addr) check.
 	if op, ok := errors.AsType[*net.OpError](err); errors.Is(err, errTunnel) || (ok && op.Op == "proxyconnect") {
 		return check.Fail(check.ProxyFailure, "%s, through the proxy %s: %v", e.Address(), e.ProxyAddress(), err)
 	}
+	if c := p.overlap(finding, peer); c.Applies() {
+		return c
+	}
 	if finding.Reason == check.Timeout || finding.Reason == check.ConnectionRefused {
 		switch path, known := p.network.Path(peer); {
 		case known && path.Local && p.target.Joining && !peer.IsLoopback():
@@ -75,6 +79,18 @@ func (p *prober) explain(ctx context.Context, err error, peer netip.Addr) check.
 		return c.Advise("The apiserver does not accept kubelet's client certificate. Check both clocks, and that the cluster's CA has not been replaced.")
 	}
 	return c
+}
+
+// overlap is the zero value unless nothing answers, and the route to the peer leads among this host's own pods or containers.
+func (p *prober) overlap(finding check.Check, peer netip.Addr) check.Check {
+	if p.network.PodRange == nil || !slices.Contains([]check.Reason{check.NoRoute, check.Timeout, check.ConnectionRefused}, finding.Reason) {
+		return check.Check{}
+	}
+	path, _ := p.network.Path(peer)
+	if pods := p.network.PodRange(peer, path.Link); pods.IsValid() {
+		return check.Fail(check.PodRangeOverlap, "the pod range %s on %s contains the endpoint %s, so its traffic never leaves this host", pods, path.Link, peer)
+	}
+	return check.Check{}
 }
 
 func classify(ctx context.Context, err error, address string) check.Check {

@@ -28,6 +28,8 @@ type Network struct {
 	Path func(netip.Addr) (Path, bool)
 	// Spare reports whether the host would keep all its connectivity without one of its addresses on that link.
 	Spare func(address netip.Addr, link string) bool
+	// PodRange is the range of a link that leads only to pods or containers, if that range has the address in it.
+	PodRange func(address netip.Addr, link string) netip.Prefix
 	// Watch calls changed after any change to links, addresses, routes or neighbours, until ctx ends.
 	Watch func(ctx context.Context, changed func())
 }
@@ -35,7 +37,7 @@ type Network struct {
 // System is the real network.
 func System() Network {
 	dialer := &net.Dialer{Timeout: longestProbe} // without a timeout to share out, it never gets past a dead first address
-	return Network{Dial: dialer.DialContext, DialWithin: dialWithin, LookUp: net.DefaultResolver.LookupHost, Path: readPath, Spare: isSpare, Watch: watchNetlink}
+	return Network{Dial: dialer.DialContext, DialWithin: dialWithin, LookUp: net.DefaultResolver.LookupHost, Path: readPath, Spare: isSpare, PodRange: podRange, Watch: watchNetlink}
 }
 
 func dialWithin(mtu int) kube.DialFunc {
@@ -119,6 +121,23 @@ func isSpare(address netip.Addr, name string) bool {
 		leadsAway := r.Dst == nil || (!is(r.Dst.IP) && !r.Dst.IP.IsLinkLocalUnicast())
 		return r.Table != unix.RT_TABLE_LOCAL && (is(r.Src) || (alone && overLink && leadsAway))
 	})
+}
+
+// podRange takes a bridge for the pods' if it has no port but veths. A bridge that carries the host's own network has another.
+func podRange(address netip.Addr, name string) netip.Prefix {
+	bridge, err := netlink.LinkByName(name)
+	if err != nil || bridge.Type() != "bridge" {
+		return netip.Prefix{}
+	}
+	links, linksErr := dump(netlink.LinkList)
+	uplink := func(l netlink.Link) bool { return l.Attrs().MasterIndex == bridge.Attrs().Index && l.Type() != "veth" }
+	addresses, _ := dump(func() ([]netlink.Addr, error) { return netlink.AddrList(bridge, netlink.FAMILY_ALL) })
+	for _, own := range addresses {
+		if prefix, err := netip.ParsePrefix(own.IPNet.String()); err == nil && prefix.Contains(address) && linksErr == nil && !slices.ContainsFunc(links, uplink) {
+			return prefix.Masked()
+		}
+	}
+	return netip.Prefix{}
 }
 
 // dump repeats a listing that the kernel interrupted because links were changing.

@@ -1,7 +1,9 @@
 package kube
 
 import (
+	"cmp"
 	"net/http"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
@@ -10,19 +12,24 @@ import (
 // Pod is the part of a Pod that the agent reads.
 type Pod struct {
 	Metadata struct {
-		Name              string
-		DeletionTimestamp metav1.Time
+		Namespace, Name, UID                 string
+		CreationTimestamp, DeletionTimestamp metav1.Time
+		Finalizers                           []string
+		Annotations                          struct {
+			Mirror string `json:"kubernetes.io/config.mirror"`
+		}
 	}
 	Status struct {
-		Phase      string
-		Conditions []PodCondition
+		Phase, Reason, Message string
+		Conditions             []PodCondition
 	}
 }
 
 // PodCondition is an entry of a Pod's status.conditions.
 type PodCondition struct {
-	Type   string
-	Status metav1.ConditionStatus
+	Type               string
+	Status             metav1.ConditionStatus
+	LastTransitionTime metav1.Time
 }
 
 // Ready reports whether the pod's Ready condition is True.
@@ -34,6 +41,23 @@ func (p *Pod) Ready() bool {
 	}
 	return false
 }
+
+// Finished reports whether the pod is not to run again.
+func (p *Pod) Finished() bool { return p.Status.Phase == "Succeeded" || p.Status.Phase == "Failed" }
+
+// NotReadySince is when the pod's conditions last changed, or else when it was created.
+func (p *Pod) NotReadySince() time.Time {
+	since := p.Metadata.CreationTimestamp.Time
+	for _, condition := range p.Status.Conditions {
+		if condition.LastTransitionTime.After(since) {
+			since = condition.LastTransitionTime.Time
+		}
+	}
+	return since
+}
+
+// KubeletUID is the pod's UID in kubelet and the runtime, which for a static pod is not its mirror pod's.
+func (p *Pod) KubeletUID() string { return cmp.Or(p.Metadata.Annotations.Mirror, p.Metadata.UID) }
 
 // Pods asks for a node's pods in a namespace, which is all that kubelet's credential may list. With a name, it asks for that pod.
 func (c *Client) Pods(node, namespace, name string) *rest.Request {

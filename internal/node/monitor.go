@@ -123,6 +123,9 @@ func (m *Monitor) record(s *State, client *Client, node *kube.Node, err error) {
 			client.cordon.seen()
 		}
 		s.Check = check.Pass(check.Node, "Node %s is registered", client.Name)
+		if !node.Condition(kube.NodeReady).IsTrue() {
+			s.Check = check.Pass(check.Node, "Node %s is registered, and is not Ready", client.Name)
+		}
 		s.Seen, s.ProviderID = true, node.Spec.ProviderID
 	}
 }

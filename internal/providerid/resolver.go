@@ -38,6 +38,8 @@ type Facts struct {
 	// GivenID is a providerID that kubelet has without the agent. It is compared with Own, unless Own is zero.
 	GivenID string
 	Own     OwnID
+	// RunningID is the ID that the running kubelet has, from whichever party. It is empty if that is not known.
+	RunningID string
 	// HandedID is the ID that the agent has given kubelet since the last reset.
 	HandedID      string
 	ExternalCloud bool
@@ -190,7 +192,7 @@ func (r Resolver) describe(rec record.Record) check.Check {
 	case r.wantsID() && r.Settings.Check(rec.ProviderID, r.NodeName) != nil:
 		return check.Warn(check.IDUnexpectedFormat, "kubelet is given %s, which is kept, though it is not a %s ID", rec.ProviderID, r.Settings.Name)
 	}
-	return check.Pass(check.ProviderID, "%s, as given to kubelet", rec.ProviderID)
+	return check.Pass(check.ProviderID, "%s, as given to kubelet at the join", rec.ProviderID)
 }
 
 // Against checks a resolution against an existing Node of the same name, whose ID kubelet would silently keep.
@@ -267,6 +269,10 @@ func (r Resolver) Audit(store record.Store, nodeID *string) Resolution {
 			"%s was recorded for %s on another machine, or under another name, and is not given to kubelet", id, stored.NodeName)}
 	case refusal != nil:
 		resolved.Check = check.Fail(check.NodeIDInvalid, "Node %s has a %v", r.NodeName, refusal)
+	case r.RunningID != "" && nodeID != nil && *nodeID != "" && *nodeID != r.RunningID && r.RunningID != id:
+		resolved.Check = r.runsWithOther("Node "+r.NodeName+" has", *nodeID)
+	case r.RunningID != "" && nodeID == nil && id != "" && r.RunningID != id:
+		resolved.Check = r.runsWithOther("this host has recorded", id)
 	case r.yieldsToCloud(stored) && nodeID != nil && *nodeID != id:
 		resolved.Check = r.noID()
 	case nodeID != nil && *nodeID != "" && *nodeID != id && (id == "" || (!gave(stored) && id != r.GivenID)):
@@ -285,4 +291,11 @@ func (r Resolver) Audit(store record.Store, nodeID *string) Resolution {
 		resolved.Check = check.Fail(check.IDMismatch, "Node %s has %s, and this host recorded %s", r.NodeName, *nodeID, id)
 	}
 	return resolved
+}
+
+// runsWithOther is for a kubelet that has been given a new ID since the join. kubelet ignores it until the Node is deleted.
+func (r Resolver) runsWithOther(owner, id string) check.Check {
+	return check.Fail(check.IDMismatch, "kubelet runs with %s, and %s %s", r.RunningID, owner, id).
+		Advise("A Node's ID cannot change. Take the new ID out of kubelet's flags or config, and run `systemctl restart kubelet`. " +
+			"To have the new ID instead, drain and delete the Node, delete the agent's provider-id.json, and restart kubelet.")
 }

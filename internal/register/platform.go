@@ -77,8 +77,8 @@ type Host struct {
 	NoRuntime check.Check
 
 	// StaticPods is where kubelet looks for static pods, and PluginRegistry where it looks for the sockets of CSI drivers.
-	// Each is empty if there is none, or if it is out of sight.
-	StaticPods, PluginRegistry string
+	// PodsDir has a directory for each of its pods. Each is empty if there is none, or if it is out of sight.
+	StaticPods, PluginRegistry, PodsDir string
 
 	// Markers are files that later readings go by, as they should be after this reading.
 	Markers []hostfs.Marker

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
 
 	"nodegate/internal/check"
 	"nodegate/internal/clock"
@@ -45,8 +46,22 @@ func (l *Logger) Write(s Status, changes Changes, now clock.Instant) {
 		l.log.Info(s.Summary, zap.String("phase", string(s.Phase)))
 	} else if len(s.Awaiting) > 0 && s.Phase.Holding() && now.Up-l.summarizedAt >= l.reminder {
 		l.summarizedAt = now.Up
-		l.log.Info(withRemedy(s.Summary, s.Awaiting[0]))
+		l.about(s.Awaiting[0], withRemedy(s.Summary, s.Awaiting[0]))
 	}
+}
+
+// about logs a line about a check, as a warning if that has found something.
+// The two fields are for the journal. The text leaves them out, since it has their values already.
+func (l *Logger) about(c check.Check, message string) {
+	level := zapcore.InfoLevel
+	if c.Faulty() || c.Warning {
+		level = zapcore.WarnLevel
+	}
+	l.log.Log(level, message, journalFields(c)...)
+}
+
+func journalFields(c check.Check) []zap.Field {
+	return []zap.Field{{Key: "NODEGATE_CHECK", Type: zapcore.SkipType, String: string(c.Name)}, {Key: "NODEGATE_REASON", Type: zapcore.SkipType, String: string(c.Reason)}}
 }
 
 // withRemedy puts the remedy into the message. As a field it would be escaped, and its commands could not be pasted.
@@ -60,7 +75,7 @@ func (l *Logger) logEnd(ended gate.EndedHold) {
 	}
 	l.log.Warn(line)
 	for _, c := range ended.Awaiting {
-		l.log.Warn(withRemedy("still failing: "+c.String(), c))
+		l.log.Warn(withRemedy("still failing: "+c.String(), c), journalFields(c)...)
 	}
 }
 
@@ -70,9 +85,9 @@ func (l *Logger) logChange(c check.Check) {
 		return
 	}
 	if c.Faulty() || c.Warning {
-		l.log.Warn(withRemedy(c.String(), c))
+		l.about(c, withRemedy(c.String(), c))
 	} else if last != "" || !c.OK {
-		l.log.Info(c.String())
+		l.about(c, c.String())
 	}
 	l.reasons[c.Name] = c.Reason
 }

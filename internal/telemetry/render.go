@@ -3,6 +3,7 @@ package telemetry
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,8 +17,8 @@ type Style struct{ Colour bool }
 const (
 	red, green, yellow, bold = "31", "32", "33", "1"
 
-	shownHistory = 20
-	barWidth     = 30
+	shownHistory, shownSymptoms = 20, 8
+	barWidth                    = 30
 )
 
 func (st Style) paint(code, text string) string {
@@ -98,6 +99,7 @@ func (st Style) Diagnosis(s Status) string {
 			hidden++
 		}
 	}
+	writeSymptoms(&b, s.Symptoms)
 	if id := s.Check(check.ProviderID); id.OK && !id.Warning {
 		fmt.Fprintf(&b, "\nProviderID: %s.", id.Message)
 	}
@@ -118,11 +120,39 @@ func (st Style) Diagnosis(s Status) string {
 	return b.String()
 }
 
+// writeSymptoms leaves out a pod that is on the page already.
+func writeSymptoms(b *strings.Builder, symptoms []Symptom) {
+	var pods, repeated []string
+	for _, symptom := range symptoms {
+		switch others := len(symptom.Pods) - 1; {
+		case others < 0:
+			repeated = append(repeated, fmt.Sprintf("%d times: %s", symptom.Times, symptom.Message))
+		case others > 0:
+			pods = append(pods, fmt.Sprintf("%s (and %d more like it)", symptom.Message, others))
+		case !strings.Contains(b.String(), symptom.Message):
+			pods = append(pods, symptom.Message)
+		}
+	}
+	writeList(b, "Pods that should run and do not", pods)
+	writeList(b, "Errors that kubelet keeps repeating", repeated)
+}
+
+func writeList(b *strings.Builder, heading string, lines []string) {
+	if hidden := len(lines) - shownSymptoms; hidden > 0 {
+		lines = append(lines[:shownSymptoms], fmt.Sprintf("(%d more are in `nodegate doctor -o json`)", hidden))
+	}
+	if len(lines) > 0 {
+		fmt.Fprintf(b, "\n%s:\n  %s\n", heading, strings.Join(lines, "\n  "))
+	}
+}
+
 // verdict is the first line when there is no cause to show.
 func verdict(s Status) string {
 	switch {
 	case s.Situation == gate.Unconfigured:
 		return "This host has not joined a cluster. The checks that can be made ahead of a join have passed."
+	case slices.ContainsFunc(s.Symptoms, func(symptom Symptom) bool { return len(symptom.Pods) > 0 }):
+		return "No fault of the node was found, but not every pod runs."
 	case len(s.NotChecked) > 0:
 		return "The checks that could be made have passed. Some could not be made."
 	}

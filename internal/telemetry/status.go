@@ -36,6 +36,8 @@ type Status struct {
 	Observed *Observed `json:"observed,omitempty"`
 	// NotChecked is what `doctor` has not looked at.
 	NotChecked []Gap `json:"notChecked,omitempty"`
+	// Symptoms are the stuck pods and the repeated errors that `doctor` has seen, whatever their cause.
+	Symptoms []Symptom `json:"symptoms,omitempty"`
 
 	Platform check.Platform `json:"-"`
 	// Totals is gate.State.Totals.
@@ -64,6 +66,13 @@ func (s Status) Would() Observed {
 type Gap struct {
 	What string `json:"what"`
 	Why  string `json:"why"`
+}
+
+// Symptom is either the error of some stuck pods, or an error that kubelet has logged that many times.
+type Symptom struct {
+	Message string   `json:"message"`
+	Pods    []string `json:"pods,omitempty"`
+	Times   int      `json:"times,omitempty"`
 }
 
 // Window is how far the endpoint's window has filled.
@@ -107,14 +116,14 @@ func (s Status) ReleaseRefusal() error {
 
 // ForConditions has the results that the Node's conditions show.
 // An ID that is about to be recorded is not called valid yet, or its condition would flap where recording fails.
-// Nor is CNI called ready while a hold waits for the trial.
+// Nor is CNI called ready while a hold waits for the trial, or while sandboxes keep failing.
 func (s Status) ForConditions() check.Set {
 	shown := s.Checks
 	if s.Check(check.ProviderID).OK && s.ProviderID != "" && !s.Recorded {
 		shown = shown.Without(check.ProviderID)
 	}
-	for _, c := range s.Awaiting {
-		if c.Name == check.Trial {
+	for _, c := range append([]check.Check{s.Check(check.Pods)}, s.Awaiting...) {
+		if c.Name == check.Trial || c.Name == check.Pods {
 			c.Name = check.CNI
 			shown = shown.With(c)
 		}

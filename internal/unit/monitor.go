@@ -58,13 +58,19 @@ func (m *KubeletMonitor) Check() check.Check {
 }
 
 func exits(s State, hasBeenExiting bool) check.Check {
-	switch {
-	case s.Phase == Stopped || s.Phase == Masked || s.Phase == Absent:
-		return check.Fail(check.KubeletNotRunning, "kubelet is not running, and nothing is about to start it")
-	case s.Phase == Exited:
-		return check.Fail(check.KubeletExiting, "kubelet has exited, or its start has failed")
-	case hasBeenExiting && (s.Phase == Starting || (s.Phase == Running && s.Age < recovery)):
+	if hasBeenExiting && (s.Phase == Starting || (s.Phase == Running && s.Age < recovery)) {
 		return check.Warn(check.KubeletExiting, "kubelet has been exiting, and has not run for %s since", recovery)
+	}
+	return KubeletDown(s)
+}
+
+// KubeletDown is the zero value unless a kubelet in that state is stopped or has exited.
+func KubeletDown(s State) check.Check {
+	switch s.Phase {
+	case Stopped, Masked, Absent:
+		return check.Fail(check.KubeletNotRunning, "kubelet is not running, and nothing is about to start it")
+	case Exited:
+		return check.Fail(check.KubeletExiting, "kubelet has exited, or its start has failed")
 	}
 	return check.Check{}
 }

@@ -83,6 +83,47 @@ groups:
           description: "`nodegate doctor` on {{ or $labels.host $labels.instance }} quotes its error."
           where: *where
           runbook: docs/runbook.md#nodegatekubeletexiting
+      # This and the next alert cover every failing check that no alert above does. During a hold, NodegateHeldTooLong fires.
+      - alert: NodegateNodeBroken
+        expr: >-
+          nodegate_check_state{check=~"kubelet|runtime|pods", state="failing"} == 1
+          and on (job, instance) nodegate_phase{phase="Released"} == 1
+          unless on (job, instance, check) nodegate_check_reason{reason="KubeletExiting"} == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: A node cannot run new pods.
+          description: &failing >-
+            The check {{ $labels.check }} has failed on {{ or $labels.host $labels.instance }} for 5 minutes
+            {{- with printf "nodegate_check_reason{job=%q, instance=%q, check=%q} == 1" $labels.job $labels.instance $labels.check | query }},
+            with {{ . | first | label "reason" }}{{ end }}. Run `nodegate doctor` on it.
+          where: *where
+          runbook: docs/runbook.md#nodegatenodebroken
+      # A probe ahead of a join has no credential, so a refusal says nothing about that join.
+      - alert: NodegateCheckFailing
+        expr: >-
+          nodegate_check_state{state="failing"} == 1
+          unless on (job, instance) nodegate_phase{phase=~"Holding.*"} == 1
+          unless (nodegate_check_state{check=~"kubelet|runtime|pods|cni"} and on (job, instance) nodegate_phase{phase="Released"} == 1)
+          unless on (job, instance, check) nodegate_check_reason{reason=~"IDConflict|IDMismatch|IDFromOtherHost|EtcdEndpointsOutdated"} == 1
+          unless on (job, instance, check) (
+            nodegate_check_reason{reason=~"Unauthorized|Forbidden"} == 1 and on (job, instance) nodegate_phase{phase="Idle"} == 1)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A check keeps failing, so the node or its next join is at risk.
+          description: *failing
+          where: *where
+          runbook: docs/runbook.md#nodegatecheckfailing
+      - alert: NodegateGateNotInstalled
+        expr: nodegate_check_reason{reason="GateNotInstalled"} == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: kubelet's unit does not run the gate.
+          description: "The next join of {{ or $labels.host $labels.instance }} would not be held, and would get no providerID."
+          where: *where
+          runbook: docs/runbook.md#nodegategatenotinstalled
       # Every new node waits a while for its CNI, so a scheduling hold counts only when NodegateHeldTooLong would have fired.
       - alert: NodegateWouldHaveHeld
         expr: >-
@@ -101,6 +142,8 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: nodegate cannot be scraped.
-          description: "{{ or $labels.host $labels.instance }} has not answered for 5 minutes. Joins are still gated, and nodegate-guard.service ends any scheduling hold."
+          description: >-
+            {{ or $labels.host $labels.instance }} has not answered for 5 minutes. If the host is up, run `nodegate doctor` on it:
+            a config that was invalid when the daemon started keeps the port closed, and fails the next join.
           where: *where
           runbook: docs/runbook.md#nodegatedown

@@ -35,7 +35,8 @@ type attempt struct {
 	// nextAsking is when to ask the apiserver and the journal again, and logFrom is where the journal has yet to be read.
 	nextAsking, logFrom  time.Time
 	mirrored, unanswered bool
-	failure              string
+	// failure is the runtime's, and lastError is kubelet's latest error about the pod, of whatever kind.
+	failure, lastError string
 }
 
 // look returns the verdict so far, and the time until the next look.
@@ -71,7 +72,7 @@ func (a *attempt) look(ctx context.Context) (check.Check, time.Duration) {
 	case !a.mirrored:
 		return check.Warn(check.TrialNotMade, "the trial's pod has not started, and the cluster has no mirror pod for it, which some CNIs need"), 0
 	}
-	return check.Warn(check.TrialNotMade, "the trial's pod has neither started nor failed in %s", mirroredPatience), 0
+	return check.Warn(check.TrialNotMade, "the trial's pod has neither started nor failed in %s%s", mirroredPatience, a.lastError), 0
 }
 
 // ask looks for the mirror pod, and then for kubelet's errors. A CNI that looks its pod up fails without a mirror pod,
@@ -98,8 +99,13 @@ func (a *attempt) ask(ctx context.Context) {
 			continue
 		}
 		a.logFrom = entry.Time
+		l := unit.ParseLine(entry)
+		if l.Pod != Namespace+"/"+a.mirror() || !l.Severe {
+			continue
+		}
+		a.lastError = "; kubelet's latest error is: " + new(redact.Redactor).Quote(redact.Prose(l.Err))
 		// A later error of the same step is mostly a consequence of what the first has left behind.
-		if l := unit.ParseLine(entry); l.Pod == Namespace+"/"+a.mirror() && l.Message == "CreatePodSandbox for pod failed" && step(l.Err) != step(a.failure) {
+		if l.Message == "CreatePodSandbox for pod failed" && step(l.Err) != step(a.failure) {
 			a.failure = l.Err
 		}
 	}

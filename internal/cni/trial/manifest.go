@@ -5,6 +5,7 @@
 package trial
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -32,7 +33,7 @@ const manifestFormat = `{
     "name": %q,
     "namespace": %q,
     "labels": {"app.kubernetes.io/name": "nodegate-trial"},
-    "annotations": {"nodegate/about": "This pod shows that a pod can start on a new node. nodegate removes it once it has, or when the hold ends."}
+    "annotations": {"nodegate/about": "This pod shows that a pod can start on this node. nodegate removes it once it has, or when its hold or its doctor command ends."}
   },
   "spec": {
     "automountServiceAccountToken": false,
@@ -58,11 +59,21 @@ const helperUnit = "nodegate-trial.service"
 type manifest struct {
 	root hostfs.Root
 	// dir is empty if kubelet runs no static pods.
-	dir string
-	run RunFunc
+	dir, file string
+	run       RunFunc
 }
 
-func (m manifest) path() string { return filepath.Join(m.dir, File) }
+func (h Host) manifest(dir, file string) manifest { return manifest{h.Root, dir, file, h.Run} }
+
+// image is the runtime's sandbox image, which containerd 2 does not tell.
+func (h Host) image(ctx context.Context, target Target) string {
+	if target.Image != "" {
+		return target.Image
+	}
+	return cmp.Or(h.Pods.PinnedImage(ctx, h.Root.Path(target.Socket)), "pause")
+}
+
+func (m manifest) path() string { return filepath.Join(m.dir, m.file) }
 
 func (m manifest) exists() bool { return m.dir != "" && m.root.Exists(m.path()) }
 
@@ -79,7 +90,7 @@ func (m manifest) write(ctx context.Context, pod, image string) error {
 	err := hostfs.Replace(m.root.Entry(m.path()), []byte(content), 0o600)
 	if err != nil && m.run != nil {
 		const script = `mkdir -p "$1" && cd "$1" && umask 077 && printf %s "$3" >".$2" && mv -f ".$2" "$2"`
-		if err = m.run(ctx, helperUnit, "/bin/sh", "-c", script, "sh", m.dir, File, content); err != nil {
+		if err = m.run(ctx, helperUnit, "/bin/sh", "-c", script, "sh", m.dir, m.file, content); err != nil {
 			return fmt.Errorf("writing %s: %w; `journalctl -u %s` says why", m.path(), err, helperUnit)
 		}
 	}

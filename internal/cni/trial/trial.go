@@ -1,7 +1,6 @@
 package trial
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -60,7 +59,7 @@ func New(host Host, wake worker.Signal) *Trial {
 	return &Trial{host: host, worker: worker.New[Target, check.Check](wake)}
 }
 
-func (t *Trial) manifest(dir string) manifest { return manifest{t.host.Root, dir, t.host.Run} }
+func (t *Trial) manifest(dir string) manifest { return t.host.manifest(dir, File) }
 
 // Placed reports whether the manifest is in kubelet's directory of static pods.
 func (t *Trial) Placed(dir string) bool { return t.manifest(dir).exists() }
@@ -138,14 +137,13 @@ func (t *Trial) Write(ctx context.Context, dir string, action gate.TrialAction) 
 			return worker.OutputResult{Fault: check.Fail(check.TrialNotRemoved, "the trial's pod stays: %v", err), Pause: 2 * time.Second}
 		}
 	case action == gate.PlaceTrial && dir != "" && target.Socket != "" && !target.Over && !m.names(target.pod()):
-		image := target.Image
-		if image == "" { // containerd 2 does not tell
-			image = cmp.Or(t.host.Pods.PinnedImage(ctx, t.host.Root.Path(target.Socket)), "pause")
-		}
-		if err := m.write(ctx, target.pod(), image); err != nil && ctx.Err() == nil {
+		if err := m.write(ctx, target.pod(), t.host.image(ctx, target)); err != nil && ctx.Err() == nil {
 			t.worker.UpdateFor(target, func(c *check.Check) { *c = check.Warn(check.TrialNotMade, "no trial pod could be started: %v", err) })
 		}
 		t.worker.Trigger()
+	case dir != "":
+		removeAbandoned(ctx, t.host, dir)
+		fallthrough
 	default:
 		return worker.OutputResult{}
 	}

@@ -78,7 +78,7 @@ func (p *Platform) observeSettings(ctx context.Context, h *register.Host, s sett
 	k := &s.Kubernetes
 	hostname, _ := os.Hostname()
 	h.NodeName = strings.ToLower(cmp.Or(k.HostnameOverride, s.Network.Hostname, hostname))
-	h.GivenID, h.ExternalCloud = k.ProviderID, k.CloudProvider == "external"
+	h.GivenID, h.RunningID, h.ExternalCloud = k.ProviderID, k.ProviderID, k.CloudProvider == "external"
 	h.Kubelet = check.Pass(check.Kubelet, "its settings for Node %s are readable", h.NodeName)
 	if s.usesIAM() {
 		h.Platform, h.Own = check.EKS, p.metadata.ownID(ctx, c.ProviderID, h.GivenID)
@@ -101,7 +101,7 @@ func (p *Platform) observeRuntime(h *register.Host) {
 			"a plain host container cannot see the runtime, CNI or kubelet's files, so only the endpoint and the providerID are checked")
 	} else {
 		h.Runtime, h.Watch = p.runtimeSocket(), []string{certificateFile, kubeletUnit, kubeconfigFile, leftWarmPool, apiSocket}
-		h.StaticPods, h.PluginRegistry = "/etc/kubernetes/static-pods", "/var/lib/kubelet/plugins_registry"
+		h.StaticPods, h.PluginRegistry, h.PodsDir = "/etc/kubernetes/static-pods", "/var/lib/kubelet/plugins_registry", "/var/lib/kubelet/pods"
 	}
 }
 

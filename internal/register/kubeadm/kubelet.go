@@ -54,6 +54,18 @@ type kubelet struct {
 	script string
 	// running says that args are those of the running kubelet.
 	running bool
+	// idFlag is the --provider-id that counts in the running kubelet, the agent's own included.
+	idFlag string
+	// runningEnv is nil unless the running kubelet's environment can be read, which the daemon's sandbox does not allow.
+	runningEnv map[string]string
+}
+
+// realEnv is the environment by which kubelet reaches its cluster.
+func (k kubelet) realEnv() map[string]string {
+	if k.runningEnv != nil {
+		return k.runningEnv
+	}
+	return k.env
 }
 
 // readUnit finds out how systemd would start kubelet now.
@@ -95,6 +107,10 @@ func (p *Platform) readRunning(k *kubelet) {
 		args := process.Args()
 		stat, _ := process.Stat() // it may have ended
 		if len(args) > 0 && filepath.Base(args[0]) == "kubelet" && (process.PID == p.unit.MainPID || stat.PPID == p.unit.MainPID) {
+			if environ, err := process.Environ(); err == nil && len(environ) > 0 {
+				k.runningEnv = hostfs.Env(environ)
+			}
+			k.idFlag = register.FlagValue(args, "provider-id")
 			k.args, k.running = slices.DeleteFunc(args, func(arg string) bool { return arg == idFlag(k.handedID) }), true
 		}
 	}

@@ -77,14 +77,17 @@ func (p *Platform) observe(k kubelet, c config.Config) register.Host {
 		Watch:   []string{kubeconfig, bootstrap, certificate, manifest, flagsFile, oneStartFile},
 	}
 	h.NodeName, h.GivenID, h.HandedID, h.CanPatchNode = k.name, s.ProviderID, k.handedID, true
+	if k.running {
+		h.RunningID = cmp.Or(k.idFlag, s.ProviderID)
+	}
 	h.ExternalCloud = k.flag("cloud-provider", "") == "external" || k.mayChange(namesCloud)
 	if k.mayChange(mentionsRuntime) {
 		h.Runtime = ""
 	}
-	own, err := kube.Load(p.Root, kubeconfig, k.env)
+	own, err := kube.Load(p.Root, kubeconfig, k.realEnv())
 	// Without rotation, kubeadm init's certificate stays in the kubeconfig. The host has then joined once kubelet has run.
 	podsDir := filepath.Join(k.flag("root-dir", defaultRootDir), "pods")
-	h.PluginRegistry = filepath.Join(filepath.Dir(podsDir), "plugins_registry")
+	h.PodsDir, h.PluginRegistry = podsDir, filepath.Join(filepath.Dir(podsDir), "plugins_registry")
 	if s.runsStaticPods {
 		h.StaticPods = s.StaticPodPath
 	}
@@ -102,7 +105,7 @@ func (p *Platform) observe(k kubelet, c config.Config) register.Host {
 		if controlPlane {
 			h.Situation = gate.ControlPlaneJoin
 		}
-		h.Cluster, err = kube.Load(p.Root, bootstrap, k.env)
+		h.Cluster, err = kube.Load(p.Root, bootstrap, k.realEnv())
 	case err == nil:
 		h.Situation, h.Join, h.Cluster = gate.WorkerJoin, p.joinOf(kubeconfig), own
 		if controlPlane || p.Root.Exists(apiserverCertificate) { // the manifests come later; before 1.27, even after kubelet's start

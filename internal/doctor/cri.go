@@ -70,19 +70,6 @@ func (v criView) readySandboxes() []*cri.PodSandbox {
 	return slices.DeleteFunc(slices.Clone(v.sandboxes), func(s *cri.PodSandbox) bool { return s.GetState() != cri.PodSandboxState_SANDBOX_READY })
 }
 
-func (v criView) parts() (parts []stuck.Part) {
-	for _, s := range v.sandboxes {
-		parts = append(parts, stuck.Part{PodUID: s.GetMetadata().GetUid(), Created: time.Unix(0, s.GetCreatedAt()), Running: s.GetState() == cri.PodSandboxState_SANDBOX_READY})
-	}
-	for _, c := range v.containers {
-		parts = append(parts, stuck.Part{
-			PodUID: c.GetLabels()["io.kubernetes.pod.uid"], Container: c.GetMetadata().GetName(),
-			Created: time.Unix(0, c.GetCreatedAt()), Running: c.GetState() == cri.ContainerState_CONTAINER_RUNNING,
-		})
-	}
-	return parts
-}
-
 func (v criView) findCrashed(ctx context.Context, client cri.RuntimeServiceClient) (crashed []stuck.Pod) {
 	for _, sandbox := range v.readySandboxes() {
 		meta := sandbox.GetMetadata()

@@ -10,9 +10,7 @@ import (
 	"testing"
 	"time"
 
-	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
-
-	"nodegate/internal/check"
+	"nodegate/internal/gate"
 	"nodegate/internal/unit"
 	"nodegate/test/fixture"
 )
@@ -90,20 +88,6 @@ func TestLatestKubeadmErrorIsFound(t *testing.T) {
 	}
 }
 
-func TestContainerThatHasJustStartedIsBlamedOnlyForACrash(t *testing.T) {
-	j := &judge{Evidence: &Evidence{now: time.Now()}}
-	j.cri.value.containers = []*cri.Container{{
-		Metadata: &cri.ContainerMetadata{Name: "main"}, Labels: map[string]string{"io.kubernetes.pod.uid": "u"},
-		State: cri.ContainerState_CONTAINER_RUNNING, CreatedAt: j.now.Add(-time.Second).UnixNano(),
-	}}
-	for kind, want := range map[string]int{"CreateContainerConfigError": 0, "CrashLoopBackOff": 1} {
-		failure := podFailure{Line: unit.Line{PodUID: "u", Err: `failed to "StartContainer" for "main" with ` + kind + ": why"}}
-		if found := j.containerFailures([]podFailure{failure}); len(found) != want {
-			t.Errorf("%s: %+v", kind, found)
-		}
-	}
-}
-
 func TestCgroupDrivers(t *testing.T) {
 	for _, c := range []struct {
 		kubelet, runtime string
@@ -118,7 +102,7 @@ func TestCgroupDrivers(t *testing.T) {
 		if c.v2 {
 			fixture.Write(t, j.Root, "/sys/fs/cgroup/cgroup.controllers", "")
 		}
-		found := j.driverMismatch(check.Check{})
+		found := j.driverMismatch()
 		if got := cmp.Or(map[[2]bool]string{{true, false}: "fault", {false, true}: "warning"}[[2]bool{found.Faulty(), found.Warning}], "nothing"); got != c.want {
 			t.Errorf("%+v: %s", c, found)
 		}
@@ -131,9 +115,9 @@ func TestOutputOfAPodsHookIsNotQuoted(t *testing.T) {
 		fmt.Sprintf(`failed to "StartContainer" for "mq" with PostStartHookError: %q`, hook))
 	root := fixture.Tree(t, map[string]string{"/pods/u/file": ""})
 	j := &judge{Evidence: &Evidence{now: time.Now(), Host: Host{Journal: journalOf("2|kubelet|a|" + line), Root: root}}}
-	j.RootDir, j.kubelet.state.value = "/", unit.State{Phase: unit.Running, Invocation: "a", Age: time.Hour}
+	j.PodsDir, j.Situation, j.kubelet.state.value = "/pods", gate.Joined, unit.State{Phase: unit.Running, Invocation: "a", Age: time.Hour}
 	j.readLog(t.Context(), &j.kubelet)
-	if got, want := j.otherPodFailure(j.podFailures()).Message, "mq of pod shop/mq does not start: Exec lifecycle hook [redacted]"; got != want {
+	if got, want := j.judgePod(j.findStuck()[0]).Message, "mq of pod shop/mq does not start: Exec lifecycle hook [redacted]"; got != want {
 		t.Errorf("%q, want %q", got, want)
 	}
 }

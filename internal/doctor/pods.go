@@ -34,7 +34,7 @@ func (e *Evidence) findStuck() []stuck.Pod {
 		return nil
 	}
 	pods := stuck.View{
-		Now: e.now, Log: e.kubelet.presentRun(), Parts: e.cri.value.parts(), Bound: e.bound.value,
+		Now: e.now, Log: e.kubelet.presentRun(), Parts: stuck.PartsOf(e.cri.value.sandboxes, e.cri.value.containers), Bound: e.bound.value,
 		HasDir: func(uid string) bool { return e.Root.Exists(filepath.Join(e.PodsDir, uid)) },
 	}.Find()
 	for _, crashed := range e.cri.value.crashed {

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
 	"nodegate/internal/cni/trial"
 	"nodegate/internal/kube"
 	"nodegate/internal/unit"
@@ -79,6 +81,20 @@ type Part struct {
 	Container string
 	Created   time.Time
 	Running   bool
+}
+
+// PartsOf takes the runtime's two lists.
+func PartsOf(sandboxes []*cri.PodSandbox, containers []*cri.Container) (parts []Part) {
+	for _, s := range sandboxes {
+		parts = append(parts, Part{PodUID: s.GetMetadata().GetUid(), Created: time.Unix(0, s.GetCreatedAt()), Running: s.GetState() == cri.PodSandboxState_SANDBOX_READY})
+	}
+	for _, c := range containers {
+		parts = append(parts, Part{
+			PodUID: c.GetLabels()["io.kubernetes.pod.uid"], Container: c.GetMetadata().GetName(),
+			Created: time.Unix(0, c.GetCreatedAt()), Running: c.GetState() == cri.ContainerState_CONTAINER_RUNNING,
+		})
+	}
+	return parts
 }
 
 // View is what is known of a node's pods.

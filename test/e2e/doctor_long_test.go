@@ -14,28 +14,12 @@ import (
 	"nodegate/test/lab"
 )
 
-const (
-	containerdConfig = "/etc/containerd/config.toml"
-	restartKubelet   = "; systemctl restart kubelet"
-)
-
-func withFlags(flags string) string {
-	return "echo 'KUBELET_EXTRA_ARGS=\"" + flags + "\"' >/etc/default/kubelet"
-}
-
 // joinAfter runs a script, and then begins a join.
 func joinAfter(script string) step {
 	return func(c *lab.Cluster, w *lab.Host) {
 		w.Run(script)
 		c.StartJoin(w, lab.JoinOptions{})
 	}
-}
-
-func onTheNode(what string, shows func(*corev1.Node) bool) symptom {
-	return symptom{what, func(c *lab.Cluster, w *lab.Host) bool {
-		node := c.Node(w.Name)
-		return node != nil && shows(node)
-	}}
 }
 
 // fieldReports are modelled on public reports, which docs/testing.md credits.
@@ -259,11 +243,10 @@ var moreFaults = map[string]diagnosis{
 	},
 	"refused": {
 		join: func(c *lab.Cluster, w *lab.Host) {
-			const api = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolic"
-			c.Must(http.MethodPost, api+"ies", `{metadata: {name: racks}, spec: {
+			c.Must(http.MethodPost, policies+"ies", `{metadata: {name: racks}, spec: {
 				matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [nodes]}]},
 				validations: [{expression: "object.metadata.name != 'refused' || 'rack' in object.metadata.labels", message: a Node needs a rack label}]}}`)
-			c.Must(http.MethodPost, api+"ybindings", `{metadata: {name: racks}, spec: {policyName: racks, validationActions: [Deny]}}`)
+			c.Must(http.MethodPost, policies+"ybindings", `{metadata: {name: racks}, spec: {policyName: racks, validationActions: [Deny]}}`)
 			lab.Eventually(c.T, "the rule is in force", func() bool {
 				code, _ := c.Call(http.MethodPost, "/api/v1/nodes?dryRun=All", "{metadata: {name: refused, labels: {a: b}}}")
 				return code == http.StatusUnprocessableEntity
@@ -357,9 +340,6 @@ var moreFaults = map[string]diagnosis{
 		}),
 	},
 }
-
-// dropTheTrialsBridge leaves a host as if no pod had run on it. The control has no such bridge.
-const dropTheTrialsBridge = "ip link del cni0 || true; "
 
 func TestDoctorOnFieldReports(t *testing.T) { runScenarios(t, newCluster(t), diagnoses(fieldReports)) }
 
@@ -465,7 +445,8 @@ func TestDoctorOnUnusualHosts(t *testing.T) {
 				return strings.Contains(w.Journal("kubelet"), "CrashLoopBackOff") && strings.Contains(w.Journal("kubelet"), "CreatePodSandboxError")
 			})
 		}, "warn  pods"),
-		"no-daemon": healthyAfter(nothing, func(_ *lab.Cluster, w *lab.Host) { stopDaemon(w) }, "AgentDown"),
+		"own-faults": podsOwnFaultsAreNotTheNodes,
+		"no-daemon":  healthyAfter(nothing, func(_ *lab.Cluster, w *lab.Host) { stopDaemon(w) }, "AgentDown"),
 		"idle": func(t *testing.T, _ *lab.Cluster, w *lab.Host) {
 			w.Run("systemctl stop kubelet containerd; dpkg --purge kubelet containerd; systemctl daemon-reload")
 			w.InstallAgent()
@@ -473,4 +454,23 @@ func TestDoctorOnUnusualHosts(t *testing.T) {
 			contains(t, "doctor", w.Run("nodegate doctor"), "has not joined", "Not checked: endpoint", "Not checked: runtime", "Not checked: cni")
 		},
 	})
+}
+
+func podsOwnFaultsAreNotTheNodes(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	joinHealthy(t, c, w)
+	addPod(c, w, "no-command", "", "command: [/bin/absent],")
+	addPod(c, w, "no-secret", "volumes: [{name: v, secret: {secretName: absent}}],", "volumeMounts: [{name: v, mountPath: /v}],")
+	addPod(c, w, "no-key", "", "envFrom: [{configMapRef: {name: absent}}],")
+	addPod(c, w, "no-image", "initContainers: [{name: init, image: lab.invalid/absent, imagePullPolicy: Never}],", "")
+	addPod(c, w, "too-big", "", "resources: {requests: {cpu: 999}},")
+	addPod(c, w, "bad-hook", "", "lifecycle: {postStart: {exec: {command: [/bin/busybox, sh, -c, 'echo hunter2; exit 1']}}},")
+	addPod(c, w, "finished", "restartPolicy: Never,", "command: [/bin/busybox, 'true'],")
+	addPod(c, w, "no-users-group", "securityContext: {runAsGroup: 1000},", "")
+	worksAlone(t)
+	lab.Throughout(t, 80*time.Second, "CNI counts as ready", func() bool { return c.Condition(w.Name, "NodegateCNIReady").Status == yes })
+	capture(c, w)
+	out := w.Run("nodegate doctor")
+	t.Log(out)
+	contains(t, "doctor", out, "No fault of the node was found", "/bin/absent", `secret "absent" not found`, `configmap "absent" not found`, "lab.invalid/absent", "OutOfcpu", "bad-hook")
+	equal(t, "whether doctor lists a finished pod or a hook's output", strings.Contains(out, "finished") || strings.Contains(out, "hunter2"), false)
 }

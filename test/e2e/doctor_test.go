@@ -29,6 +29,16 @@ var vipOnLoopback = diagnosis{
 	first:   []string{"VIPOnThisHost", lab.VIP, "interface lo", "the running kubeadm"},
 }
 
+func expireCertificate(c *lab.Cluster, w *lab.Host) {
+	_, ca := c.CA()
+	old, err := certs.IssueAt(ca, pkix.Name{CommonName: "system:node:" + w.Name, Organization: []string{"system:nodes"}}, time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC))
+	if err != nil {
+		c.T.Fatalf("%v", err)
+	}
+	w.Write("/root/old.pem", string(old.Cert)+string(old.Key))
+	w.Run("cp /root/old.pem " + clientCert)
+}
+
 var kubeadmHangs = when("kubeadm hangs before it starts kubelet", "[ ! -e "+bootstrapConf+" ] && [ $(ps -o etimes= -C kubeadm) -ge 4 ]")
 
 // TestDoctor has the faults on which doctor was once wrong, and observe mode and the bundle. TestDoctorOnFieldReports has more faults.
@@ -75,13 +85,8 @@ func TestDoctor(t *testing.T) {
 		"vip-on-lo": vipOnLoopback,
 		"expired": {
 			later: func(c *lab.Cluster, w *lab.Host) {
-				_, ca := c.CA()
-				old, err := certs.IssueAt(ca, pkix.Name{CommonName: "system:node:" + w.Name, Organization: []string{"system:nodes"}}, time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC))
-				if err != nil {
-					c.T.Fatalf("%v", err)
-				}
-				w.Write("/root/old.pem", string(old.Cert)+string(old.Key))
-				w.Run("cp /root/old.pem " + clientCert + "; systemctl restart kubelet")
+				expireCertificate(c, w)
+				w.Run("systemctl restart kubelet")
 			},
 			symptom: kubeletIsDown,
 			first:   []string{"KubeletCertificateExpired", clientCert, "expired at 2020-01-02T00:00:00Z"},

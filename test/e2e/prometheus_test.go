@@ -25,20 +25,14 @@ func shippedForPrometheus(t *testing.T, name string) string {
 	return string(content)
 }
 
-func prometheusAlertsOnAHeldHost(t *testing.T, c *lab.Cluster, w *lab.Host) {
-	source := func(name string) string { return shippedForPrometheus(t, name) }
-	server := c.BootBare("monitor")
-	server.Write("/root/alerts.yaml", source("alerts.yaml"))
-	server.Write("/root/alerts_test.yaml", source("alerts_test.yaml"))
-	server.Run("cd /root; promtool check rules alerts.yaml; promtool test rules alerts_test.yaml")
-
-	// The shipped files, only quicker. promtool has just tested the real durations.
-	server.Write("/etc/prometheus/alerts.yaml", strings.Replace(source("alerts.yaml"), "for: 3m", "for: 3s", 1))
+// startPrometheus runs the shipped files, only quicker: promtool tests the real durations. It returns what counts a query's results.
+func startPrometheus(t *testing.T, c *lab.Cluster, server, scraped *lab.Host) func(query string) int {
+	server.Write("/etc/prometheus/alerts.yaml", regexp.MustCompile(`for: \d+m`).ReplaceAllString(shippedForPrometheus(t, "alerts.yaml"), "for: 3s"))
 	server.Write("/etc/prometheus/prometheus.yml", "global: {evaluation_interval: 1s}\nrule_files: [alerts.yaml]\n"+
-		strings.Replace(source("scrape.yaml"), "30s", "1s", 1))
-	server.Write("/etc/prometheus/nodegate/hosts.json", fmt.Sprintf(`[{"targets": ["%s:20258"]}]`, w.IP))
+		strings.Replace(shippedForPrometheus(t, "scrape.yaml"), "30s", "1s", 1))
+	server.Write("/etc/prometheus/nodegate/hosts.json", fmt.Sprintf(`[{"targets": ["%s:20258"]}]`, scraped.IP))
 	server.Run("systemd-run -q prometheus --config.file /etc/prometheus/prometheus.yml")
-	results := func(query string) int {
+	return func(query string) int {
 		var reply struct {
 			Data struct{ Result []json.RawMessage }
 		}
@@ -46,6 +40,17 @@ func prometheusAlertsOnAHeldHost(t *testing.T, c *lab.Cluster, w *lab.Host) {
 		_ = json.Unmarshal([]byte(body), &reply)
 		return len(reply.Data.Result)
 	}
+}
+
+func prometheusAlertsOnAHeldHost(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	source := func(name string) string { return shippedForPrometheus(t, name) }
+	server := c.BootBare("monitor")
+	server.Write("/root/alerts.yaml", source("alerts.yaml"))
+	server.Write("/root/alerts_test.yaml", source("alerts_test.yaml"))
+	server.Write("/root/every_check.json", everyFailingCheck(t))
+	server.Run("cd /root; promtool check rules alerts.yaml; promtool test rules alerts_test.yaml every_check.json")
+
+	results := startPrometheus(t, c, server, w)
 	const firing = `ALERTS{alertname="NodegateHeldTooLong", alertstate="firing"}`
 
 	// A busy port does not stop the gate.

@@ -15,6 +15,7 @@ DIST ?= dist
 ARCHES ?= amd64 arm64
 FORMATS ?= deb rpm tar.gz
 KUBE_VERSIONS ?= 1.29.4 1.30.3 1.31.4 1.32.3 1.33.4 1.34.3 1.35.4 1.36.3 1.37.2
+CAPTURED := empty-results|plugin-gone|own-balancer|leases|admission|busy-volume|ipam-lock|no-snapshots|private-root|no-kmsg|reserves-all|own-faults
 SOURCES := go.mod go.sum $(shell find cmd internal -name '*.go' ! -name '*_test.go')
 GO_BUILD := go build -trimpath -buildvcs=false -tags grpcnotrace -ldflags '-s -w -X main.version=$(VERSION)'
 LAB_TEST := go test -count=1 -v -parallel 4
@@ -24,7 +25,7 @@ UNIT_TEST = $(RACE_TEST) $$(go list ./... | grep -v '/test/e2e$$')
 
 .PHONY: help build macos packages image eksa-image push install uninstall setup demo test test-all test-unit compile-unit test-slowest compile-long \
 	test-core test-e2e test-without-agent test-versions test-vm test-arm64 test-cnis test-capi test-doctor test-bottlerocket \
-	test-race test-model fuzz chaos bench fleet soak lint clean go
+	captures test-race test-model fuzz chaos bench fleet soak lint clean go
 
 build: go ## Build bin/nodegate
 	$(GO_BUILD) -o bin/nodegate ./cmd/agent
@@ -130,6 +131,11 @@ test-capi: setup bin/darwin-arm64/nodegate ## Run every scenario with the real C
 test-doctor: setup ## Run doctor on each fault, and on healthy hosts that are unusual
 	$(LAB_TEST) -tags long -timeout 1h -run '^TestDoctor' ./test/e2e
 
+captures: setup ## Record what doctor's unit tests replay, on the oldest and the newest Kubernetes
+	for version in $(firstword $(KUBE_VERSIONS)) $(lastword $(KUBE_VERSIONS)); do \
+		LAB_KUBE_VERSION=$$version $(LAB_TEST) -tags long -timeout 1h -run '^TestDoctorOn(BrokenNodes|StuckReports|UnusualHosts)$$/^($(CAPTURED))$$' ./test/e2e -capture $(CURDIR)/internal/doctor/testdata/$${version%.*} || exit; \
+	done
+
 test-bottlerocket: setup ## Run every scenario on the stand-in for Bottlerocket, EKS and EKS Anywhere
 	$(LAB_TEST) -tags long -timeout 1h -run '^TestBottlerocket' ./test/e2e
 
@@ -146,7 +152,7 @@ chaos: setup ## Make 300 real joins under seeded faults; SEED=n replays one
 	$(LAB_TEST) -tags long -timeout 3h -run '^TestUnderFaults$$/joins' ./test/chaos $(if $(SEED),-seed $(SEED))
 
 bench: setup ## Measure latency, memory and load
-	$(LAB_TEST) -tags long -timeout 1h -run '^$$' -bench '$(or $(RUN),Agent|Idle|CNI)' -benchtime 1x ./test/bench
+	$(LAB_TEST) -tags long -timeout 1h -run '^$$' -bench '$(or $(RUN),Agent|Idle|CNI|Doctor)' -benchtime 1x ./test/bench
 
 fleet: setup ## Run 1,000 loops through an outage, and count the requests of a join
 	$(LAB_TEST) -tags long -timeout 1h -run '^TestFleet' ./test/bench

@@ -272,7 +272,35 @@ func TestNoRemedyMovesAConfigThatIsInUseOrNotAtFault(t *testing.T) {
 		"the pods' network":        {Runtime{RunsPods: true}, files{confFile: gone, lease: "id", "/etc/cni/net.d/20.conflist": podman}, false},
 		"loopback is missing":      {Runtime{Name: "containerd", CallsLoopback: true}, files{confFile: conflist("1.0.0", bridge)}, false},
 	} {
-		if got := verifier(t, c.runtime, c.files).Verify(t.Context()).CNI; !got.Faulty() || strings.Contains(got.Remedy, "`mv ") != c.moves {
+		v := verifier(t, c.runtime, c.files)
+		v.JoinedAt = time.Now().Add(time.Hour) // each file is from before the join
+		if got := v.Verify(t.Context()).CNI; !got.Faulty() || strings.Contains(got.Remedy, "`mv ") != c.moves {
+			t.Errorf("%s: %+v", name, got)
+		}
+	}
+}
+
+func TestPluginOfTheNodesOwnNetworkIsToBeRestored(t *testing.T) {
+	const leases = "/var/lib/cni/networks/net"
+	gone, joined := conflist("1.0.0", `{"type":"gone"}`), time.Now().Add(-time.Hour)
+	for name, c := range map[string]struct {
+		files    files
+		old      []string
+		restored bool
+	}{
+		"written since the join":  {files{confFile: gone}, nil, true},
+		"used since the join":     {files{confFile: gone, leases + "/lock": ""}, []string{confFile}, true},
+		"used only before it":     {files{confFile: gone, leases + "/lock": ""}, []string{confFile, leases}, false},
+		"ahead of another config": {files{confFile: gone, "/etc/cni/net.d/20.conflist": conflist("1.0.0", bridge)}, nil, false},
+	} {
+		v := verifier(t, containerd, c.files)
+		v.JoinedAt = joined
+		for _, file := range c.old {
+			if err := os.Chtimes(v.Root.Path(file), time.Time{}, joined.Add(-time.Hour)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if got := v.Verify(t.Context()).CNI; strings.HasPrefix(got.Remedy, "Restore") != c.restored || strings.Contains(got.Remedy, "`mv ") == c.restored {
 			t.Errorf("%s: %+v", name, got)
 		}
 	}

@@ -18,8 +18,10 @@ import (
 
 const (
 	interval = 30 * time.Second
-	// finishedPods is how often the journal is read for pods that had no errors the last time, such as a Job's that has ended.
-	finishedPods = 5 * time.Minute
+	// longestPause is how seldom the journal is read for pods that have no errors, such as a Job's that has ended.
+	longestPause = 5 * time.Minute
+	// longestRetry is above the time from one failure of a sandbox to the next, with a plugin that waits 30 s for its daemon.
+	longestRetry = 90 * time.Second
 	// keepsFailing is the number of errors from which a failure is reported. kubelet tries about four times a minute.
 	keepsFailing = 3
 )
@@ -44,15 +46,27 @@ func NewMonitor(root hostfs.Root, pods cni.Pods, journal unit.JournalFunc, wake 
 // SetTarget stops the monitor if the target is zero.
 func (m *Monitor) SetTarget(ctx context.Context, target Target) {
 	m.worker.SetTarget(ctx, target, func(_ Target, c *check.Check) { *c = check.Check{} }, func(ctx context.Context, _ worker.Signal) {
-		var quiet []string // the pods that had no errors at readAt
+		// known had no sandbox at the last reading of the journal. The pause after a reading doubles while it finds no failure.
+		var known []string
 		var readAt time.Time
+		var pause time.Duration
 		for clock.Sleep(ctx, clock.Jitter(interval)) {
 			waiting, _, err := m.withoutSandbox(ctx, target)
-			isNew := func(uid string) bool { return !slices.Contains(quiet, uid) || time.Since(readAt) > finishedPods }
+			if slices.ContainsFunc(waiting, func(uid string) bool { return !slices.Contains(known, uid) }) {
+				pause = 0
+			}
+			known = waiting
+			var failing []Pod
+			if err == nil && len(waiting) > 0 && time.Since(readAt) >= pause {
+				failing, err = m.failing(ctx, target)
+				readAt, pause = time.Now(), min(2*pause+interval/2, longestPause)
+				if len(failing) > 0 {
+					pause = 0
+				}
+			}
 			var found check.Check
-			if err == nil && slices.ContainsFunc(waiting, isNew) {
-				found, quiet, err = m.look(ctx, target)
-				readAt = time.Now()
+			if i := slices.IndexFunc(failing, func(p Pod) bool { return p.Errors >= keepsFailing }); i >= 0 {
+				found = check.Fail(check.SandboxFailing, "%s", failing[i].Describe(new(redact.Redactor).Quote))
 			}
 			if err == nil && found != m.Check() { // the runtime has a check of its own
 				m.worker.Update(ctx, func(c *check.Check) { *c = found })
@@ -85,13 +99,13 @@ func (m *Monitor) withoutSandbox(ctx context.Context, target Target) (uids []str
 	return uids, ready, err
 }
 
-// look also returns the pods without a sandbox that are not on the way to being reported.
-func (m *Monitor) look(ctx context.Context, target Target) (found check.Check, quiet []string, err error) {
+// failing lists the pods that get no sandbox, for a cause that is not their own.
+func (m *Monitor) failing(ctx context.Context, target Target) ([]Pod, error) {
 	// The limit bounds the memory, and still has each of a full node's pods often enough.
 	entries, err := m.journal.Entries(ctx, "--unit="+unit.Kubelet, fmt.Sprintf("--since=-%.0fs", RetryWithin.Seconds()),
 		"--grep="+SyncFailed+".*PodSandboxError", "--lines=800")
 	if err != nil {
-		return found, nil, err
+		return nil, err
 	}
 	view := View{Now: time.Now()}
 	for _, entry := range entries {
@@ -99,15 +113,6 @@ func (m *Monitor) look(ctx context.Context, target Target) (found check.Check, q
 	}
 	waiting, ready, err := m.withoutSandbox(ctx, target)
 	view.Parts, view.HasDir = ready, func(uid string) bool { return slices.Contains(waiting, uid) }
-	quiet = slices.Clone(waiting)
-	for _, p := range view.Find() {
-		if p.Own || view.Now.Sub(p.Last) > interval { // a pod that has run and ended meanwhile has no more errors
-			continue
-		}
-		quiet = slices.DeleteFunc(quiet, func(uid string) bool { return uid == p.UID })
-		if p.Errors >= keepsFailing && !found.Applies() {
-			found = check.Fail(check.SandboxFailing, "%s", p.Describe(new(redact.Redactor).Quote))
-		}
-	}
-	return found, quiet, err
+	// A pod that has run and ended meanwhile has no sandbox either, but it has no more errors.
+	return slices.DeleteFunc(view.Find(), func(p Pod) bool { return p.Own || view.Now.Sub(p.Last) > longestRetry }), err
 }

@@ -178,8 +178,8 @@ func TestMonitorReportsSandboxesThatKeepFailing(t *testing.T) {
 			{"a pod that runs", "", true, 10 * time.Minute, "", 0},
 			{"two failures", noAddress, false, 24 * time.Second, "", 1},
 			{"more failures", noAddress, false, time.Minute, check.SandboxFailing, 3},
-			{"the pod has started", "", true, 48 * time.Second, "", 0},
-			{"the pod has ended", "", false, 20 * time.Minute, "", 5},
+			{"the pod has started", "", true, 2 * time.Minute, "", 0},
+			{"the pod has ended", "", false, 20 * time.Minute, "", 8},
 			{"a fault of its own", failed("CreatePodSandbox", "a", "CreatePodSandboxError", "no runtime for kata"), false, 10 * time.Minute, "", 3},
 			{"the node's fault again", noAddress, false, 7 * time.Minute, check.SandboxFailing, 16},
 		} {

@@ -29,7 +29,7 @@ var (
 func ParseLine(entry Entry) Line {
 	l := Line{Entry: entry, Structured: true, Message: entry.Text}
 	var structured struct {
-		Msg, Err, PodUID, Level string
+		Msg, Err, PodUID, Level, Caller string
 		// V is on each of kubelet's lines but its errors.
 		V   *int
 		Pod struct{ Namespace, Name string }
@@ -45,7 +45,7 @@ func ParseLine(entry Entry) Line {
 		fields := fieldsOf(entry.Text)
 		l.Severe, l.Message, l.Err = fields["level"] == "error" || fields["level"] == "fatal", fields["msg"], fields["error"]
 	case json.Unmarshal([]byte(entry.Text), &structured) == nil && structured.Msg != "":
-		l.Severe = structured.V == nil && (structured.Level == "" || structured.Level == "error" || structured.Level == "fatal")
+		l.Severe = structured.V == nil && (structured.Err != "" || (structured.Caller != "" && structured.Level == ""))
 		l.Message, l.Err = structured.Msg, structured.Err
 		l.Pod, l.PodUID = structured.Pod.Namespace+"/"+structured.Pod.Name, structured.PodUID
 	default:

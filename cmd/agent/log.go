@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"os"
 	"path"
 	"strings"
@@ -47,7 +48,15 @@ func (c journalCore) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *
 	return checked
 }
 
-var priorities = map[zapcore.Level]journal.Priority{zapcore.InfoLevel: journal.PriInfo, zapcore.WarnLevel: journal.PriWarning, zapcore.ErrorLevel: journal.PriErr}
+func (c journalCore) With(fields []zapcore.Field) zapcore.Core {
+	c.Core, c.encoder = c.Core.With(fields), c.encoder.Clone()
+	for _, field := range fields {
+		field.AddTo(c.encoder)
+	}
+	return c
+}
+
+var priorities = map[zapcore.Level]journal.Priority{zapcore.InfoLevel: journal.PriInfo, zapcore.WarnLevel: journal.PriWarning}
 
 // Write makes a journal field of each field that the text leaves out.
 func (c journalCore) Write(entry zapcore.Entry, fields []zapcore.Field) error {
@@ -56,14 +65,14 @@ func (c journalCore) Write(entry zapcore.Entry, fields []zapcore.Field) error {
 		return err
 	}
 	defer line.Free()
-	// The journal cannot look up the unit of a process that has ended meanwhile, and `journalctl -u` also goes by this field.
-	more := map[string]string{"SYSLOG_IDENTIFIER": "nodegate", "OBJECT_SYSTEMD_UNIT": c.unit}
+	// The journal cannot look up the unit or the run of a process that has ended meanwhile, so they are named too.
+	more := map[string]string{"SYSLOG_IDENTIFIER": "nodegate", "OBJECT_SYSTEMD_UNIT": c.unit, "INVOCATION_ID": os.Getenv("INVOCATION_ID")}
 	for _, field := range fields {
 		if field.Type == zapcore.SkipType && field.Key != "" {
 			more[field.Key] = field.String
 		}
 	}
-	if journal.Send(strings.TrimSuffix(line.String(), "\n"), priorities[entry.Level], more) != nil {
+	if journal.Send(strings.TrimSuffix(line.String(), "\n"), cmp.Or(priorities[entry.Level], journal.PriErr), more) != nil {
 		return c.Core.Write(entry, fields)
 	}
 	return nil

@@ -20,7 +20,7 @@ func RunDaemon(ctx context.Context, o Options, more ...Output) error {
 	outputs := []Output{
 		writeNode(telemetry.Status.ForConditions), // first, for its head start
 		l.writeLatch, l.writeTrial, l.events(), unlessObserving(l.recordNodeID),
-		l.history(""), showLive(l.store.DaemonFile()), keepMarkers,
+		l.history(""), showLive(l.store.DaemonFile()), keepMarkers, l.removeAbandonedTrials,
 	}
 	l.monitors = append(l.monitors, readyMonitor())
 	if o.AskUnit != nil {

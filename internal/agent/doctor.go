@@ -62,7 +62,11 @@ func DoctorWithTrial(ctx context.Context, o Options) telemetry.Status {
 	last, evidence := diagnose(ctx, o)
 	before := last
 	before.Status = judged(last, evidence)
-	last.Status.Checks = last.Status.Checks.Without(check.Trial).With(requestTrial(ctx, o, before))
+	trial := requestTrial(ctx, o, before)
+	if trial.Reason == check.OK {
+		evidence.TrialPassed()
+	}
+	last.Status.Checks = last.Status.Checks.Without(check.Trial).With(trial)
 	return withLiveHold(o, judged(last, evidence))
 }
 

@@ -11,6 +11,7 @@ import (
 	"nodegate/internal/check"
 	"nodegate/internal/clock"
 	"nodegate/internal/cni"
+	"nodegate/internal/cni/trial"
 	"nodegate/internal/node"
 	"nodegate/internal/state"
 	"nodegate/internal/telemetry"
@@ -51,6 +52,11 @@ func (l *loop) writeLatch(ctx context.Context, pass Pass) Result {
 
 func (l *loop) writeTrial(ctx context.Context, pass Pass) Result {
 	return l.trial.Write(ctx, pass.host.StaticPods, pass.decision.Trial)
+}
+
+func (l *loop) removeAbandonedTrials(ctx context.Context, pass Pass) Result {
+	trial.RemoveAbandoned(ctx, l.o.trialHost(), pass.host.StaticPods)
+	return Result{}
 }
 
 func (l *loop) recordNodeID(context.Context, Pass) Result {

@@ -26,7 +26,7 @@ var (
 	ReadyzFailing         = Endpoint.reason("ReadyzFailing", "Fix the named checks on the control plane; `kubectl get --raw '/readyz?verbose'` shows them.")
 	BadResponse           = Endpoint.reason("BadResponse", "Check that the address and port are the apiserver's, and that it is not shedding load.")
 	VIPOnThisHost         = Endpoint.reason("VIPOnThisHost", "Keep that address, which this host needs. Correct the endpoint in the join's settings, or give the cluster a VIP that no host has as its own address.")
-	PodRangeOverlap       = Endpoint.reason("PodRangeOverlap", "Give that network a range that has no host's address in it, in the CNI's config or the cluster's pod subnet. Then drain the node and reboot it.")
+	PodRangeOverlap       = Endpoint.reason("PodRangeOverlap", "If the endpoint is a container on this host, start it. Otherwise give that network a range that has no host's address in it, in the CNI's config or the cluster's pod subnet. Then drain the node and reboot it.")
 	PathChanged           = Endpoint.reason("PathChanged", "Nothing, unless it repeats: then look for a flapping link or for two hosts that claim the VIP.", past)
 	SamplingGap           = Endpoint.reason("SamplingGap", "Nothing, unless it repeats: then look for what pauses or starves this host.", past)
 	Settling              = Endpoint.reason("Settling", "Nothing: the hold ends when the window is full. `nodegate release` ends it now.", pending)

@@ -49,7 +49,7 @@ func (CRI) Sandboxes(ctx context.Context, socket string, withAddresses func(Sand
 		s := Sandbox{Namespace: pod.GetMetadata().GetNamespace(), Name: pod.GetMetadata().GetName(), UID: pod.GetMetadata().GetUid(), Created: time.Unix(0, pod.GetCreatedAt())}
 		if withAddresses(s) {
 			reply, _ := client.PodSandboxStatus(ctx, &cri.PodSandboxStatusRequest{PodSandboxId: pod.GetId()}) // it may have just gone
-			s.Addresses = podAddresses(reply.GetStatus())
+			s.Addresses = PodAddresses(reply.GetStatus())
 		}
 		found = append(found, s)
 	}
@@ -60,7 +60,8 @@ func onlyReady() *cri.ListPodSandboxRequest {
 	return &cri.ListPodSandboxRequest{Filter: &cri.PodSandboxFilter{State: &cri.PodSandboxStateValue{State: cri.PodSandboxState_SANDBOX_READY}}}
 }
 
-func podAddresses(status *cri.PodSandboxStatus) (addresses []netip.Addr) {
+// PodAddresses is empty for a pod on the host's network.
+func PodAddresses(status *cri.PodSandboxStatus) (addresses []netip.Addr) {
 	if status.GetLinux().GetNamespaces().GetOptions().GetNetwork() == cri.NamespaceMode_NODE {
 		return nil
 	}

@@ -19,6 +19,8 @@ import (
 type criView struct {
 	sandboxes  []*cri.PodSandbox
 	containers []*cri.Container
+	// withAddress is the ID of the newest sandbox on the pod network.
+	withAddress string
 	// crashed has the static pods and the CNI's pods with a container whose latest run has failed.
 	crashed []stuck.Pod
 	// pauseImages are the tags of the images that could serve as a sandbox's.
@@ -50,6 +52,12 @@ func listPods(ctx context.Context, h Host) (v criView, err error) {
 
 	// The rest only sharpens a finding, and is left out if it cannot be had.
 	v.crashed = v.findCrashed(ctx, client)
+	for _, s := range slices.SortedFunc(slices.Values(v.readySandboxes()), func(a, b *cri.PodSandbox) int { return cmp.Compare(b.GetCreatedAt(), a.GetCreatedAt()) }) {
+		if reply, _ := client.PodSandboxStatus(ctx, &cri.PodSandboxStatusRequest{PodSandboxId: s.GetId()}); len(cni.PodAddresses(reply.GetStatus())) > 0 {
+			v.withAddress = s.GetId()
+			break
+		}
+	}
 	images, _ := cri.NewImageServiceClient(conn).ListImages(ctx, &cri.ListImagesRequest{})
 	for _, image := range images.GetImages() {
 		for _, tag := range image.GetRepoTags() {

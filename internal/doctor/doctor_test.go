@@ -55,7 +55,8 @@ func TestWhyKubeletExits(t *testing.T) {
 		"a pod's fatal hook": {unit.State{Phase: unit.Exited, Invocation: "a"}, append([]string{
 			`95|kubelet|a|E1229 12:00:00.000000 7 a.go:1] "Hook failed" err="exited with 1: level=fatal msg=hunter2"`,
 		}, killedAfter40s...), "status=9/KILL"},
-		"an empty journal": {unit.State{Phase: unit.Exited, Invocation: "a"}, nil, "the journal does not say why"},
+		"the agent's error": {unit.State{Phase: unit.Exited, Invocation: "a"}, []string{"2|nodegate|a|ERROR nodegate the hold has failed", "1|nodegate|a|INFO nodegate idle"}, "the hold has failed"},
+		"an empty journal":  {unit.State{Phase: unit.Exited, Invocation: "a"}, nil, "the journal does not say why"},
 	} {
 		j := &judge{Evidence: &Evidence{Host: Host{Journal: journalOf(c.log...)}}}
 		j.kubelet.state.value = c.state

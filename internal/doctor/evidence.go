@@ -1,5 +1,5 @@
 // Package doctor finds out why a host is not a working node, from what kubelet, the runtime and kubeadm say.
-// It is for one-off commands: it reads logs and lists pods, which the daemon does not.
+// It is for one-off commands: it gathers far more than the daemon could afford to.
 package doctor
 
 import (

@@ -5,6 +5,7 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strings"
 	"syscall"
 
 	"nodegate/internal/doctor/redact"
@@ -15,10 +16,10 @@ import (
 // log is oldest first.
 type log []unit.Line
 
-// parseLog leaves out the agent's own lines.
+// parseLog leaves out the agent's own lines, but for an error, with which it may have failed kubelet's start.
 func parseLog(entries []unit.Entry) (parsed log) {
 	for _, entry := range entries {
-		if !entry.FromAgent() {
+		if !entry.FromAgent() || strings.HasPrefix(entry.Text, "ERROR ") {
 			parsed = append(parsed, unit.ParseLine(entry))
 		}
 	}

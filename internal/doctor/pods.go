@@ -29,12 +29,13 @@ func listBoundPods(ctx context.Context, h Host) ([]kube.Pod, error) {
 }
 
 // findStuck asks the runtime about crashes as well as the log, because a kubelet that waits for its apiserver logs a crash late.
-func (e *Evidence) findStuck() []stuck.Pod {
+func (e *Evidence) findStuck(more ...stuck.Part) []stuck.Pod {
 	if e.cri.err != nil || e.Situation == gate.Unconfigured {
 		return nil
 	}
 	pods := stuck.View{
-		Now: e.now, Log: e.kubelet.presentRun(), Parts: stuck.PartsOf(e.cri.value.sandboxes, e.cri.value.containers), Bound: e.bound.value,
+		Now: e.now, Log: e.kubelet.presentRun(), Bound: e.bound.value,
+		Parts:  append(stuck.PartsOf(e.cri.value.sandboxes, e.cri.value.containers, e.cri.value.withAddress), more...),
 		HasDir: func(uid string) bool { return e.Root.Exists(filepath.Join(e.PodsDir, uid)) },
 	}.Find()
 	for _, crashed := range e.cri.value.crashed {
@@ -43,6 +44,11 @@ func (e *Evidence) findStuck() []stuck.Pod {
 		}
 	}
 	return pods
+}
+
+// TrialPassed adds that a pod has got its sandbox since the evidence was gathered.
+func (e *Evidence) TrialPassed() {
+	e.stuck = e.findStuck(stuck.Part{Created: e.now, Running: true, HasAddress: true})
 }
 
 func (j *judge) judgePods() {
@@ -91,13 +97,18 @@ func (j *judge) mayServeEndpoint(p stuck.Pod) bool {
 	if p.Step == stuck.Crashing && apiserverClient().MatchString(p.Name) {
 		return false
 	}
-	return controlPlanePod().MatchString(p.Name) || (p.Static() && !j.ControlPlane && j.localEndpoint && j.checks.Get(check.Endpoint).Faulty())
+	return isControlPlane(p) || (p.Static() && !j.ControlPlane && j.localEndpoint && j.checks.Get(check.Endpoint).Faulty())
+}
+
+// isControlPlane leaves out pods such as etcd-backup. Only kube-vip also comes as a DaemonSet.
+func isControlPlane(p stuck.Pod) bool {
+	return controlPlanePod().MatchString(p.Name) && (p.Static() || strings.HasPrefix(p.Name, "kube-system/kube-vip-ds-"))
 }
 
 // neededByNode is true of a CNI's pod only while the network is missing.
 func (j *judge) neededByNode(p stuck.Pod) bool {
 	awaitsItsPod := []check.Reason{check.CNIConfigMissing, check.CNIDaemonNotReady, check.CNIRangeMissing, check.CNIStatusFailing, check.CNIHealthFailing}
-	return j.mayServeEndpoint(p) || controlPlanePod().MatchString(p.Name) ||
+	return j.mayServeEndpoint(p) || isControlPlane(p) ||
 		(networkPod().MatchString(p.Name) && slices.Contains(awaitsItsPod, j.checks.Get(check.CNI).Reason))
 }
 

@@ -11,7 +11,6 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -83,7 +82,7 @@ func (p *prober) explain(ctx context.Context, err error, peer netip.Addr) check.
 
 // overlap is the zero value unless nothing answers, and the route to the peer leads among this host's own pods or containers.
 func (p *prober) overlap(finding check.Check, peer netip.Addr) check.Check {
-	if p.network.PodRange == nil || !slices.Contains([]check.Reason{check.NoRoute, check.Timeout, check.ConnectionRefused}, finding.Reason) {
+	if p.network.PodRange == nil || (finding.Reason != check.NoRoute && finding.Reason != check.Timeout) {
 		return check.Check{}
 	}
 	path, _ := p.network.Path(peer)

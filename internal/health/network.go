@@ -123,10 +123,15 @@ func isSpare(address netip.Addr, name string) bool {
 	})
 }
 
-// podRange takes a bridge for the pods' if it has no port but veths. A bridge that carries the host's own network has another.
+// podRange takes a bridge for the pods' if it has no port but veths. A bridge that carries the host's own network has another,
+// or, where the host is itself a container, has the default route.
 func podRange(address netip.Addr, name string) netip.Prefix {
 	bridge, err := netlink.LinkByName(name)
 	if err != nil || bridge.Type() != "bridge" {
+		return netip.Prefix{}
+	}
+	routes, _ := dump(func() ([]netlink.Route, error) { return netlink.RouteList(bridge, netlink.FAMILY_ALL) })
+	if slices.ContainsFunc(routes, func(r netlink.Route) bool { return r.Gw != nil }) {
 		return netip.Prefix{}
 	}
 	links, linksErr := dump(netlink.LinkList)

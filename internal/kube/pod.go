@@ -3,6 +3,7 @@ package kube
 import (
 	"cmp"
 	"net/http"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,10 +20,21 @@ type Pod struct {
 			Mirror string `json:"kubernetes.io/config.mirror"`
 		}
 	}
+	Spec struct {
+		Volumes []PodVolume
+	}
 	Status struct {
 		Phase, Reason, Message string
 		Conditions             []PodCondition
 	}
+}
+
+// PodVolume is an entry of a Pod's spec.volumes. At most one of its fields is set.
+type PodVolume struct{ PersistentVolumeClaim, Ephemeral *struct{} }
+
+// ClaimsVolume reports whether the pod has a persistent volume.
+func (p *Pod) ClaimsVolume() bool {
+	return slices.ContainsFunc(p.Spec.Volumes, func(v PodVolume) bool { return v != PodVolume{} })
 }
 
 // PodCondition is an entry of a Pod's status.conditions.

@@ -155,3 +155,17 @@ func TestMachineIDOfEachBootIsNoSignOfACopy(t *testing.T) {
 		t.Fatal(after.Audit(store, &id).Check)
 	}
 }
+
+func TestAuditComparesTheIDThatKubeletRunsWith(t *testing.T) {
+	c, store := resolver(t, "a"), record.Disk(t.TempDir())
+	id := commit(t, c, store)
+	for _, nodeID := range []*string{&id, nil} {
+		for running, want := range map[string]check.Reason{"": check.OK, id: check.OK, "acme://new": check.IDMismatch} {
+			c.RunningID = running
+			got := c.Audit(store, nodeID).Check
+			if got.Reason != want || !strings.Contains(got.Message, running) || !strings.Contains(got.Message, id) {
+				t.Errorf("kubelet runs with %q: %v", running, got)
+			}
+		}
+	}
+}

@@ -25,10 +25,13 @@ var (
 	inNetwork     = lazy.Regexp(`failed to (setup|destroy|create pod) network`)
 
 	// askedOfSandbox is something that a pod has asked of its sandbox, and that other pods do not need.
-	askedOfSandbox = lazy.Regexp(`no runtime for|/proc/sys/|network-attachment-definition|annotation|bandwidth info|failed to construct FQDN|` +
-		`user group .* without user|(?i)user ?namespace|userns|seccomp profile|apparmor profile not found`)
-	// askedOfContainer is how the runtime refuses what a container's spec says.
-	askedOfContainer = lazy.Regexp(`failed to generate .*spec|(?i)seccomp|apparmor|no users found|unable to find (user|group)`)
+	askedOfSandbox = lazy.Regexp(`no runtime for|container init.*/proc/sys/|network-attachment-definition|bandwidth info|failed to construct FQDN|` +
+		`user group .* without user|(?i)user ?namespace|userns|seccomp profile|apparmor profile not found|OOM-killed`)
+	// askedOfContainer is how the runtime refuses a container's command, user, mounts or limits.
+	askedOfContainer = lazy.Regexp(`exec: |executable file|exec format|no command specified|chdir|no users found|unable to (find|setup) (user|group)|` +
+		`error mounting|failed to (mkdir|stat) "|invalid environment|OOM-killed|memory limit|final child|seccomp profile|apparmor profile not found`)
+	// rangeUsedUp hits every pod, though one starts whenever another has left an address.
+	rangeUsedUp = lazy.Regexp(`no IP addresses available`)
 )
 
 // failure is one error about a pod.
@@ -81,7 +84,7 @@ func failuresIn(l unit.Line) (found []failure) {
 		case strings.HasPrefix(action, "Kill"):
 			one.step = Stopping
 		case strings.HasSuffix(action, "PodSandbox"):
-			one.step = Sandbox
+			one.step, one.text = Sandbox, sandboxPrefix().ReplaceAllString(one.text, "")
 		}
 		found = append(found, one)
 	}
@@ -100,7 +103,7 @@ func failuresIn(l unit.Line) (found []failure) {
 func (f failure) why() string {
 	switch {
 	case f.step == Sandbox:
-		return sandboxPrefix().ReplaceAllString(f.text, "")
+		return f.text
 	case f.step == Crashing:
 		return ""
 	case f.text == "":
@@ -117,9 +120,9 @@ func (f failure) own() bool {
 	case Sandbox:
 		return askedOfSandbox().MatchString(f.text)
 	case Mounting: // nearly every pod has the volume with its token
-		return f.waiting || !strings.Contains(f.text, `"kube-api-access-`)
-	case Starting: // the same runtime has started the sandbox, so what is left to go wrong is mostly the pod's image and command
-		return f.kind != "CreateContainerError" || askedOfContainer().MatchString(f.text)
+		return f.waiting || !strings.Contains(f.text, `"kube-api-access-`) || strings.HasSuffix(f.text, " not found")
+	case Starting: // the other kinds are about the image, the config and the hooks
+		return (f.kind != "CreateContainerError" && f.kind != "RunContainerError") || askedOfContainer().MatchString(f.text)
 	}
 	return f.step == Crashing
 }

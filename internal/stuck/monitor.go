@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"nodegate/internal/check"
@@ -20,8 +21,6 @@ const (
 	interval = 30 * time.Second
 	// longestPause is how seldom the journal is read for pods that have no errors, such as a Job's that has ended.
 	longestPause = 5 * time.Minute
-	// longestRetry is above the time from one failure of a sandbox to the next, with a plugin that waits 30 s for its daemon.
-	longestRetry = 90 * time.Second
 	// keepsFailing is the number of errors from which a failure is reported. kubelet tries about four times a minute.
 	keepsFailing = 3
 )
@@ -46,29 +45,9 @@ func NewMonitor(root hostfs.Root, pods cni.Pods, journal unit.JournalFunc, wake 
 // SetTarget stops the monitor if the target is zero.
 func (m *Monitor) SetTarget(ctx context.Context, target Target) {
 	m.worker.SetTarget(ctx, target, func(_ Target, c *check.Check) { *c = check.Check{} }, func(ctx context.Context, _ worker.Signal) {
-		// known had no sandbox at the last reading of the journal. The pause after a reading doubles while it finds no failure.
-		var known []string
-		var readAt time.Time
-		var pause time.Duration
+		w := watch{Monitor: m, Target: target}
 		for clock.Sleep(ctx, clock.Jitter(interval)) {
-			waiting, _, err := m.withoutSandbox(ctx, target)
-			if slices.ContainsFunc(waiting, func(uid string) bool { return !slices.Contains(known, uid) }) {
-				pause = 0
-			}
-			known = waiting
-			var failing []Pod
-			if err == nil && len(waiting) > 0 && time.Since(readAt) >= pause {
-				failing, err = m.failing(ctx, target)
-				readAt, pause = time.Now(), min(2*pause+interval/2, longestPause)
-				if len(failing) > 0 {
-					pause = 0
-				}
-			}
-			var found check.Check
-			if i := slices.IndexFunc(failing, func(p Pod) bool { return p.Errors >= keepsFailing }); i >= 0 {
-				found = check.Fail(check.SandboxFailing, "%s", failing[i].Describe(new(redact.Redactor).Quote))
-			}
-			if err == nil && found != m.Check() { // the runtime has a check of its own
+			if found, err := w.look(ctx); err == nil && found != m.Check() { // the runtime has a check of its own
 				m.worker.Update(ctx, func(c *check.Check) { *c = found })
 			}
 		}
@@ -81,38 +60,96 @@ func (m *Monitor) Check() check.Check {
 	return c
 }
 
-// withoutSandbox lists the UIDs of kubelet's pods that have no ready sandbox, and the sandboxes of the others.
-func (m *Monitor) withoutSandbox(ctx context.Context, target Target) (uids []string, ready []Part, err error) {
-	dirs, _ := os.ReadDir(m.root.Path(target.PodsDir)) // kubelet makes it at its first start
-	if len(dirs) == 0 {
-		return nil, nil, nil
-	}
-	sandboxes, err := m.pods.Sandboxes(ctx, m.root.Path(target.Socket), func(cni.Sandbox) bool { return false })
-	for _, s := range sandboxes {
-		ready = append(ready, Part{PodUID: s.UID, Created: s.Created, Running: true})
-	}
-	for _, dir := range dirs {
-		if !slices.ContainsFunc(ready, func(part Part) bool { return part.PodUID == dir.Name() }) {
-			uids = append(uids, dir.Name())
-		}
-	}
-	return uids, ready, err
+// watch is what the monitor remembers from one look to the next.
+type watch struct {
+	*Monitor
+	Target
+	// waiting has the pods without a sandbox, by UID.
+	waiting map[string]*waitingPod
+	// readAt is when the journal was last read. The pause until the next reading doubles while no pod fails.
+	readAt time.Time
+	pause  time.Duration
 }
 
-// failing lists the pods that get no sandbox, for a cause that is not their own.
-func (m *Monitor) failing(ctx context.Context, target Target) ([]Pod, error) {
-	// The limit bounds the memory, and still has each of a full node's pods often enough.
-	entries, err := m.journal.Entries(ctx, "--unit="+unit.Kubelet, fmt.Sprintf("--since=-%.0fs", RetryWithin.Seconds()),
-		"--grep="+SyncFailed+".*PodSandboxError", "--lines=800")
+type waitingPod struct {
+	// errors are the latest few, oldest first.
+	errors []unit.Line
+	// own outlasts the other pod whose start has shown it.
+	own bool
+}
+
+func (w *watch) look(ctx context.Context) (found check.Check, err error) {
+	view := View{Now: time.Now(), HasDir: func(string) bool { return true }}
+	if view.Parts, err = w.listWaiting(ctx); err != nil || len(w.waiting) == 0 || time.Since(w.readAt) < w.pause {
+		return found, err
+	}
+	if err := w.readJournal(ctx); err != nil {
+		return found, err
+	}
+	for _, pod := range w.waiting {
+		view.Log = append(view.Log, pod.errors...)
+	}
+	w.pause = min(2*w.pause+interval/2, longestPause)
+	for _, p := range view.Find() {
+		pod := w.waiting[p.UID]
+		pod.own = pod.own || p.Own
+		// A pod that has run and ended between two looks has no sandbox either, but its errors have stopped.
+		if pod.own || p.Step > Sandbox || (p.Errors >= keepsFailing && view.Now.Sub(p.Last) > p.Last.Sub(p.Since)+interval) {
+			continue
+		}
+		w.pause = 0
+		if p.Errors >= keepsFailing && !found.Applies() {
+			found = check.Fail(check.SandboxFailing, "%s", p.Describe(new(redact.Redactor).Quote))
+		}
+	}
+	return found, nil
+}
+
+// listWaiting brings waiting up to date, and returns the sandboxes of the other pods.
+func (w *watch) listWaiting(ctx context.Context) (ready []Part, err error) {
+	dirs, _ := os.ReadDir(w.root.Path(w.PodsDir)) // kubelet makes it at its first start
+	var sandboxes []cni.Sandbox
+	if len(dirs) > 0 {
+		anyWaits := len(w.waiting) > 0
+		sandboxes, err = w.pods.Sandboxes(ctx, w.root.Path(w.Socket), func(s cni.Sandbox) bool { return anyWaits && s.Created.After(w.readAt.Add(-interval)) })
+	}
 	if err != nil {
 		return nil, err
 	}
-	view := View{Now: time.Now()}
-	for _, entry := range entries {
-		view.Log = append(view.Log, unit.ParseLine(entry))
+	waiting := map[string]*waitingPod{}
+	for _, dir := range dirs {
+		waiting[dir.Name()] = w.waiting[dir.Name()]
 	}
-	waiting, ready, err := m.withoutSandbox(ctx, target)
-	view.Parts, view.HasDir = ready, func(uid string) bool { return slices.Contains(waiting, uid) }
-	// A pod that has run and ended meanwhile has no sandbox either, but it has no more errors.
-	return slices.DeleteFunc(view.Find(), func(p Pod) bool { return p.Own || view.Now.Sub(p.Last) > longestRetry }), err
+	for _, s := range sandboxes {
+		delete(waiting, s.UID)
+		ready = append(ready, Part{PodUID: s.UID, Created: s.Created, Running: true, HasAddress: len(s.Addresses) > 0})
+	}
+	for uid, pod := range waiting {
+		if pod == nil {
+			waiting[uid], w.pause = &waitingPod{}, 0
+		}
+	}
+	w.waiting = waiting
+	return ready, nil
+}
+
+// readJournal adds the errors since the last reading. It does its own search, since Bottlerocket's journalctl has no --grep.
+func (w *watch) readJournal(ctx context.Context) error {
+	const lines = "--lines=1000" // this bounds the memory, and still has each of a full node's pods once
+	began, since := time.Now(), min(time.Since(w.readAt), RetryWithin)+time.Second
+	entries, err := w.journal.Entries(ctx, "--unit="+unit.Kubelet, fmt.Sprintf("--since=-%.0fs", since.Seconds()), lines)
+	if err != nil {
+		return err
+	}
+	w.readAt = began
+	for _, entry := range entries {
+		if !strings.Contains(entry.Text, SyncFailed) || !strings.Contains(entry.Text, "PodSandboxError") {
+			continue
+		}
+		l := unit.ParseLine(entry)
+		if pod := w.waiting[l.PodUID]; pod != nil && !slices.ContainsFunc(pod.errors, func(old unit.Line) bool { return !old.Time.Before(l.Time) }) {
+			pod.errors = append(pod.errors[max(0, len(pod.errors)+1-keepsFailing):], l)
+		}
+	}
+	return nil
 }

@@ -81,12 +81,17 @@ type Part struct {
 	Container string
 	Created   time.Time
 	Running   bool
+	// HasAddress says that a sandbox is on the pod network. It need only be known of the newest.
+	HasAddress bool
 }
 
-// PartsOf takes the runtime's two lists.
-func PartsOf(sandboxes []*cri.PodSandbox, containers []*cri.Container) (parts []Part) {
+// PartsOf takes the runtime's two lists, and the ID of its newest sandbox with an address.
+func PartsOf(sandboxes []*cri.PodSandbox, containers []*cri.Container, withAddress string) (parts []Part) {
 	for _, s := range sandboxes {
-		parts = append(parts, Part{PodUID: s.GetMetadata().GetUid(), Created: time.Unix(0, s.GetCreatedAt()), Running: s.GetState() == cri.PodSandboxState_SANDBOX_READY})
+		parts = append(parts, Part{
+			PodUID: s.GetMetadata().GetUid(), Created: time.Unix(0, s.GetCreatedAt()),
+			Running: s.GetState() == cri.PodSandboxState_SANDBOX_READY, HasAddress: s.GetId() == withAddress && withAddress != "",
+		})
 	}
 	for _, c := range containers {
 		parts = append(parts, Part{
@@ -163,7 +168,15 @@ func (v View) Find() []Pod {
 // failing judges a pod by its errors, which are newest first.
 func (v View) failing(failures []failure, parts []Part) (p Pod, isStuck bool) {
 	failures = slices.DeleteFunc(failures, func(f failure) bool { return v.recovered(f, parts) })
-	if len(failures) == 0 || v.Now.Sub(failures[0].at) > RetryWithin {
+	next := v.Now
+	for i, f := range failures {
+		if next.Sub(f.at) > RetryWithin { // this error, and those before it, are of a fault that is over
+			failures = failures[:i]
+			break
+		}
+		next = f.at
+	}
+	if len(failures) == 0 {
 		return p, false
 	}
 	// An error that only says that kubelet is still waiting gives way to the error which began that wait.
@@ -218,7 +231,7 @@ func (v View) silent(pod kube.Pod, parts []Part) (p Pod, isStuck bool) {
 	case runs(false):
 		p = Pod{Step: Starting, Since: pod.NotReadySince(), Own: true} // a large image may take that long
 	default:
-		p = Pod{Step: Preparing, Since: pod.NotReadySince()}
+		p = Pod{Step: Preparing, Since: pod.NotReadySince(), Own: pod.ClaimsVolume()} // kubelet waits in silence for a volume to be attached
 	}
 	p.Why = fmt.Sprintf("it has waited for %s, and kubelet has logged no error about it", v.Now.Sub(p.Since).Round(time.Second))
 	// Silence is evidence only from a log that would have had the error.
@@ -227,12 +240,16 @@ func (v View) silent(pod kube.Pod, parts []Part) (p Pod, isStuck bool) {
 }
 
 // othersGetFurther reports whether another pod has passed the step since this pod first failed at it.
-// That says nothing of the network, which a pod on the host's network does without, nor of a pod's removal.
+// A pod on the host's network proves little, since it does without CNI.
 func (v View) othersGetFurther(p Pod) bool {
-	if p.Step == Stopping || p.Step == AwaitingNetwork || p.InNetwork() {
+	if p.Step == Stopping || p.Step == AwaitingNetwork || rangeUsedUp().MatchString(p.Why) {
 		return false
 	}
 	return slices.ContainsFunc(v.Parts, func(part Part) bool {
-		return part.PodUID != p.UID && part.Running && part.Created.After(p.Since) && (p.Step != Starting || part.Container != "")
+		passed := part.HasAddress
+		if p.Step == Starting {
+			passed = part.Container != ""
+		}
+		return passed && part.PodUID != p.UID && part.Running && part.Created.After(p.Since)
 	})
 }

@@ -27,6 +27,10 @@ var now = time.Date(2027, 1, 1, 12, 0, 0, 0, time.UTC)
 
 func ago(seconds int) time.Time { return now.Add(-time.Duration(seconds) * time.Second) }
 
+func part(uid, container string, created time.Time, running bool) Part {
+	return Part{PodUID: uid, Container: container, Created: created, Running: running}
+}
+
 func syncText(uid, err string) string {
 	return fmt.Sprintf(`E0101 12:00:00.000000 7 pod_workers.go:1] %q err=%q pod="shop/%s" podUID=%[3]q`, SyncFailed, err, uid)
 }
@@ -49,28 +53,35 @@ func TestWhichPodsAreStuckAndWhoseFaultThatIs(t *testing.T) {
 		noLayer   = failed("StartContainer", "main", "CreateContainerError", "parent snapshot does not exist")
 		noShim    = failed("CreatePodSandbox", "a", "CreatePodSandboxError", "failed to start shim")
 		noStop    = failed("KillPodSandbox", "a", "KillPodSandboxError", "deadline exceeded")
-		sandbox   = Part{"a-1", "", ago(100), true}
-		other     = Part{"b-1", "", ago(10), true}
+		sandbox   = part("a-1", "", ago(100), true)
+		other     = Part{PodUID: "b-1", Created: ago(10), Running: true, HasAddress: true}
+		longAgo   = Part{PodUID: "b-1", Created: ago(3000), Running: true, HasAddress: true}
+		noPool    = failed("CreatePodSandbox", "a", "CreatePodSandboxError", `Failed to create sandbox for pod "userns-api": failed to setup network: no such pool`)
+		noTasks   = failed("StartContainer", "main", "RunContainerError", "fork/exec runc: resource temporarily unavailable")
 	)
 	for name, c := range map[string]struct {
 		log   []logged
 		parts []Part
 		want  string
 	}{
-		"a container that has just started":     {[]logged{{0, noConfig}}, []Part{{"a-1", "main", ago(1), true}}, ""},
-		"unless it has been crashing":           {[]logged{{0, crash}}, []Part{{"a-1", "main", ago(1), true}}, "own: main of pod shop/a-1 keeps exiting"},
-		"a back-off gives way to its cause":     {[]logged{{9, noCommand}, {1, crash}}, []Part{sandbox, {"a-1", "main", ago(10), false}}, "own: main of pod shop/a-1 does not start: exec: not found"},
-		"but not to an earlier container's":     {[]logged{{30, noConfig}, {1, crash}}, []Part{sandbox, {"a-1", "main", ago(10), false}}, "own: main of pod shop/a-1 keeps exiting"},
-		"a container that cannot be created":    {[]logged{{20, noLayer}}, []Part{sandbox, other}, "node: main of pod shop/a-1 does not start: parent snapshot does not exist"},
-		"while another's has been":              {[]logged{{20, noLayer}}, []Part{sandbox, {"b-1", "main", ago(10), true}}, "own: main"},
-		"another sandbox has started since":     {[]logged{{20, noShim}, {1, noShim}}, []Part{other}, "own: pod shop/a-1 gets no sandbox"},
-		"which says nothing about the network":  {[]logged{{20, noAddress}, {1, noAddress}}, []Part{other}, "node: pod shop/a-1 gets no sandbox"},
-		"nor about a pod's removal":             {[]logged{{20, "[" + noStop + "]"}}, []Part{sandbox, other}, "node: pod shop/a-1 cannot be stopped"},
-		"a pod that has a new sandbox":          {[]logged{{20, noStop}}, []Part{{"a-1", "", ago(10), true}}, ""},
-		"an unknown error that has just begun":  {[]logged{{1, "no cgroup"}}, nil, ""},
-		"an unknown error that lasts":           {[]logged{{20, "no cgroup"}, {1, "no cgroup"}}, nil, "node: pod shop/a-1 does not start: no cgroup"},
-		"an error about a pod that runs":        {[]logged{{20, "network is not ready"}}, []Part{sandbox, {"a-1", "main", ago(99), true}}, ""},
-		"an error that kubelet has left behind": {[]logged{{400, noShim}}, nil, ""},
+		"a container that has just started":       {[]logged{{0, noConfig}}, []Part{part("a-1", "main", ago(1), true)}, ""},
+		"unless it has been crashing":             {[]logged{{0, crash}}, []Part{part("a-1", "main", ago(1), true)}, "own: main of pod shop/a-1 keeps exiting"},
+		"a back-off gives way to its cause":       {[]logged{{9, noCommand}, {1, crash}}, []Part{sandbox, part("a-1", "main", ago(10), false)}, "own: main of pod shop/a-1 does not start: exec: not found"},
+		"but not to an earlier container's":       {[]logged{{30, noConfig}, {1, crash}}, []Part{sandbox, part("a-1", "main", ago(10), false)}, "own: main of pod shop/a-1 keeps exiting"},
+		"a container that cannot be created":      {[]logged{{20, noLayer}}, []Part{sandbox, other}, "node: main of pod shop/a-1 does not start: parent snapshot does not exist"},
+		"while another's has been":                {[]logged{{20, noLayer}}, []Part{sandbox, part("b-1", "main", ago(10), true)}, "own: main"},
+		"another sandbox has started since":       {[]logged{{20, noShim}, {1, noShim}}, []Part{other}, "own: pod shop/a-1 gets no sandbox"},
+		"on the pod network too":                  {[]logged{{20, noPool}, {1, noPool}}, []Part{other}, "own: pod shop/a-1 gets no sandbox"},
+		"but only on the host's network":          {[]logged{{20, noPool}, {1, noPool}}, []Part{part("b-1", "", ago(10), true)}, "node: pod shop/a-1 gets no sandbox"},
+		"but only since an earlier fault":         {[]logged{{3600, noShim}, {1, noShim}}, []Part{longAgo}, "node: pod shop/a-1 gets no sandbox"},
+		"a runtime that cannot run anything":      {[]logged{{1, noTasks}}, []Part{sandbox}, "node: main"},
+		"a start says nothing about a full range": {[]logged{{20, noAddress}, {1, noAddress}}, []Part{other}, "node: pod shop/a-1 gets no sandbox"},
+		"nor about a pod's removal":               {[]logged{{20, "[" + noStop + "]"}}, []Part{sandbox, other}, "node: pod shop/a-1 cannot be stopped"},
+		"a pod that has a new sandbox":            {[]logged{{20, noStop}}, []Part{part("a-1", "", ago(10), true)}, ""},
+		"an unknown error that has just begun":    {[]logged{{1, "no cgroup"}}, nil, ""},
+		"an unknown error that lasts":             {[]logged{{20, "no cgroup"}, {1, "no cgroup"}}, nil, "node: pod shop/a-1 does not start: no cgroup"},
+		"an error about a pod that runs":          {[]logged{{20, "network is not ready"}}, []Part{sandbox, part("a-1", "main", ago(99), true)}, ""},
+		"an error that kubelet has left behind":   {[]logged{{400, noShim}}, nil, ""},
 	} {
 		v := View{Now: now, Parts: c.parts, HasDir: func(string) bool { return true }}
 		for _, l := range c.log {
@@ -93,19 +104,22 @@ func TestSilenceIsEvidenceOnlyFromALogThatWouldHaveHadTheError(t *testing.T) {
 	for name, c := range map[string]struct {
 		created, deleted, logFrom int
 		finalizers                []string
+		volumes                   []kube.PodVolume
 		want                      string
 	}{
-		"waiting":           {created: 70, logFrom: 80, want: "node: pod shop/a does not start: it has waited for 1m10s"},
-		"new":               {created: 50, logFrom: 80},
-		"a short log":       {created: 500, logFrom: 80},
-		"a long enough log": {created: 500, logFrom: 200, want: "node: pod shop/a does not start"},
-		"no log":            {created: 500},
-		"terminating":       {created: 500, deleted: 70, logFrom: 80, want: "node: pod shop/a cannot be stopped"},
-		"another's to end":  {created: 500, deleted: 70, logFrom: 80, finalizers: []string{"batch.kubernetes.io/job-tracking"}},
+		"waiting":            {created: 70, logFrom: 80, want: "node: pod shop/a does not start: it has waited for 1m10s"},
+		"new":                {created: 50, logFrom: 80},
+		"a short log":        {created: 500, logFrom: 80},
+		"a long enough log":  {created: 500, logFrom: 200, want: "node: pod shop/a does not start"},
+		"no log":             {created: 500},
+		"terminating":        {created: 500, deleted: 70, logFrom: 80, want: "node: pod shop/a cannot be stopped"},
+		"a volume to attach": {created: 70, logFrom: 80, volumes: []kube.PodVolume{{PersistentVolumeClaim: &struct{}{}}}, want: "own: pod shop/a does not start"},
+		"another's to end":   {created: 500, deleted: 70, logFrom: 80, finalizers: []string{"batch.kubernetes.io/job-tracking"}},
 	} {
 		var pod kube.Pod
 		pod.Metadata.Namespace, pod.Metadata.Name, pod.Metadata.UID = "shop", "a", "a-1"
 		pod.Metadata.CreationTimestamp, pod.Metadata.Finalizers = metav1.NewTime(ago(c.created)), c.finalizers
+		pod.Spec.Volumes = c.volumes
 		if c.deleted > 0 {
 			pod.Metadata.DeletionTimestamp = metav1.NewTime(ago(c.deleted))
 		}
@@ -123,6 +137,7 @@ func TestSilenceIsEvidenceOnlyFromALogThatWouldHaveHadTheError(t *testing.T) {
 type node struct {
 	sync.Mutex
 	failing  string
+	every    int
 	runs     bool
 	log      []string
 	readings int
@@ -151,11 +166,11 @@ func (n *node) journal(context.Context, ...string) (lines []string, _ error) {
 }
 
 func (n *node) run(d time.Duration) {
-	for range d / (12 * time.Second) {
+	for i := range int(d / (12 * time.Second)) {
 		time.Sleep(12 * time.Second)
 		n.with(func() {
 			entry, _ := json.Marshal(map[string]string{"__REALTIME_TIMESTAMP": fmt.Sprint(time.Now().UnixMicro()), "MESSAGE": syncText("a-1", n.failing)})
-			if n.failing != "" {
+			if n.failing != "" && i%max(1, n.every) == 0 {
 				n.log = slices.Insert(n.log, 0, string(entry))
 			}
 		})
@@ -180,8 +195,9 @@ func TestMonitorReportsSandboxesThatKeepFailing(t *testing.T) {
 			{"more failures", noAddress, false, time.Minute, check.SandboxFailing, 3},
 			{"the pod has started", "", true, 2 * time.Minute, "", 0},
 			{"the pod has ended", "", false, 20 * time.Minute, "", 8},
-			{"a fault of its own", failed("CreatePodSandbox", "a", "CreatePodSandboxError", "no runtime for kata"), false, 10 * time.Minute, "", 3},
-			{"the node's fault again", noAddress, false, 7 * time.Minute, check.SandboxFailing, 16},
+			{"the node's fault again", noAddress, false, 7 * time.Minute, check.SandboxFailing, 20},
+			{"the pod has run and ended between two looks", "", false, 2 * time.Minute, "", 6},
+			{"a fault of its own", failed("CreatePodSandbox", "a", "CreatePodSandboxError", "no runtime for kata"), false, 20 * time.Minute, "", 8},
 		} {
 			n.with(func() { n.failing, n.runs, n.readings = step.failing, step.runs, 0 })
 			n.run(step.lasts)
@@ -190,6 +206,20 @@ func TestMonitorReportsSandboxesThatKeepFailing(t *testing.T) {
 					t.Errorf("%s: %v, after %d readings of the journal", step.name, got, n.readings)
 				}
 			})
+		}
+	})
+}
+
+func TestSlowFailuresDoNotFlap(t *testing.T) {
+	root := fixture.Tree(t, map[string]string{"/pods/a-1/etc-hosts": ""})
+	synctest.Test(t, func(t *testing.T) {
+		n, changed := &node{failing: noAddress, every: 9}, worker.NewSignal()
+		m := NewMonitor(root, n, n.journal, changed)
+		m.SetTarget(t.Context(), Target{Socket: "/cri", PodsDir: "/pods"})
+		n.run(9 * 36 * time.Second)
+		changed.Clear()
+		if n.run(time.Hour); len(changed) > 0 || m.Check().Reason != check.SandboxFailing {
+			t.Errorf("the result has changed, or is %v", m.Check())
 		}
 	})
 }

@@ -68,5 +68,5 @@ func listParts(ctx context.Context, w *lab.Host) (parts []stuck.Part) {
 	defer conn.Close()
 	sandboxes, _ := cri.NewRuntimeServiceClient(conn).ListPodSandbox(ctx, &cri.ListPodSandboxRequest{})
 	containers, _ := cri.NewRuntimeServiceClient(conn).ListContainers(ctx, &cri.ListContainersRequest{})
-	return stuck.PartsOf(sandboxes.GetItems(), containers.GetContainers())
+	return stuck.PartsOf(sandboxes.GetItems(), containers.GetContainers(), "") // without an address, no other pod excuses a failure
 }

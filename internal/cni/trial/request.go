@@ -23,7 +23,7 @@ func Run(ctx context.Context, host Host, target Target, dir string) (verdict che
 	target.Join, target.Network.Written = rand.Text(), time.Now() // a pod that has started earlier proves nothing
 	a := &attempt{Host: host, Target: target, manifest: host.manifest(dir, target.pod()+".json")}
 	if dir != "" {
-		removeAbandoned(ctx, host, dir)
+		RemoveAbandoned(ctx, host, dir)
 		if err := a.manifest.write(ctx, target.pod(), host.image(ctx, target)); err != nil {
 			return check.Warn(check.TrialNotMade, "no trial pod could be started: %v", err)
 		}
@@ -46,8 +46,11 @@ func Run(ctx context.Context, host Host, target Target, dir string) (verdict che
 	}
 }
 
-// removeAbandoned removes the manifests of a Run that was killed, or lost its power.
-func removeAbandoned(ctx context.Context, host Host, dir string) {
+// RemoveAbandoned removes the manifests of a Run that was killed, or lost its power.
+func RemoveAbandoned(ctx context.Context, host Host, dir string) {
+	if dir == "" {
+		return
+	}
 	files, _ := os.ReadDir(host.Root.Path(dir)) // kubelet does without the directory
 	for _, file := range files {
 		if !strings.HasPrefix(file.Name(), PodPrefix) || !strings.HasSuffix(file.Name(), ".json") {

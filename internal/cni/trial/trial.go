@@ -141,9 +141,6 @@ func (t *Trial) Write(ctx context.Context, dir string, action gate.TrialAction) 
 			t.worker.UpdateFor(target, func(c *check.Check) { *c = check.Warn(check.TrialNotMade, "no trial pod could be started: %v", err) })
 		}
 		t.worker.Trigger()
-	case dir != "":
-		removeAbandoned(ctx, t.host, dir)
-		fallthrough
 	default:
 		return worker.OutputResult{}
 	}

@@ -57,6 +57,12 @@ linters:
             nodegate/internal/lazy$, nodegate/internal/unit$, nodegate/internal/worker$,
             nodegate/internal/config$, nodegate/internal/gate$, nodegate/internal/cni$, nodegate/internal/cni/latch$,
             nodegate/internal/doctor/redact$]
+        stuck:
+          files: ["**/internal/stuck/**", "!$test"]
+          <<: *only
+          allow: [nodegate/internal/check$, nodegate/internal/clock$, nodegate/internal/hostfs$,
+            nodegate/internal/kube$, nodegate/internal/lazy$, nodegate/internal/unit$, nodegate/internal/worker$,
+            nodegate/internal/cni$, nodegate/internal/cni/trial$, nodegate/internal/doctor/redact$]
         node:
           files: ["**/internal/node/**", "!$test"]
           <<: *only
@@ -90,7 +96,7 @@ linters:
           allow: [nodegate/internal/fetch$,
             nodegate/internal/check$, nodegate/internal/clock$, nodegate/internal/hostfs$,
             nodegate/internal/kube$, nodegate/internal/lazy$, nodegate/internal/unit$, nodegate/internal/cni$,
-            nodegate/internal/cni/trial$,
+            nodegate/internal/cni/trial$, nodegate/internal/stuck$,
             nodegate/internal/config$, nodegate/internal/doctor$, nodegate/internal/doctor/redact$,
             nodegate/internal/gate$, nodegate/internal/health$, nodegate/internal/node$,
             nodegate/internal/register$, nodegate/internal/telemetry$]

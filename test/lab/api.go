@@ -40,7 +40,9 @@ func (a *apiClient) open(ctx context.Context, method, path, body string) (*http.
 		return nil, err
 	}
 	req.Header.Set("Content-Type", "application/json")
-	if method == http.MethodPatch {
+	if method == http.MethodPatch && strings.Contains(path, ".x-k8s.io/") { // a custom resource takes no strategic merge
+		req.Header.Set("Content-Type", "application/merge-patch+json")
+	} else if method == http.MethodPatch {
 		req.Header.Set("Content-Type", "application/strategic-merge-patch+json")
 	}
 	return a.http.Do(req)

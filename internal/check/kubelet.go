@@ -58,7 +58,7 @@ var podsCheck = Definition{Name: Pods, History: HistoryOfChanges}
 // The reasons of Pods.
 var (
 	CgroupDriverMismatch = Pods.reason("CgroupDriverMismatch", "Give the runtime the same cgroup driver as kubelet, and restart it.", onlyDoctor)
-	SandboxFailing       = Pods.reason("SandboxFailing", "Fix what the runtime's error names; kubelet keeps trying. `nodegate doctor` may know more.")
+	SandboxFailing       = Pods.reason("SandboxFailing", "Fix what the runtime's error names; kubelet keeps trying.")
 	DiskUnwritable       = Pods.reason("DiskUnwritable", "Free some space on that file system, or repair it and mount it read-write.", onlyDoctor)
 	PodAwaitsNetwork     = Pods.reason("PodAwaitsNetwork", "Nothing, unless it lasts: then fix what the cni check names.", pending, onlyDoctor)
 	PodFailing           = Pods.reason("PodFailing", "Fix what the message names; kubelet keeps trying.", onlyDoctor)

@@ -5,6 +5,7 @@ package doctor
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -50,6 +51,7 @@ type Evidence struct {
 	bound    found[[]kube.Pod]
 	stuck    []stuck.Pod
 	repeated []telemetry.Symptom
+	hung     hungProcess
 
 	mtu pathMTU
 	// localEndpoint says that the endpoint's address is this host's own.
@@ -118,6 +120,9 @@ func (e *Evidence) conclude(now time.Time) {
 	e.now = now
 	e.stuck = e.findStuck()
 	e.repeated = e.repeatedErrors()
+	if slices.ContainsFunc(e.stuck, stuck.Pod.Hangs) {
+		e.hung = findHung(e.Root, now)
+	}
 }
 
 func (s service) presentRun() log { return s.log.value.during(s.state.value.Invocation) }

@@ -143,6 +143,11 @@ func (j *judge) judgePod(p stuck.Pod) check.Check {
 	case p.Own && !needed:
 		return check.Warn(reason, "%s", message).
 			Advise("That seems to be the pod's own fault. If it works on other nodes, fix what the error names on this one.")
+	case p.Hangs() && j.hung.pid != 0:
+		return check.Fail(reason, "%s; %s", message, j.hung.what).
+			Advise("Find what that process waits for, with `ps -o stat,wchan,args -p %d` and `lslocks`, and end that. kubelet keeps trying.", j.hung.pid)
+	case p.Hangs():
+		return check.Fail(reason, "%s", message).Advise("Look in the runtime's journal for the request that does not end, and for a slow disk. kubelet keeps trying.")
 	}
 	return check.Fail(reason, "%s", message)
 }

@@ -22,7 +22,10 @@ var (
 	// volumeFailed is logged apart from the pod's own error, which only says that the volume is missing.
 	volumeFailed  = lazy.Regexp(`(?s)\. Error: (.*?) ?\(UniqueName: "[^"]*"\) pod "([^"]*)" \(UID: "([^"]*)"\) ?(.*)`)
 	sandboxPrefix = lazy.Regexp(`^Failed to .*? for pod "[^"]*": `)
-	inNetwork     = lazy.Regexp(`failed to (setup|destroy|create pod) network`)
+	unanswered    = lazy.Regexp(`DeadlineExceeded|deadline exceeded|failed to reserve \w+ name`)
+	// mountOutput is what mount or umount has said. Their arguments, which come ahead of it, may have a password.
+	mountOutput = lazy.Regexp(`\nOutput: (.*)`)
+	inNetwork   = lazy.Regexp(`failed to (setup|destroy|create pod) network`)
 
 	// askedOfSandbox is something that a pod has asked of its sandbox, and that other pods do not need.
 	askedOfSandbox = lazy.Regexp(`no runtime for|container init.*/proc/sys/|network-attachment-definition|bandwidth info|failed to construct FQDN|` +
@@ -111,6 +114,10 @@ func (f failure) why() string {
 	case f.step == Mounting && f.waiting:
 		return f.text // it has only the names of volumes
 	}
+	if output := mountOutput().FindStringSubmatch(f.text); output != nil && f.kind == "" {
+		failed, _, _ := strings.Cut(f.text, "\n")
+		return redact.Prose(failed) + ": " + redact.Prose(output[1])
+	}
 	return redact.Prose(f.text)
 }
 
@@ -126,6 +133,9 @@ func (f failure) own() bool {
 	}
 	return f.step == Crashing
 }
+
+// Hangs reports whether kubelet gets no answer about the pod, in which case its error cannot name the cause.
+func (p Pod) Hangs() bool { return p.Errors == 0 || unanswered().MatchString(p.Why) }
 
 // InNetwork reports whether it is the pod's network that fails.
 func (p Pod) InNetwork() bool { return p.Step == AwaitingNetwork || inNetwork().MatchString(p.Why) }

@@ -99,7 +99,8 @@ func (w *watch) look(ctx context.Context) (found check.Check, err error) {
 		}
 		w.pause = 0
 		if p.Errors >= keepsFailing && !found.Applies() {
-			found = check.Fail(check.SandboxFailing, "%s", p.Describe(new(redact.Redactor).Quote))
+			found = check.Fail(check.SandboxFailing, "%s", p.Describe(new(redact.Redactor).Quote)).
+				Advise("Run `nodegate doctor` on the host, which may know a remedy. Otherwise fix what the error names; kubelet keeps trying.")
 		}
 	}
 	return found, nil

@@ -45,7 +45,7 @@ var stuckReports = map[string]diagnosis{
 		symptom: stuckFor("a pod stays Terminating", 65*time.Second, func(c *lab.Cluster, w *lab.Host) time.Time {
 			return c.Pod(w.Name + "-old").DeletionTimestamp.Time
 		}),
-		first:  []string{"default/hung-shim-old", "cannot be stopped", "shim"},
+		first:  []string{"default/hung-shim-old", "cannot be stopped", "containerd-shim (process", "stopped by a signal"},
 		remedy: by(sh("kill -CONT $(cat /run/shims)")),
 	},
 	"ipam-lock": {
@@ -53,8 +53,13 @@ var stuckReports = map[string]diagnosis{
 		symptom: stuckFor("a pod stays ContainerCreating", 65*time.Second, func(c *lab.Cluster, w *lab.Host) time.Time {
 			return c.Pod(w.Name).CreationTimestamp.Time
 		}),
-		first:  []string{"default/ipam-lock", "host-local"},
-		remedy: by(sh("systemctl stop holder")),
+		first:  []string{"default/ipam-lock", "host-local (process", "has not returned"},
+		remedy: func(c *lab.Cluster, w *lab.Host, commands []string) {
+			if out := follow(c, w, commands[0]+"; "+commands[1]); !strings.Contains(out, "flock") {
+				c.T.Fatalf("the remedy's commands do not name the lock's holder: %s", out)
+			}
+			w.Run("systemctl stop holder")
+		},
 	},
 	"no-snapshots": {
 		later:   sh("mv " + snapshots + " " + snapshots + ".gone"),

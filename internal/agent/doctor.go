@@ -63,7 +63,7 @@ func DoctorWithTrial(ctx context.Context, o Options) telemetry.Status {
 	before := last
 	before.Status = judged(last, evidence)
 	trial := requestTrial(ctx, o, before)
-	if trial.Reason == check.OK {
+	if trial.OK && !trial.Reason.Unseen() {
 		evidence.TrialPassed()
 	}
 	last.Status.Checks = last.Status.Checks.Without(check.Trial).With(trial)

@@ -51,7 +51,9 @@ type Evidence struct {
 	bound    found[[]kube.Pod]
 	stuck    []stuck.Pod
 	repeated []telemetry.Symptom
-	hung     hungProcess
+	// trialPassed is about the trial that was asked for, and not the join's.
+	trialPassed bool
+	hung        hungProcess
 
 	mtu pathMTU
 	// localEndpoint says that the endpoint's address is this host's own.

@@ -61,8 +61,8 @@ func (j *judge) adviseOnResults(c check.Check) check.Check {
 	if len(empty) == 0 {
 		return c
 	}
-	return c.Advise("%d files in %s are empty, as after a power cut, such as %s. Run `find %[2]s -type f -empty -delete`; kubelet keeps trying.",
-		len(empty), results, strings.Join(empty[:min(len(empty), 3)], ", "))
+	return c.Advise("%s has empty files (%d), as after a power cut: %s. Run `find %[1]s -type f -empty -delete`; kubelet keeps trying.",
+		results, len(empty), strings.Join(empty[:min(len(empty), 3)], ", "))
 }
 
 // sandboxSetUp is far longer than a runtime takes from leasing a sandbox's address to listing that sandbox.

@@ -48,6 +48,7 @@ func (e *Evidence) findStuck(more ...stuck.Part) []stuck.Pod {
 
 // TrialPassed adds that a pod has got its sandbox since the evidence was gathered.
 func (e *Evidence) TrialPassed() {
+	e.trialPassed = true
 	e.stuck = e.findStuck(stuck.Part{Created: e.now, Running: true, HasAddress: true})
 }
 
@@ -59,8 +60,7 @@ func (j *judge) judgePods() {
 		j.skip(string(check.Pods), j.cri.err.Error())
 		return
 	}
-	trial := j.checks.Get(check.Trial)
-	if trial.Reason == check.TrialFailing {
+	if trial := j.checks.Get(check.Trial); trial.Reason == check.TrialFailing {
 		j.put(j.adviseOnPod(trial, trial.Message))
 	}
 	if j.bound.err != nil && j.checks.Get(check.Node).OK {
@@ -77,7 +77,7 @@ func (j *judge) judgePods() {
 		j.skip(string(check.Pods), "their errors are in kubelet's log")
 	case len(running) > 0:
 		j.add(check.Pass(check.Pods, "%d run", len(running)))
-	case trial.Reason == check.OK:
+	case j.trialPassed:
 		j.add(check.Pass(check.Pods, "none runs here, and a trial pod has started"))
 	default:
 		j.skip(string(check.Pods), "none runs here, and none is waiting to; `nodegate doctor --trial` starts one")

@@ -90,7 +90,8 @@ func BenchmarkFleetCommands(b *testing.B) {
 		for range 5 {
 			began = time.Now()
 			out := w.Run("busybox time -o /root/peak -f %M nodegate fleet --kubeconfig /root/conf | tail -n 1")
-			took, peak = append(took, time.Since(began)), append(peak, w.Run("cat /root/peak"))
+			// busybox 1.35 takes the kernel's KiB for pages.
+			took, peak = append(took, time.Since(began)), append(peak, w.Run("echo $(($(cat /root/peak) * 1024 / $(getconf PAGESIZE)))"))
 			if want := fmt.Sprintf("Total %d: %[1]d OK.", size); out != want {
 				b.Fatalf("fleet ends with %q, and not %q", out, want)
 			}

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"fmt"
 	"maps"
 	"net/http"
 	"strings"
@@ -41,7 +40,7 @@ var brokenNodes = map[string]diagnosis{
 		},
 		symptom: logs("kubelet", "KillPodSandboxError"),
 		first:   []string{"PodFailing", "default/empty-results", "unexpected end of JSON input"},
-		says:    []string{`files in /var/lib/cni/results are empty.*podnet-\w+-eth0`},
+		says:    []string{`/var/lib/cni/results has empty files.*podnet-\w+-eth0`},
 	},
 	"plugin-gone": {
 		later:   sh("mv /opt/cni/bin/bridge /root/"),
@@ -53,17 +52,14 @@ var brokenNodes = map[string]diagnosis{
 	},
 	"own-balancer": {
 		later: func(c *lab.Cluster, w *lab.Host) {
-			w.Write("/etc/lb.cfg", "global\n maxconn 200\nlisten api\n bind 127.0.0.1:7443\n server cp "+c.First.IP+":6443\n")
-			w.Write("/etc/kubernetes/manifests/front.yaml", fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: front, namespace: kube-system}, spec: {
-				hostNetwork: true, volumes: [{name: host, hostPath: {path: /}}], containers: [{name: main, image: %q, volumeMounts: [{name: host, mountPath: /host}],
-				command: [/bin/busybox, chroot, /host, /usr/sbin/haproxy, -db, -f, /etc/lb.cfg]}]}}`, lab.PodImage))
+			addBalancerPod(c, w)
 			lab.Eventually(c.T, "the balancer answers", func() bool { return w.OK("curl -ksf https://127.0.0.1:7443/readyz") })
 			w.Run(`sed -i 's|server: .*|server: https://127.0.0.1:7443\n    tls-server-name: kubernetes|' /etc/kubernetes/kubelet.conf
 				sed -i /resolvConf/d ` + kubeletConfig + "; echo 'resolvConf: /run/systemd/resolve/resolv.conf' >>" + kubeletConfig)
 			w.Reboot()
 		},
 		symptom: logs("kubelet", "CreatePodSandboxError"),
-		first:   []string{"SandboxFailing", "kube-system/front-", "/run/systemd/resolve/resolv.conf: no such file"},
+		first:   []string{"SandboxFailing", "default/lb-", "/run/systemd/resolve/resolv.conf: no such file"},
 		says:    []string{"ConnectionRefused"},
 	},
 	"overlap": {
@@ -161,6 +157,7 @@ func holdsWarningsAreEasyToFind(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	join := c.StartJoin(w, broken(w, lab.Refuse))
 	lab.Eventually(t, "kubelet has met the fault", func() bool { return strings.Contains(w.Journal("kubelet"), "connection refused") })
 	noBetterAlone(t, w.Run("journalctl -q -p warning -u kubelet | grep refused || true") == "", "the journal has no warning about the fault")
+	lab.Eventually(t, "the hold has ended", func() bool { return w.KubeletPID() != "0" })
 	contains(t, "the hold's warnings", w.Run(warnings+"-u kubelet NODEGATE_CHECK=endpoint NODEGATE_REASON=ConnectionRefused"), "refused the connection", "remedy:", "still failing")
 	contains(t, "the hold's last warning", w.Run(warnings+"-u kubelet"), "released by its deadline")
 	equal(t, "the agent's lines under another name", w.Run("journalctl -q -t sh | grep 'nodegate' || true"), "")

@@ -10,11 +10,10 @@ import (
 
 // These scenarios have something that comes up only with kubelet's own start: a static pod, or a step of its unit.
 
-func endpointIsAStaticPod(t *testing.T, c *lab.Cluster, w *lab.Host) {
-	w.InstallAgent()
+// addBalancerPod gives the host a static pod that serves the endpoint at 127.0.0.1:7443.
+func addBalancerPod(c *lab.Cluster, w *lab.Host) {
 	w.Write("/etc/lb.cfg", "global\n maxconn 200\nlisten api\n bind 127.0.0.1:7443\n server cp "+c.First.IP+":6443\n")
-	c.StartJoin(w, lab.JoinOptions{AtKubeletStart: func() {
-		w.Write("/etc/kubernetes/manifests/lb.yaml", fmt.Sprintf(`apiVersion: v1
+	w.Write("/etc/kubernetes/manifests/lb.yaml", fmt.Sprintf(`apiVersion: v1
 kind: Pod
 metadata: {name: lb}
 spec:
@@ -26,6 +25,12 @@ spec:
       imagePullPolicy: Never
       volumeMounts: [{name: host, mountPath: /host}]
       command: [/bin/busybox, chroot, /host, /usr/sbin/haproxy, -db, -f, /etc/lb.cfg]`, lab.PodImage))
+}
+
+func endpointIsAStaticPod(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	w.InstallAgent()
+	c.StartJoin(w, lab.JoinOptions{AtKubeletStart: func() {
+		addBalancerPod(c, w)
 		w.BootstrapThrough(`https://127.0.0.1:7443\n    tls-server-name: kubernetes`)
 	}}).Succeeds()
 	worksAlone(t)

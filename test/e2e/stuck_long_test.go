@@ -53,7 +53,7 @@ var stuckReports = map[string]diagnosis{
 		symptom: stuckFor("a pod stays ContainerCreating", 65*time.Second, func(c *lab.Cluster, w *lab.Host) time.Time {
 			return c.Pod(w.Name).CreationTimestamp.Time
 		}),
-		first:  []string{"default/ipam-lock", "host-local (process", "has not returned"},
+		first: []string{"default/ipam-lock", "host-local (process", "has not returned"},
 		remedy: func(c *lab.Cluster, w *lab.Host, commands []string) {
 			if out := follow(c, w, commands[0]+"; "+commands[1]); !strings.Contains(out, "flock") {
 				c.T.Fatalf("the remedy's commands do not name the lock's holder: %s", out)

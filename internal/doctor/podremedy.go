@@ -20,6 +20,7 @@ var (
 	pauseImage    = lazy.Regexp(`sandbox image \\*"([\w./:@-]+)`)
 	missingFile   = lazy.Regexp(`^open (/\S+): no such file`)
 	rangeUsedUp   = lazy.Regexp(`no IP addresses available in range set: ([\da-f.:]+)-([\da-f.:]+)`)
+	privateMount  = lazy.Regexp(`mounted on "([^"]+)" but it is not a shared`)
 	teardownFails = lazy.Regexp(`failed to destroy network`)
 )
 
@@ -41,6 +42,9 @@ func (j *judge) adviseOnPod(c check.Check, why string) check.Check {
 	}
 	if ends := rangeUsedUp().FindStringSubmatch(why); ends != nil {
 		return j.adviseOnLeases(c, ends[1], ends[2])
+	}
+	if mount := privateMount().FindStringSubmatch(why); mount != nil {
+		return c.Advise("Run `mount --make-shared %s`, and have the host do so at each boot; kubelet keeps trying.", mount[1])
 	}
 	if teardownFails().MatchString(why) {
 		return j.adviseOnResults(c)

@@ -33,8 +33,8 @@ var (
 	// askedOfContainer is how the runtime refuses a container's command, user, mounts or limits.
 	askedOfContainer = lazy.Regexp(`exec: |executable file|exec format|no command specified|chdir|no users found|unable to (find|setup) (user|group)|` +
 		`error mounting|failed to (mkdir|stat) "|invalid environment|OOM-killed|memory limit|final child|seccomp profile|apparmor profile not found`)
-	// rangeUsedUp hits every pod, though one starts whenever another has left an address.
-	rangeUsedUp = lazy.Regexp(`no IP addresses available`)
+	// hostLacks is the host's fault though other pods start: they need less, or have taken what another pod has just left.
+	hostLacks = lazy.Regexp(`no IP addresses available|not a shared (or slave )?mount|no space left on device|too many open files`)
 )
 
 // failure is one error about a pod.
@@ -51,7 +51,16 @@ type failure struct {
 // failuresByPod has each pod's failures under its UID, newest first.
 func (v View) failuresByPod() map[string][]failure {
 	byPod := map[string][]failure{}
+	var rest string // the journal has each further line of a message as an entry of its own
 	for _, l := range slices.Backward(v.Log) {
+		if !l.Structured {
+			rest = "\n" + l.Text + rest
+			continue
+		}
+		if l.Message != SyncFailed {
+			l.Message += rest
+		}
+		rest = ""
 		for _, f := range failuresIn(l) {
 			byPod[f.uid] = append(byPod[f.uid], f)
 		}

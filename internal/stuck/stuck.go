@@ -242,7 +242,7 @@ func (v View) silent(pod kube.Pod, parts []Part) (p Pod, isStuck bool) {
 // othersGetFurther reports whether another pod has passed the step since this pod first failed at it.
 // A pod on the host's network proves little, since it does without CNI.
 func (v View) othersGetFurther(p Pod) bool {
-	if p.Step == Stopping || p.Step == AwaitingNetwork || rangeUsedUp().MatchString(p.Why) {
+	if p.Step == Stopping || p.Step == AwaitingNetwork || hostLacks().MatchString(p.Why) {
 		return false
 	}
 	return slices.ContainsFunc(v.Parts, func(part Part) bool {

@@ -106,10 +106,10 @@ var stuckReports = map[string]diagnosis{
 		},
 		symptom: logs("kubelet", "not a shared"),
 		first:   []string{"PodFailing", "not a shared or slave mount"},
-		remedy: by(func(c *lab.Cluster, w *lab.Host) {
-			w.Run("mount --make-shared /")
+		remedy: func(c *lab.Cluster, w *lab.Host, commands []string) {
+			eachCommand(c, w, commands)
 			c.AwaitPodRunning("private-root-csi")
-		}),
+		},
 	},
 	"no-iptables": {
 		later: func(_ *lab.Cluster, w *lab.Host) {

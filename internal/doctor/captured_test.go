@@ -81,7 +81,7 @@ func TestCauseIsQuotedFirst(t *testing.T) {
 		"plugin-gone":   {check.SandboxFailing, `failed to find plugin "bridge"`},
 		"own-balancer":  {check.SandboxFailing, "/run/systemd/resolve/resolv.conf: no such file"},
 		"leases":        {check.SandboxFailing, "no IP addresses available in range set: 10.244.0.1-10.244.0.254"},
-		"admission":     {check.KubeletNotReporting, "this namespace is frozen"},
+		"webhook":       {check.KubeletNotReporting, "failed calling webhook \"gone.example.com\""},
 		"busy-volume":   {check.PodFailing, "target is busy"},
 		"ipam-lock":     {check.PodFailing, "kubelet has logged no error about it"},
 		"no-snapshots":  {check.SandboxFailing, "snapshots"},
@@ -163,7 +163,7 @@ func TestPodComesAheadOfTheEndpointOnlyIfItMayServeIt(t *testing.T) {
 }
 
 func TestFaultThatIsOverIsNotReported(t *testing.T) {
-	for _, scenario := range []string{"empty-results", "leases", "no-snapshots", "private-root", "admission"} {
+	for _, scenario := range []string{"empty-results", "leases", "no-snapshots", "private-root", "webhook"} {
 		eachVersion(t, scenario, func(t *testing.T, n captured.Node) {
 			n.Now = n.Now.Add(time.Minute)
 			for _, pod := range n.Bound {
@@ -179,8 +179,8 @@ func TestFaultThatIsOverIsNotReported(t *testing.T) {
 }
 
 func TestRepeatedErrorIsCounted(t *testing.T) {
-	eachVersion(t, "admission", func(t *testing.T, n captured.Node) {
-		if !slices.ContainsFunc(evidenceOf(t, n).repeated, func(s telemetry.Symptom) bool { return s.Times >= 3 && strings.Contains(s.Message, "is frozen") }) {
+	eachVersion(t, "webhook", func(t *testing.T, n captured.Node) {
+		if !slices.ContainsFunc(evidenceOf(t, n).repeated, func(s telemetry.Symptom) bool { return s.Times >= 3 && strings.Contains(s.Message, "gone.example.com") }) {
 			t.Errorf("%+v", evidenceOf(t, n).repeated)
 		}
 	})

@@ -14,6 +14,7 @@ import (
 const (
 	podnet       = "/etc/cni/net.d/00-podnet.conflist"
 	podnetLeases = "/var/lib/cni/networks/podnet"
+	webhooks     = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
 	policies     = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolic"
 )
 
@@ -109,6 +110,17 @@ var brokenNodes = map[string]diagnosis{
 			w.Run("cd " + podnetLeases + "; [ $(ls 10.* | wc -l) = 2 ]; ls " + first + " " + c.Pod("leases-kept").Status.PodIP)
 			c.AwaitCondition(w.Name, "NodegateCNIReady", yes)
 		},
+	},
+	"webhook": {
+		running: true,
+		later: func(c *lab.Cluster, _ *lab.Host) {
+			c.Must(http.MethodPost, webhooks, `{metadata: {name: gone}, webhooks: [{name: gone.example.com, sideEffects: None, admissionReviewVersions: [v1],
+				clientConfig: {url: "https://127.0.0.1:9/"}, rules: [{apiGroups: [coordination.k8s.io], apiVersions: [v1], operations: [UPDATE], resources: [leases]}],
+				matchConditions: [{name: one, expression: "request.userInfo.username == 'system:node:webhook'"}]}]}`)
+		},
+		symptom: when("kubelet's lease keeps failing", "[ $(journalctl -u kubelet | grep -c 'failed 5 attempts') -ge 3 ]"),
+		first:   []string{"KubeletNotReporting", "admission", "gone.example.com"},
+		remedy:  by(func(c *lab.Cluster, _ *lab.Host) { c.Must(http.MethodDelete, webhooks+"/gone", "") }),
 	},
 	"admission": {
 		running: true,

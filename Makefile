@@ -132,7 +132,7 @@ test-doctor: setup ## Run doctor on each fault, and on healthy hosts that are un
 	$(LAB_TEST) -tags long -timeout 1h -run '^TestDoctor' ./test/e2e
 
 captures: setup ## Record what doctor's unit tests replay, on the oldest and the newest Kubernetes
-	for version in $(firstword $(KUBE_VERSIONS)) $(lastword $(KUBE_VERSIONS)); do \
+	for version in $(sort $(firstword $(KUBE_VERSIONS)) $(lastword $(KUBE_VERSIONS))); do \
 		LAB_KUBE_VERSION=$$version $(LAB_TEST) -tags long -timeout 1h -run '^TestDoctorOn(BrokenNodes|StuckReports|UnusualHosts)$$/^($(CAPTURED))$$' ./test/e2e -capture $(CURDIR)/internal/doctor/testdata/$${version%.*} || exit; \
 	done
 

@@ -6,7 +6,9 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/signal"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -82,11 +84,13 @@ func (w *wiring) doctorCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGHUP) // a dropped session must not leave the trial's pod behind
+		defer stop()
 		diagnose := agent.Doctor
 		if *trial {
 			diagnose = agent.DoctorWithTrial
 		}
-		s := diagnose(cmd.Context(), o)
+		s := diagnose(ctx, o)
 		// Scripts read checks from the top, too.
 		rest := slices.DeleteFunc(s.Checks, func(c check.Check) bool { return slices.Contains(s.Causes, c) })
 		s.Checks = slices.Concat(check.Set(s.Causes), rest)

@@ -62,10 +62,8 @@ func DoctorWithTrial(ctx context.Context, o Options) telemetry.Status {
 	last, evidence := diagnose(ctx, o)
 	before := last
 	before.Status = judged(last, evidence)
-	trial := requestTrial(ctx, o, before)
-	if trial.OK && !trial.Reason.Unseen() {
-		evidence.TrialPassed()
-	}
+	trial := requestTrial(ctx, o, before, evidence.HasRoom)
+	evidence.AddTrial(trial)
 	last.Status.Checks = last.Status.Checks.Without(check.Trial).With(trial)
 	return withLiveHold(o, judged(last, evidence))
 }

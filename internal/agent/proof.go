@@ -12,6 +12,7 @@ import (
 	"nodegate/internal/config"
 	"nodegate/internal/gate"
 	"nodegate/internal/health/custom"
+	"nodegate/internal/kube"
 	"nodegate/internal/node"
 )
 
@@ -26,11 +27,15 @@ func (o Options) trialHost() trial.Host {
 }
 
 // requestTrial starts a pod for `doctor --trial`, on the node that the pass has seen.
-func requestTrial(ctx context.Context, o Options, pass Pass) check.Check {
+func requestTrial(ctx context.Context, o Options, pass Pass, hasRoom func(*kube.Node) bool) check.Check {
 	h, network, n := pass.host, pass.seen.cni, pass.seen.node
 	if n.Node == nil || !network.CNI.OK || pass.Status.Check(check.Kubelet).Blocks() {
 		return check.Warn(check.TrialNotMade, "no pod was started, since that takes a registered Node, a running kubelet and a CNI that passes its check").
 			Advise("Fix the first failing check, and ask again.")
+	}
+	if !hasRoom(n.Node) {
+		return check.Warn(check.TrialNotMade, "no pod was started, since this Node may be at its limit of pods, and kubelet would evict one to make room").
+			Advise("Ask again once the Node has room for two more pods.")
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"nodegate/internal/check"
 	"nodegate/internal/clock"
 	"nodegate/internal/gate"
 	"nodegate/internal/health"
@@ -51,9 +52,9 @@ type Evidence struct {
 	bound    found[[]kube.Pod]
 	stuck    []stuck.Pod
 	repeated []telemetry.Symptom
-	// trialPassed is about the trial that was asked for, and not the join's.
-	trialPassed bool
-	hung        hungProcess
+	// trial is the result of the trial that was asked for, and not of the join's.
+	trial check.Check
+	hung  hungProcess
 
 	mtu pathMTU
 	// localEndpoint says that the endpoint's address is this host's own.

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/resource"
+
 	"nodegate/internal/check"
 	"nodegate/internal/gate"
 	"nodegate/internal/kube"
@@ -46,11 +48,23 @@ func (e *Evidence) findStuck(more ...stuck.Part) []stuck.Pod {
 	return pods
 }
 
-// TrialPassed adds that a pod has got its sandbox since the evidence was gathered.
-func (e *Evidence) TrialPassed() {
-	e.trialPassed = true
-	e.stuck = e.findStuck(stuck.Part{Created: e.now, Running: true, HasAddress: true})
+// HasRoom reports whether that Node could take two more pods. kubelet makes room for a static pod by evicting another,
+// and the scheduler may be about to send one.
+func (e *Evidence) HasRoom(node *kube.Node) bool {
+	most, err := resource.ParseQuantity(node.Status.Allocatable["pods"])
+	active := slices.DeleteFunc(slices.Clone(e.bound.value), func(p kube.Pod) bool { return p.Finished() })
+	return err == nil && e.bound.err == nil && max(len(active), len(e.cri.value.readySandboxes()))+2 <= int(most.Value())
 }
+
+// AddTrial adds the result of a trial that was made after the evidence was gathered.
+func (e *Evidence) AddTrial(result check.Check) {
+	e.trial = result
+	if e.trialPassed() {
+		e.stuck = e.findStuck(stuck.Part{Created: e.now, Running: true, HasAddress: true})
+	}
+}
+
+func (e *Evidence) trialPassed() bool { return e.trial.OK && !e.trial.Reason.Unseen() }
 
 func (j *judge) judgePods() {
 	if j.Situation == gate.Unconfigured {
@@ -77,8 +91,10 @@ func (j *judge) judgePods() {
 		j.skip(string(check.Pods), "their errors are in kubelet's log")
 	case len(running) > 0:
 		j.add(check.Pass(check.Pods, "%d run", len(running)))
-	case j.trialPassed:
+	case j.trialPassed():
 		j.add(check.Pass(check.Pods, "none runs here, and a trial pod has started"))
+	case j.trial.Applies():
+		j.skip(string(check.Pods), "none runs here, and none is waiting to")
 	default:
 		j.skip(string(check.Pods), "none runs here, and none is waiting to; `nodegate doctor --trial` starts one")
 	}
@@ -108,7 +124,7 @@ func isControlPlane(p stuck.Pod) bool {
 // neededByNode is true of a CNI's pod only while the network is missing.
 func (j *judge) neededByNode(p stuck.Pod) bool {
 	awaitsItsPod := []check.Reason{check.CNIConfigMissing, check.CNIDaemonNotReady, check.CNIRangeMissing, check.CNIStatusFailing, check.CNIHealthFailing}
-	return j.mayServeEndpoint(p) || isControlPlane(p) ||
+	return j.mayServeEndpoint(p) || isControlPlane(p) || strings.HasPrefix(p.Name, "kube-system/kube-proxy-") ||
 		(networkPod().MatchString(p.Name) && slices.Contains(awaitsItsPod, j.checks.Get(check.CNI).Reason))
 }
 

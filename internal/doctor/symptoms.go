@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"nodegate/internal/check"
-	"nodegate/internal/lazy"
 	"nodegate/internal/stuck"
 	"nodegate/internal/telemetry"
 	"nodegate/internal/unit"
@@ -14,18 +13,9 @@ import (
 
 // This file lists what is wrong, whether or not a rule knows it: each stuck pod, and each error that kubelet keeps repeating.
 
-var varying = lazy.Regexp(`[0-9a-f-]{12,}|[^a-zA-Z]+`)
-
-// causeOf is the same for errors that differ only in their IDs and numbers, or in what their callers have put ahead of them.
-func causeOf(text string) string {
-	const looked, compared = 300, 48
-	letters := varying().ReplaceAllString(text[max(0, len(text)-looked):], "")
-	return letters[max(0, len(letters)-compared):]
-}
-
 // listPod adds a pod to the symptoms. Pods with the same error share one.
 func (j *judge) listPod(p stuck.Pod, c check.Check) {
-	cause := causeOf(strings.ReplaceAll(c.Message, p.Name, ""))
+	cause := stuck.CauseOf(strings.ReplaceAll(c.Message, p.Name, ""))
 	if _, listed := j.symptomOf[cause]; !listed {
 		j.symptomOf[cause] = len(j.symptoms)
 		j.symptoms = append(j.symptoms, telemetry.Symptom{Message: c.Message})
@@ -49,7 +39,7 @@ func (e *Evidence) repeatedErrors() (repeated []telemetry.Symptom) {
 	var found []*repetition
 	byCause := map[string]*repetition{}
 	for _, l := range e.kubelet.presentRun().only(func(l unit.Line) bool { return l.Severe }) {
-		cause := causeOf(l.Said())
+		cause := stuck.CauseOf(l.Said())
 		if byCause[cause] == nil {
 			byCause[cause] = &repetition{}
 			found = append(found, byCause[cause])

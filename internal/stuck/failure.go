@@ -29,12 +29,16 @@ var (
 
 	// askedOfSandbox is something that a pod has asked of its sandbox, and that other pods do not need.
 	askedOfSandbox = lazy.Regexp(`no runtime for|container init.*/proc/sys/|network-attachment-definition|bandwidth info|failed to construct FQDN|` +
-		`user group .* without user|(?i)user ?namespace|userns|seccomp profile|apparmor profile not found|OOM-killed`)
+		`user group .* without user|(?i)user ?namespace|userns|seccomp profile|apparmor profile not found|OOM-killed|/pod[\w-]+/\w+: cannot allocate memory`)
 	// askedOfContainer is how the runtime refuses a container's command, user, mounts or limits.
 	askedOfContainer = lazy.Regexp(`exec: |executable file|exec format|no command specified|chdir|no users found|unable to (find|setup) (user|group)|` +
-		`error mounting|failed to (mkdir|stat) "|invalid environment|OOM-killed|memory limit|final child|seccomp profile|apparmor profile not found`)
+		`error mounting|failed to (mkdir|stat) "|not a directory|environment|invalid UTF-8|OOM-killed|memory limit|final child|seccomp profile|apparmor profile not found`)
 	// hostLacks is the host's fault though other pods start: they need less, or have taken what another pod has just left.
-	hostLacks = lazy.Regexp(`no IP addresses available|not a shared (or slave )?mount|no space left on device|too many open files`)
+	hostLacks = lazy.Regexp(`no IP addresses available|failed to assign an IP address|range is full|not enough IPs|out of \d+ requested IP|` +
+		`not a shared (or slave )?mount|no space left on device|too many open files|proxyconnect`)
+	// generated is what a controller adds to the name of each of its pods.
+	generated = lazy.Regexp(`(-[a-z0-9]{8,10})?-([a-z0-9]{5}|\d+)$`)
+	varying   = lazy.Regexp(`[0-9a-f-]{12,}|[^a-zA-Z]+`)
 )
 
 // failure is one error about a pod.
@@ -135,12 +139,20 @@ func (f failure) own() bool {
 	switch f.step {
 	case Sandbox:
 		return askedOfSandbox().MatchString(f.text)
-	case Mounting: // nearly every pod has the volume with its token
-		return f.waiting || !strings.Contains(f.text, `"kube-api-access-`) || strings.HasSuffix(f.text, " not found")
+	case Mounting: // nearly every pod has the volume with its token, whose size is the pod's memory limit
+		return f.waiting || !strings.Contains(f.text, `"kube-api-access-`) || strings.HasSuffix(f.text, " not found") || strings.Contains(f.text, "no space left")
 	case Starting: // the other kinds are about the image, the config and the hooks
-		return (f.kind != "CreateContainerError" && f.kind != "RunContainerError") || askedOfContainer().MatchString(f.text)
+		ofRuntime := f.kind == "CreateContainerError" || f.kind == "RunContainerError"
+		return (!ofRuntime || askedOfContainer().MatchString(f.text)) && (f.kind == "PostStartHookError" || !hostLacks().MatchString(f.text))
 	}
 	return f.step == Crashing
+}
+
+// CauseOf is the same for errors that differ only in their IDs and numbers, or in what their callers have put ahead of them.
+func CauseOf(text string) string {
+	const looked, compared = 300, 48
+	letters := varying().ReplaceAllString(text[max(0, len(text)-looked):], "")
+	return letters[max(0, len(letters)-compared):]
 }
 
 // Hangs reports whether kubelet gets no answer about the pod, in which case its error cannot name the cause.

@@ -92,7 +92,7 @@ func (w *watch) look(ctx context.Context) (found check.Check, err error) {
 	w.pause = min(2*w.pause+interval/2, longestPause)
 	for _, p := range view.Find() {
 		pod := w.waiting[p.UID]
-		pod.own = pod.own || p.Own
+		pod.own = (pod.own || p.Own) && !p.Common
 		// A pod that has run and ended between two looks has no sandbox either, but its errors have stopped.
 		if pod.own || p.Step > Sandbox || (p.Errors >= keepsFailing && view.Now.Sub(p.Last) > p.Last.Sub(p.Since)+interval) {
 			continue

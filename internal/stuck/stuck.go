@@ -46,6 +46,8 @@ type Pod struct {
 	Why string
 	// Own says that the failure seems to be the pod's own.
 	Own bool
+	// Common says that the host lacks what the pod needs, or that an unrelated pod has the same error. Then it proves nothing that others start.
+	Common bool
 	// Errors counts kubelet's errors about the pod at this step. Since and Last are the times of the first and the latest.
 	Errors      int
 	Since, Last time.Time
@@ -126,7 +128,7 @@ const (
 	mountRetry = 3 * time.Minute
 )
 
-// Find returns the stuck pods by step, and then by name. A trial's pod has a check of its own, and is left out.
+// Find returns the stuck pods by step, and then by name. Until it is to be removed, a trial's pod has a check of its own, and is left out.
 func (v View) Find() []Pod {
 	parts, bound := map[string][]Part{}, map[string]kube.Pod{}
 	for _, part := range v.Parts {
@@ -155,11 +157,18 @@ func (v View) Find() []Pod {
 		}
 	}
 	var pods []Pod
+	workloads := map[string][]string{} // by cause
 	for _, p := range found {
-		if !strings.HasPrefix(p.Name, trial.Namespace+"/"+trial.PodPrefix) {
-			p.Own = p.Own || v.othersGetFurther(p)
+		if p.Step == Stopping || !strings.HasPrefix(p.Name, trial.Namespace+"/"+trial.PodPrefix) {
 			pods = append(pods, p)
+			workloads[CauseOf(p.Why)] = append(workloads[CauseOf(p.Why)], generated().ReplaceAllString(p.Name, ""))
 		}
+	}
+	for i, p := range pods {
+		alike := workloads[CauseOf(p.Why)]
+		p.Common = !p.Own && (hostLacks().MatchString(p.Why) || slices.Min(alike) != slices.Max(alike))
+		p.Own = p.Own || (!p.Common && v.othersGetFurther(p))
+		pods[i] = p
 	}
 	slices.SortFunc(pods, func(a, b Pod) int { return cmp.Or(cmp.Compare(a.Step, b.Step), cmp.Compare(a.Name, b.Name)) })
 	return pods
@@ -242,14 +251,13 @@ func (v View) silent(pod kube.Pod, parts []Part) (p Pod, isStuck bool) {
 // othersGetFurther reports whether another pod has passed the step since this pod first failed at it.
 // A pod on the host's network proves little, since it does without CNI.
 func (v View) othersGetFurther(p Pod) bool {
-	if p.Step == Stopping || p.Step == AwaitingNetwork || hostLacks().MatchString(p.Why) {
+	if p.Step == Stopping || p.Step == AwaitingNetwork {
 		return false
 	}
 	return slices.ContainsFunc(v.Parts, func(part Part) bool {
-		passed := part.HasAddress
-		if p.Step == Starting {
-			passed = part.Container != ""
+		if p.Step == Starting { // any sandbox shows that the runtime works, even the pod's own, which it has got just before
+			return part.Running && part.Created.After(p.Since.Add(-overdue))
 		}
-		return passed && part.PodUID != p.UID && part.Running && part.Created.After(p.Since)
+		return part.HasAddress && part.Running && part.Created.After(p.Since)
 	})
 }

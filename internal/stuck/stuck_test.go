@@ -68,7 +68,9 @@ func TestWhichPodsAreStuckAndWhoseFaultThatIs(t *testing.T) {
 		"unless it has been crashing":             {[]logged{{0, crash}}, []Part{part("a-1", "main", ago(1), true)}, "own: main of pod shop/a-1 keeps exiting"},
 		"a back-off gives way to its cause":       {[]logged{{9, noCommand}, {1, crash}}, []Part{sandbox, part("a-1", "main", ago(10), false)}, "own: main of pod shop/a-1 does not start: exec: not found"},
 		"but not to an earlier container's":       {[]logged{{30, noConfig}, {1, crash}}, []Part{sandbox, part("a-1", "main", ago(10), false)}, "own: main of pod shop/a-1 keeps exiting"},
-		"a container that cannot be created":      {[]logged{{20, noLayer}}, []Part{sandbox, other}, "node: main of pod shop/a-1 does not start: parent snapshot does not exist"},
+		"a container that cannot be created":      {[]logged{{20, noLayer}}, []Part{sandbox}, "node: main of pod shop/a-1 does not start: parent snapshot does not exist"},
+		"though its sandbox has just been":        {[]logged{{20, noLayer}}, []Part{part("a-1", "", ago(22), true)}, "own: main"},
+		"a proxy that no pull gets through":       {[]logged{{20, failed("StartContainer", "main", "ErrImagePull", "proxyconnect tcp: refused")}}, []Part{other}, "node: main"},
 		"while another's has been":                {[]logged{{20, noLayer}}, []Part{sandbox, part("b-1", "main", ago(10), true)}, "own: main"},
 		"another sandbox has started since":       {[]logged{{20, noShim}, {1, noShim}}, []Part{other}, "own: pod shop/a-1 gets no sandbox"},
 		"on the pod network too":                  {[]logged{{20, noPool}, {1, noPool}}, []Part{other}, "own: pod shop/a-1 gets no sandbox"},
@@ -89,6 +91,18 @@ func TestWhichPodsAreStuckAndWhoseFaultThatIs(t *testing.T) {
 		}
 		if got := describe(v.Find()); !strings.HasPrefix(got, c.want) || (got == "") != (c.want == "") {
 			t.Errorf("%s: %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestErrorOfUnrelatedPodsIsTheNodesThoughOthersStart(t *testing.T) {
+	for second, own := range map[string]bool{"web-5d4b9c7f6d-x7k2p": true, "db-0": false} {
+		v := View{Now: now, Parts: []Part{{PodUID: "c", Created: ago(10), Running: true, HasAddress: true}}, HasDir: func(string) bool { return true }}
+		for _, pod := range []string{"web-5d4b9c7f6d-9qm4d", second} {
+			v.Log = append(v.Log, unit.ParseLine(unit.Entry{Time: ago(20), Text: syncText(pod, failed("CreatePodSandbox", pod, "CreatePodSandboxError", "the pool is dry"))}))
+		}
+		if pods := v.Find(); len(pods) != 2 || pods[0].Own != own || pods[1].Own != own {
+			t.Errorf("beside %s: %+v", second, pods)
 		}
 	}
 }

@@ -145,6 +145,7 @@ func TestDoctorOnBrokenNodes(t *testing.T) {
 		"alerts":     eachFaultFiresAnAlert,
 		"journal":    holdsWarningsAreEasyToFind,
 		"on-request": trialAnswersOnAnIdleNode,
+		"no-room":    trialEvictsNothing,
 	})
 	runScenarios(t, newCluster(t), scenarios)
 }
@@ -198,9 +199,34 @@ func trialAnswersOnAnIdleNode(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	equal(t, "the manifests left", w.Run(manifests), "")
 	equal(t, "the phase", w.Status().Phase, "Released")
 
-	w.Run("mv /opt/cni/bin/bridge /root; printf '#!/bin/sh\\n[ $CNI_COMMAND != ADD ] || sleep 20\\nexec /root/bridge' >/opt/cni/bin/bridge; chmod +x /opt/cni/bin/bridge")
+	w.Run("cp /opt/cni/bin/bridge /root")
+	wrapBridge := func(script string) {
+		w.Write("/opt/cni/bin/bridge", "#!/bin/sh\n"+script+"\nexec /root/bridge")
+		w.Run("chmod +x /opt/cni/bin/bridge")
+	}
+	wrapBridge(`[ $CNI_COMMAND != DEL ] || { echo '{"code": 100, "msg": "connection is unauthorized"}'; exit 1; }`)
+	contains(t, "doctor --trial", w.Run("nodegate doctor --trial || echo exit $?"), "cannot be stopped", "connection is unauthorized", "exit 1")
+	firstCause(t, w, "nodegate-trial", "connection is unauthorized")
+
+	wrapBridge("[ $CNI_COMMAND != ADD ] || sleep 20")
+	w.Run("systemd-run -q -u dropped nodegate doctor --trial")
+	lab.Eventually(t, "the manifest is placed", func() bool { return w.Run(manifests) != "" })
+	w.Run("systemctl kill -s HUP dropped; while systemctl -q is-active dropped; do sleep 0.1; done")
+	equal(t, "the manifests left after a hang-up", w.Run(manifests), "")
 	w.Run("systemd-run -q -u killed nodegate doctor --trial")
 	lab.Eventually(t, "the manifest is placed", func() bool { return w.Run(manifests) != "" })
 	w.Run("systemctl kill -s KILL killed; touch -d -3min /etc/kubernetes/manifests/nodegate*")
 	lab.Eventually(t, "the daemon removes the manifest of a doctor that was killed", func() bool { return w.Run(manifests) == "" })
+}
+
+func trialEvictsNothing(t *testing.T, c *lab.Cluster, w *lab.Host) {
+	w.Run(withFlags("--max-pods=2"))
+	joinHealthy(t, c, w)
+	for _, pod := range []string{"no-room-a", "no-room-b"} {
+		addPod(c, w, pod, "", "")
+		c.AwaitPodRunning(pod)
+	}
+	worksAlone(t)
+	contains(t, "doctor --trial", w.Run("nodegate doctor --trial"), "TrialNotMade", "limit of pods")
+	equal(t, "whether kubelet has evicted a pod", strings.Contains(strings.ToLower(w.Journal("kubelet")), "preempt"), false)
 }

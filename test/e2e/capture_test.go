@@ -33,7 +33,7 @@ func capture(c *lab.Cluster, w *lab.Host) {
 	if *captureDir == "" {
 		return
 	}
-	const kept = 40
+	const kept = 70
 	ctx := context.Background()
 	log, logErr := unit.JournalFunc(func(_ context.Context, args ...string) ([]string, error) {
 		for i := range args {

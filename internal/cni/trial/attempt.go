@@ -35,8 +35,8 @@ type attempt struct {
 	// nextAsking is when to ask the apiserver and the journal again, and logFrom is where the journal has yet to be read.
 	nextAsking, logFrom  time.Time
 	mirrored, unanswered bool
-	// failure is the runtime's, and lastError is kubelet's latest error about the pod, of whatever kind.
-	failure, lastError string
+	// failure and stopFailure are the runtime's, and lastError is kubelet's latest error about the pod, of whatever kind.
+	failure, stopFailure, lastError string
 }
 
 // look returns the verdict so far, and the time until the next look.
@@ -90,6 +90,10 @@ func (a *attempt) ask(ctx context.Context) {
 			return
 		}
 	}
+	a.readLog(ctx)
+}
+
+func (a *attempt) readLog(ctx context.Context) {
 	if a.Journal == nil {
 		return
 	}
@@ -103,7 +107,11 @@ func (a *attempt) ask(ctx context.Context) {
 		if l.Pod != Namespace+"/"+a.mirror() || !l.Severe {
 			continue
 		}
-		a.lastError = "; kubelet's latest error is: " + new(redact.Redactor).Quote(redact.Prose(l.Err))
+		quoted := new(redact.Redactor).Quote(redact.Prose(l.Err))
+		a.lastError = "; kubelet's latest error is: " + quoted
+		if strings.Contains(l.Err, "KillPodSandboxError") {
+			a.stopFailure = quoted
+		}
 		// A later error of the same step is mostly a consequence of what the first has left behind.
 		if l.Message == "CreatePodSandbox for pod failed" && step(l.Err) != step(a.failure) {
 			a.failure = l.Err

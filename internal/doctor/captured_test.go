@@ -16,6 +16,7 @@ import (
 	"nodegate/internal/gate"
 	"nodegate/internal/stuck"
 	"nodegate/internal/telemetry"
+	"nodegate/internal/unit"
 	"nodegate/test/captured"
 	"nodegate/test/fixture"
 )
@@ -77,17 +78,16 @@ func TestCauseIsQuotedFirst(t *testing.T) {
 		reason check.Reason
 		quote  string
 	}{
-		"empty-results": {check.PodFailing, "unexpected end of JSON input"},
-		"plugin-gone":   {check.SandboxFailing, `failed to find plugin "bridge"`},
-		"own-balancer":  {check.SandboxFailing, "/run/systemd/resolve/resolv.conf: no such file"},
-		"leases":        {check.SandboxFailing, "no IP addresses available in range set: 10.244.0.1-10.244.0.254"},
-		"webhook":       {check.KubeletNotReporting, "failed calling webhook \"gone.example.com\""},
-		"busy-volume":   {check.PodFailing, "target is busy"},
-		"ipam-lock":     {check.PodFailing, "kubelet has logged no error about it"},
-		"no-snapshots":  {check.SandboxFailing, "snapshots"},
-		"private-root":  {check.PodFailing, "not a shared or slave mount"},
-		"no-kmsg":       {check.KubeletExiting, "open /dev/kmsg"},
-		"reserves-all":  {check.KubeletExiting, "invalid Node Allocatable configuration"},
+		"plugin-gone":  {check.SandboxFailing, `failed to find plugin "bridge"`},
+		"own-balancer": {check.SandboxFailing, "/run/systemd/resolve/resolv.conf: no such file"},
+		"leases":       {check.SandboxFailing, "no IP addresses available in range set: 10.244.0.1-10.244.0.254"},
+		"webhook":      {check.KubeletNotReporting, "failed calling webhook \"gone.example.com\""},
+		"busy-volume":  {check.PodFailing, "target is busy"},
+		"ipam-lock":    {check.PodFailing, "kubelet has logged no error about it"},
+		"no-snapshots": {check.SandboxFailing, "snapshots"},
+		"private-root": {check.PodFailing, "not a shared or slave mount"},
+		"no-kmsg":      {check.KubeletExiting, "open /dev/kmsg"},
+		"reserves-all": {check.KubeletExiting, "invalid Node Allocatable configuration"},
 	} {
 		eachVersion(t, scenario, func(t *testing.T, n captured.Node) {
 			_, causes := judged(evidenceOf(t, n))
@@ -163,7 +163,7 @@ func TestPodComesAheadOfTheEndpointOnlyIfItMayServeIt(t *testing.T) {
 }
 
 func TestFaultThatIsOverIsNotReported(t *testing.T) {
-	for _, scenario := range []string{"empty-results", "leases", "no-snapshots", "private-root", "webhook"} {
+	for _, scenario := range []string{"leases", "no-snapshots", "private-root", "webhook"} {
 		eachVersion(t, scenario, func(t *testing.T, n captured.Node) {
 			n.Now = n.Now.Add(time.Minute)
 			for _, pod := range n.Bound {
@@ -178,10 +178,29 @@ func TestFaultThatIsOverIsNotReported(t *testing.T) {
 	}
 }
 
-func TestRepeatedErrorIsCounted(t *testing.T) {
+func TestErrorIsListedWhileItIsRepeated(t *testing.T) {
 	eachVersion(t, "webhook", func(t *testing.T, n captured.Node) {
-		if !slices.ContainsFunc(evidenceOf(t, n).repeated, func(s telemetry.Symptom) bool { return s.Times >= 3 && strings.Contains(s.Message, "gone.example.com") }) {
-			t.Errorf("%+v", evidenceOf(t, n).repeated)
+		last := n.Log[len(n.Log)-1].Time
+		round := slices.DeleteFunc(n.Log, func(e unit.Entry) bool { return last.Sub(e.Time) > time.Second })
+		for _, c := range []struct {
+			rounds, want int
+			silence      time.Duration
+		}{{2, 0, 0}, {3, 3, 0}, {5, 5, 20 * time.Second}, {5, 0, 30 * time.Second}} {
+			replay := n
+			replay.Log, replay.Now = nil, round[0].Time.Add(c.silence)
+			for i := range c.rounds {
+				for _, e := range round {
+					e.Time = e.Time.Add(time.Duration(i+1-c.rounds) * 10 * time.Second)
+					replay.Log = append(replay.Log, e)
+				}
+			}
+			repeated, times := evidenceOf(t, replay).repeated, 0
+			if i := slices.IndexFunc(repeated, func(s telemetry.Symptom) bool { return strings.Contains(s.Message, "gone.example.com") }); i >= 0 {
+				times = repeated[i].Times
+			}
+			if times != c.want {
+				t.Errorf("%+v: %+v", c, repeated)
+			}
 		}
 	})
 }

@@ -33,7 +33,7 @@ func useRange(w *lab.Host, cidr string) {
 
 // brokenNodes each look well to a check that only knows its own patterns.
 var brokenNodes = map[string]diagnosis{
-	"empty-results": {
+	"empty-results": { // containerd 2 ignores such files, so this needs the lab's default
 		running: true,
 		later: func(_ *lab.Cluster, w *lab.Host) {
 			w.Run("truncate -s 0 /var/lib/cni/results/*")

@@ -23,7 +23,7 @@ LAB_TEST := go test -count=1 -v -parallel 4
 RACE_TEST = $(if $(shell command -v gcc),CGO_ENABLED=1 go test -race,go test)
 UNIT_TEST = $(RACE_TEST) $$(go list ./... | grep -v '/test/e2e$$')
 
-.PHONY: help build macos packages image eksa-image push install uninstall setup demo test test-all test-unit compile-unit test-slowest compile-long \
+.PHONY: help build macos packages release vulnerabilities reference image eksa-image push install uninstall setup demo test test-all test-unit compile-unit test-slowest compile-long \
 	test-core test-e2e test-without-agent test-versions test-vm test-arm64 test-cnis test-capi test-doctor test-bottlerocket \
 	captures test-race test-model fuzz chaos bench fleet soak lint clean go
 
@@ -46,6 +46,17 @@ packages: build $(ARCHES:%=bin/linux-%/nodegate) ## Build deb, rpm and tar.gz in
 	rm -f $(DIST)/nodegate*.deb $(DIST)/nodegate*.rpm $(DIST)/nodegate*.tar.gz
 	for arch in $(ARCHES); do packaging/build.sh $(DIST) $$arch $(FORMATS) || exit; done
 	cd $(DIST) && sha256sum nodegate* >SHA256SUMS
+
+release: packages image macos ## Build all that a release has into dist/, with SBOMs and checksums
+	rm -f $(DIST)/nodegate*.cdx.json
+	for arch in $(ARCHES); do packaging/release.sh $(DIST) $$arch || exit; done
+	cd $(DIST) && sha256sum nodegate* >SHA256SUMS
+
+vulnerabilities: go ## Look for known vulnerabilities in what the agent calls; it asks Go's vulnerability database
+	"$$(cd tools/release && go tool -n govulncheck)" ./cmd/agent
+
+reference: go ## Generate the reference, the man page and the JSON Schema from the code
+	REGENERATE=1 go test -count=1 -p 1 -run IsCurrent ./cmd/agent ./test/docs
 
 image: $(ARCHES:%=bin/linux-%/nodegate) ## Build the Bottlerocket image into dist/
 	rm -f $(DIST)/nodegate*.oci.tar

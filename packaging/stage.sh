@@ -18,6 +18,11 @@ put "$here/systemd/boot.conf" usr/lib/systemd/system/multi-user.target.d/nodegat
 for file in alerts.yaml dashboard.json scrape.yaml scrape-fleet.yaml operator.yaml fleet.yaml; do
   put "$here/prometheus/$file" "usr/share/nodegate/$file"
 done
+put "$here/config.schema.json" usr/share/nodegate/config.schema.json
+# The alerts name their runbook as docs/runbook.md, and its links lead to the other pages.
+for file in "$here"/../docs/*.md; do
+  put "$file" "usr/share/nodegate/docs/${file##*/}"
+done
 
 cd "$here/.."
 for dir in man/man8 bash-completion/completions zsh/site-functions fish/vendor_completions.d; do

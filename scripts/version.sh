@@ -1,11 +1,16 @@
 #!/bin/sh
-# Prints a version that deb and rpm both order rightly: 1.2.3 at the tag v1.2.3, 1.2.3~rc.1 at v1.2.3-rc.1,
-# and 1.2.3+4.gabcdef0 four commits later.
+# Prints the changelog's latest version, in a form that deb and rpm both order rightly. At the tag v1.2.3 that is 1.2.3.
+# With 400 commits, it is 1.2.3~400.gabcdef0 before that tag, and 1.2.3+400.gabcdef0 after it.
 set -eu
-if described=$(git describe --tags --match 'v[0-9]*' 2>/dev/null); then
-  echo "${described#v}" | sed -E 's/-([0-9]+)-(g[0-9a-f]+)$/+\1.\2/; s/-/~/g'
-elif commit=$(git rev-parse --short=7 HEAD 2>/dev/null); then
-  echo "0.0.0+$(git rev-list --count HEAD).g$commit"
-else
-  echo 0.0.0
+cd "$(dirname "$0")/.."
+version=$(sed -nE 's/^## ([0-9]+\.[0-9]+\.[0-9]+)( .*)?$/\1/p' CHANGELOG.md | head -n 1)
+: "${version:?CHANGELOG.md has no heading with a version}"
+if [ ! -e .git ] || git tag --points-at HEAD | grep -qxF "v$version"; then
+  echo "$version"
+  exit
 fi
+sign='~'
+if git tag --merged HEAD | grep -qxF "v$version"; then
+  sign=+
+fi
+echo "$version$sign$(git rev-list --count HEAD).g$(git rev-parse --short=7 HEAD)"

@@ -19,7 +19,7 @@ func (w *wiring) bundleCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "bundle [FILE]", Short: "Write one archive for a bug report, with secrets removed", Args: cobra.MaximumNArgs(1),
 		Long: "Write a tar.gz with the status, the history, doctor's findings, the merged config, CNI configs, unit files, routes and recent logs.\n" +
-			"Secrets are removed. FILE must not exist yet; it defaults to a name in the present directory, and - is standard output.",
+			"It needs root. Secrets are removed. FILE must not exist yet; it defaults to a name in the present directory, and - is standard output.",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			o, err := w.rootOptions("read the logs and kubelet's settings")
 			if err != nil {

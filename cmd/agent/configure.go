@@ -64,7 +64,10 @@ func (w *wiring) settings(ctx context.Context, args []string) (s agent.Settings,
 }
 
 func (w *wiring) validateCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "validate [FILE]", Short: "Check a config before it is rolled out", Args: cobra.MaximumNArgs(1)}
+	cmd := &cobra.Command{
+		Use: "validate [FILE]", Short: "Check a config before it is rolled out", Args: cobra.MaximumNArgs(1),
+		Long: "Check one file as if it were the only one, or else every layer on this host. It warns if no provider is named. - is standard input.",
+	}
 	show := cmd.Flags().Bool("show", false, "print the settings that result, defaults included, each with its file")
 	forBottlerocket := cmd.Flags().Bool("bottlerocket", false, "also refuse the checks that cannot work on Bottlerocket")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

@@ -9,14 +9,16 @@ import (
 	"os/signal"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 )
 
-// version is set by the build.
-var version = "devel"
+// version is set by the Makefile. Without that, main takes it from what Go has recorded.
+var version string
 
 // Exit codes.
 const (
@@ -31,6 +33,9 @@ type exit int
 func (e exit) Error() string { return fmt.Sprint("exit code ", int(e)) }
 
 func main() {
+	if info, found := debug.ReadBuildInfo(); found && version == "" {
+		version = strings.Trim(info.Main.Version, "v()")
+	}
 	klog.SetLogger(klog.Logger{})                     // client-go's own log would repeat each failure that the agent reports once
 	runtime.GOMAXPROCS(min(2, runtime.GOMAXPROCS(0))) // memory grows with the cores in use, and there is little to compute
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
@@ -71,7 +76,7 @@ func newRoot() *cobra.Command {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl nodegate"}
 	}
 	addHostCommands(root)
-	root.AddCommand(fleetCommand(), &cobra.Command{
+	root.AddCommand(fleetCommand(), explainCommand(), &cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		Run: func(*cobra.Command, []string) { fmt.Println(versionLine()) },
 	})

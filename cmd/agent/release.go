@@ -18,7 +18,9 @@ func (w *wiring) releaseCommand() *cobra.Command {
 	var uninstall, onlyScheduling bool
 	cmd := &cobra.Command{
 		Use: "release", Short: "End the present hold now", Args: cobra.NoArgs,
-		Long: "End the present hold now. A providerID that is missing, malformed or in conflict is not overridden.",
+		Long: "End the present hold now, even with the daemon down or the disk full. It needs root.\n" +
+			"A providerID that is missing, malformed or in conflict is not overridden. Removing the package runs it with --uninstall.\n" +
+			"If the daemon is still running after that, it puts its conditions back, but not the hold.",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			o, err := w.rootOptions("release a hold")
 			if err != nil {

@@ -47,7 +47,10 @@ func (w *wiring) current(ctx context.Context) (s telemetry.Status, again time.Du
 }
 
 func (w *wiring) statusCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "status", Short: "Show the phase, each check, and the history", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use: "status", Short: "Show the phase, each check, and the history", Args: cobra.NoArgs,
+		Long: "Show the phase, each check with its remedy, and the history. While the daemon is down, it needs root, and --watch looks every 10 s.",
+	}
 	output := outputFlag(cmd)
 	watch := cmd.Flags().BoolP("watch", "w", false, "keep showing changes, and the window as it fills")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -74,7 +77,7 @@ func (w *wiring) statusCommand() *cobra.Command {
 func (w *wiring) doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "doctor", Short: "Say why this host is not a working node, root cause first", Args: cobra.NoArgs,
-		Long: "Run every check once, with or without the daemon, and show the root cause first. Without --trial, nothing is changed.\n\n" +
+		Long: "Run every check once, with or without the daemon, and show the root cause first. It needs root. Without --trial, nothing is changed.\n\n" +
 			"Exit codes: 0, no fault; 1, a fault; 2, wrong usage; 3, no fault, but something is not ready yet.",
 	}
 	output := outputFlag(cmd)
@@ -108,6 +111,7 @@ func (w *wiring) doctorCommand() *cobra.Command {
 func (w *wiring) providerIDCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "provider-id", Short: "Print the providerID on record, or the one that a join would get", Args: cobra.NoArgs,
+		Long: "Print the providerID on record, or the one that a join would get. Reading DMI needs root.",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			o, err := w.options()
 			if err != nil {

@@ -10,6 +10,10 @@ var configCheck = Definition{
 
 // The reasons of Config.
 var (
-	ConfigInvalid  = Config.reason("ConfigInvalid", "Correct the key that the message names, and confirm with `nodegate validate`.")
-	ProviderNotSet = Config.reason("ProviderNotSet", "Set providerID.provider: auto, or name the host's provider. If no ID is wanted, set it to none.")
+	ConfigInvalid = Config.reason("ConfigInvalid",
+		"The config does not load.",
+		"Correct the key that the message names, and confirm with `nodegate validate`.")
+	ProviderNotSet = Config.reason("ProviderNotSet",
+		"The config names no provider, so a Node gets no ID from nodegate.",
+		"Set providerID.provider: auto, or name the host's provider. If no ID is wanted, set it to none.")
 )

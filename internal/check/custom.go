@@ -7,10 +7,18 @@ const Custom Name = "checks"
 
 // The reasons of the operator's checks.
 var (
-	CheckFailing    = Custom.reason("CheckFailing", "Bring up what the message names, or correct that check in nodegate's config.")
-	CheckUnknown    = Custom.reason("CheckUnknown", "Find out why that check gives no verdict. If it is only slow, raise its timeout.")
-	CheckNeedsNode  = Custom.reason("CheckNeedsNode", "Nothing, unless it lasts: then fix what the node check names.", pending)
-	CheckNotVisible = Custom.reason("CheckNotVisible", "Run this as root. On Bottlerocket, use the superpowered host container, or another kind of check.", unseen, conditionFalse)
+	CheckFailing = Custom.reason("CheckFailing",
+		"One of your checks fails.",
+		"Bring up what the message names, or correct that check in nodegate's config.")
+	CheckUnknown = Custom.reason("CheckUnknown",
+		"It has run out of time, or its command has exited with neither 0 nor 1. That does not pass.",
+		"Find out why that check gives no verdict. If it is only slow, raise its timeout.")
+	CheckNeedsNode = Custom.reason("CheckNeedsNode",
+		"It looks at the Node, which has not been read.",
+		"Nothing, unless it lasts: then fix what the node check names.", pending)
+	CheckNotVisible = Custom.reason("CheckNotVisible",
+		"A warning: this user or container cannot make that check, so it holds nothing.",
+		"Run this as root. On Bottlerocket, use the superpowered host container, or another kind of check.", unseen, conditionFalse)
 )
 
 // ConditionPrefix begins the type of the Node condition of each of the operator's checks.

@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// Reason is a stable code for a finding. Each has an entry in docs/reasons.md.
+// Reason is a stable code for a finding. docs/reasons.md is generated from their declarations.
 type Reason string
 
 // Reasons that any check can have.
@@ -15,9 +15,9 @@ const (
 )
 
 type reasonDefinition struct {
-	check  Name
-	remedy string
-	traits []trait
+	check           Name
+	meaning, remedy string
+	traits          []trait
 }
 
 type trait int
@@ -39,9 +39,9 @@ const (
 // reasons is complete once the package's variables are initialized.
 var reasons = map[Reason]reasonDefinition{}
 
-// reason declares one of a check's reasons.
-func (n Name) reason(code Reason, remedy string, traits ...trait) Reason {
-	reasons[code] = reasonDefinition{n, remedy, traits}
+// reason declares one of a check's reasons, with what it means and what to do about it.
+func (n Name) reason(code Reason, meaning, remedy string, traits ...trait) Reason {
+	reasons[code] = reasonDefinition{n, meaning, remedy, traits}
 	return code
 }
 
@@ -49,6 +49,23 @@ func (r Reason) is(t trait) bool { return slices.Contains(reasons[r].traits, t) 
 
 // Check names the check that the reason belongs to.
 func (r Reason) Check() Name { return reasons[r].check }
+
+// Explanation is what a reason says in general, on a kubeadm host.
+type Explanation struct {
+	Reason          Reason
+	Meaning, Remedy string
+}
+
+// Explain is for a reason of a check.
+func (r Reason) Explain() Explanation { return Explanation{r, reasons[r].meaning, reasons[r].remedy} }
+
+// General explains the reasons that any check can have.
+func General() []Explanation {
+	return []Explanation{
+		{OK, "The check has passed.", "Nothing."},
+		{NotChecked, "There is no evidence yet. That does not count as passing, so a hold waits for it.", Unknown("", "").Remedy},
+	}
+}
 
 // Pending reports whether the reason stands for evidence still being gathered.
 func (r Reason) Pending() bool { return r == NotChecked || r.is(pending) }

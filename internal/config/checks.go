@@ -3,18 +3,13 @@ package config
 import (
 	"errors"
 	"fmt"
-	"maps"
-	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"nodegate/internal/check"
-	"nodegate/internal/lazy"
 )
 
 // MaxChecks bounds the work that the operator's checks can cause.
@@ -72,39 +67,51 @@ func (c Check) Args() []string { return strings.Split(c.Value, listSeparator) }
 
 // keys has every key that the check could be given, without the prefix of its name.
 func (c *Check) keys() map[string]field {
-	kind := func(kind Kind, parse func(string) (string, error)) field {
-		f := fieldOf(&c.Value, func(value string) (string, error) {
+	kind := func(kind Kind, v values[string]) field {
+		f := fieldOf(&c.Value, values[string]{v.Form, func(value string) (string, error) {
 			c.Kind = kind
-			return parse(value)
-		})
-		f.list = kind == Command
+			return v.parse(value)
+		}})
 		if c.Kind != kind {
 			f.get = func() string { return "" }
 		}
 		return f
 	}
 	return map[string]field{
-		"timeSynced":       kind(TimeSynced, onlyTrue),
-		"mount":            kind(Mount, onePath),
-		"unit":             kind(Unit, unitName),
-		"command":          kind(Command, command),
-		"file":             kind(File, onePath),
-		"url":              kind(URL, checkURL),
-		"resource":         kind(Resource, qualifiedName),
-		"csiDriver":        kind(CSIDriver, qualifiedName),
-		"pod.selector":     kind(Pod, selector),
-		"pod.namespace":    fieldOf(&c.Namespace, namespace),
-		"caFile":           fieldOf(&c.CAFile, absolute),
-		"holds":            oneOf(&c.Holds, HoldsScheduling, HoldsRegistration, HoldsNothing),
-		"timeout":          duration(&c.Timeout, 100*time.Millisecond, 5*time.Minute),
-		"interval":         duration(&c.Interval, time.Second, 24*time.Hour),
-		"successThreshold": fieldOf(&c.SuccessThreshold, threshold),
-		"failureThreshold": fieldOf(&c.FailureThreshold, threshold),
+		"timeSynced": kind(TimeSynced, trueOnly).means(
+			"`true` passes while the kernel's clock is synchronized, by the rule of `timedatectl`."),
+		"mount": kind(Mount, singlePaths).means(
+			"A path at which something has to be mounted. An automount that is not mounted yet does not count."),
+		"unit": kind(Unit, unitNames).means(
+			"A systemd unit that has to be active. Without a type it is a service."),
+		"command": kind(Command, commands).means(
+			"A program and its arguments, as a list."),
+		"file": kind(File, singlePaths).means(
+			"A path that has to exist. It may be a device."),
+		"url": kind(URL, checkURLs).means(
+			"A URL that has to answer 2xx. No proxy is used."),
+		"resource": kind(Resource, qualifiedNames).means(
+			"A resource of which the Node has to have some allocatable, as kubelet has reported since this boot. kubelet reports every 10 s."),
+		"csiDriver": kind(CSIDriver, qualifiedNames).means(
+			"A CSI driver that has to be registered with kubelet, and to answer on its socket in `plugins_registry`."),
+		"pod.selector": kind(Pod, selectors).means(
+			"A label selector, as for `kubectl -l`. This node has to have such a pod, and each has to be Ready and to have started in this boot."),
+		"pod.namespace": fieldOf(&c.Namespace, namespaces).means(
+			"The namespace of the pods that `pod.selector` selects."),
+		"caFile": fieldOf(&c.CAFile, paths).means(
+			"A PEM file with the CA of `url`."),
+		"holds": oneOf(&c.Holds, HoldsScheduling, HoldsRegistration, HoldsNothing).means(
+			"What waits for the check. A resource, a CSI driver and a pod need the Node, so they cannot hold registration."),
+		"timeout": duration(&c.Timeout, 100*time.Millisecond, 5*time.Minute).means(
+			"The time that one run is given."),
+		"interval": duration(&c.Interval, time.Second, 24*time.Hour).means(
+			"The time between runs. While a hold waits for the check, it runs each second."),
+		"successThreshold": fieldOf(&c.SuccessThreshold, thresholds).means(
+			"The runs in a row that have to pass before the check passes."),
+		"failureThreshold": fieldOf(&c.FailureThreshold, thresholds).means(
+			"The runs in a row that have to fail before a check that passes fails."),
 	}
 }
-
-// CheckKeys lists the keys of one check.
-func CheckKeys() []string { return slices.Sorted(maps.Keys(new(Check).keys())) }
 
 // addKeys adds the check's keys to those of a config.
 func (c *Check) addKeys(keys map[string]field) {
@@ -144,75 +151,6 @@ func checkName(name string) error {
 		return fmt.Errorf("nodegate uses the name %q itself; give this check another", name)
 	}
 	return nil
-}
-
-func onePath(value string) (string, error) {
-	if strings.ContainsAny(value, "*?") {
-		return "", errors.New("a pattern is not allowed; use one absolute path")
-	}
-	return absolute(value)
-}
-
-func onlyTrue(value string) (string, error) {
-	if on, _ := boolean(value); !on {
-		return "", fmt.Errorf("%q is not allowed; use true, or set the whole check to null", value)
-	}
-	return "true", nil
-}
-
-var (
-	unitPattern = lazy.Regexp(`^[\w:.@\\-]{1,240}$`)
-	unitSuffix  = lazy.Regexp(`\.(service|socket|target|device|mount|automount|swap|timer|path|slice|scope)$`)
-)
-
-// unitName adds .service, as systemctl does.
-func unitName(value string) (string, error) {
-	if !unitPattern().MatchString(value) || strings.Contains(value+".", "@.") {
-		return "", fmt.Errorf("%q is not allowed; use the name of one unit, such as chronyd.service", value)
-	} else if !unitSuffix().MatchString(value) {
-		value += ".service"
-	}
-	return value, nil
-}
-
-// checkURL refuses an @ after the host, since what was read as the host may then be the start of a password.
-func checkURL(value string) (string, error) {
-	if u, err := url.Parse(value); err == nil && u.Host != "" && atAfterHost(u) {
-		return "", errPasswordsEnd
-	}
-	return httpURL(value)
-}
-
-// command does not quote a bad value, whose arguments may hold a secret.
-func command(value string) (string, error) {
-	if !strings.HasPrefix(value, "/") {
-		return "", errors.New("the program has to have an absolute path; write a list such as [/usr/local/bin/check-raid, --quick]")
-	}
-	if program, _, _ := strings.Cut(value, listSeparator); strings.ContainsAny(program, " \t\n,") {
-		return "", errors.New("the first item has a space or a comma; make the program and each argument an item of its own")
-	}
-	return value, nil
-}
-
-func qualifiedName(value string) (string, error) {
-	if len(validation.IsQualifiedName(value)) > 0 {
-		return "", fmt.Errorf("%q is not allowed; use a name such as nvidia.com/gpu or ebs.csi.aws.com", value)
-	}
-	return value, nil
-}
-
-func selector(value string) (string, error) {
-	if parsed, err := labels.Parse(value); err == nil && !parsed.Empty() {
-		return value, nil
-	}
-	return "", fmt.Errorf("%q is not a label selector; write one as for kubectl -l, such as app=storage", value)
-}
-
-func threshold(value string) (int, error) {
-	if n, err := strconv.Atoi(value); err == nil && n >= 1 && n <= 1000 {
-		return n, nil
-	}
-	return 0, fmt.Errorf("%q is not allowed; use a whole number from 1 to 1000", value)
 }
 
 // ForBottlerocket names the checks that cannot work there. Only a superpowered host container has a Node to look at.

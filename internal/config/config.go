@@ -19,7 +19,7 @@ const (
 	EKSABin  = "/opt/nodegate/bin"
 )
 
-// Config is the whole of the settings. docs/configuration.md describes each.
+// Config is the whole of the settings. The table of keys describes each.
 type Config struct {
 	ProviderID provider.Settings
 	// NamesProvider tells `provider: none` from a config that has lost its provider.

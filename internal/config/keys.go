@@ -1,200 +1,137 @@
 package config
 
 import (
-	"bytes"
-	"crypto/x509"
-	"encoding/base64"
-	"errors"
 	"fmt"
-	"net"
-	"net/url"
-	"path/filepath"
+	"maps"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
-
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"nodegate/internal/providerid/provider"
 )
 
+// This file has the table of keys. The parser, the reference and the JSON Schema all go by it.
+
 // field is one key's place in a Config.
 type field struct {
-	get func() string
+	Form
+	meaning string
+	get     func() string
 	// set stores a value, or says what is allowed.
 	set func(value string) error
-	// list says that the value is a list, with listSeparator between its items.
-	list bool
 }
 
-func fieldOf[T any](place *T, parse func(string) (T, error)) field {
+func fieldOf[T any](place *T, v values[T]) field {
 	return field{
-		get: func() string { return fmt.Sprint(*place) },
+		Form: v.Form,
+		get:  func() string { return fmt.Sprint(*place) },
 		set: func(value string) (err error) {
-			*place, err = parse(value)
+			*place, err = v.parse(value)
 			return err
 		},
 	}
 }
 
+func (f field) means(meaning string) field {
+	f.meaning = meaning
+	return f
+}
+
+// Key describes a key to people and to editors.
+type Key struct {
+	Name, Default, Meaning string
+	Form
+}
+
+// Keys lists every key but those of the checks, as section.key.
+func Keys() []Key { return describe(new(Default()).keys()) }
+
+// CheckKeys lists the keys of one check.
+func CheckKeys() []Key { return describe(new(newCheck("")).keys()) }
+
+func describe(fields map[string]field) (keys []Key) {
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		keys = append(keys, Key{name, fields[name].get(), fields[name].meaning, fields[name].Form})
+	}
+	return keys
+}
+
 func (c *Config) keys() map[string]field {
 	id, api := &c.ProviderID, &c.APIServer
 	keys := map[string]field{
-		"providerID.provider":         oneOf(&id.Name, provider.Names()...),
-		"providerID.value":            fieldOf(&id.Value, text),
-		"providerID.file":             fieldOf(&id.File, absolute),
-		"providerID.metadataURL":      fieldOf(&id.MetadataURL, httpURL),
-		"apiserver.stableFor":         duration(&api.StableFor, time.Millisecond, time.Hour),
-		"apiserver.probeInterval":     duration(&api.ProbeInterval, 100*time.Millisecond, 10*time.Second),
-		"apiserver.probeTimeout":      duration(&api.ProbeTimeout, 100*time.Millisecond, 10*time.Second),
-		"apiserver.connectInterval":   duration(&api.ConnectInterval, 100*time.Millisecond, time.Minute),
-		"apiserver.endpoint":          fieldOf(&api.Endpoint, endpoint),
-		"apiserver.ca":                fieldOf(&api.CA, certificates),
-		"cni.source":                  oneOf(&c.CNI.Source, SourceDaemonSet, SourceHost),
-		"cni.expect":                  fieldOf(&c.CNI.Expect, text),
-		"cni.healthURL":               fieldOf(&c.CNI.HealthURL, httpURL),
-		"cni.healthCAFile":            fieldOf(&c.CNI.HealthCAFile, absolute),
-		"cni.latch":                   fieldOf(&c.CNI.Latch, boolean),
-		"cni.trial":                   fieldOf(&c.CNI.Trial, toggle),
-		"cni.moveLeftovers":           fieldOf(&c.CNI.MoveLeftovers, boolean),
-		"cni.confDir":                 fieldOf(&c.CNI.ConfDir, absolute),
-		"cni.binDir":                  fieldOf(&c.CNI.BinDir, absolute),
-		"clusterAPI.enabled":          fieldOf(&c.ClusterAPI.Enabled, boolean),
-		"clusterAPI.kubeconfig":       fieldOf(&c.ClusterAPI.Kubeconfig, absolute),
-		"clusterAPI.namespace":        fieldOf(&c.ClusterAPI.Namespace, namespace),
-		"hold.mode":                   oneOf(&c.Hold.Mode, ModeEnforce, ModeObserve),
-		"hold.timeout":                duration(&c.Hold.Timeout, time.Second, 24*time.Hour),
-		"hold.onTimeout":              oneOf(&c.Hold.OnTimeout, OnTimeoutRelease, OnTimeoutFail),
-		"hold.cordon":                 fieldOf(&c.Hold.Cordon, toggle),
-		"hold.whenCNIBreaks":          fieldOf(&c.Hold.WhenCNIBreaks, boolean),
-		"hold.afterReboot":            fieldOf(&c.Hold.AfterReboot, boolean),
-		"hold.firstControlPlane":      fieldOf(&c.Hold.FirstControlPlane, boolean),
-		"hold.karpenterStartupTaints": fieldOf(&c.Hold.KarpenterStartupTaints, boolean),
-		"metrics.address":             fieldOf(&c.Metrics.Address, listenAddress),
-		"metrics.showDetails":         fieldOf(&c.Metrics.ShowDetails, boolean),
-		"metrics.webConfigFile":       fieldOf(&c.Metrics.WebConfigFile, absolute),
+		"providerID.provider": oneOf(&id.Name, provider.Names()...).means(
+			"Where the ID comes from. The package's config sets `auto`. If the key is absent, `validate` and `doctor` warn."),
+		"providerID.value": fieldOf(&id.Value, anyText).means(
+			"The whole ID, in place of the provider's own source. It is still checked against the provider's format."),
+		"providerID.file": fieldOf(&id.File, paths).means(
+			"A file that holds the whole ID. The join waits until it does."),
+		"providerID.metadataURL": fieldOf(&id.MetadataURL, httpURLs).means(
+			"The metadata service of `aws` and `aws-snow`."),
+		"apiserver.stableFor": duration(&api.StableFor, time.Millisecond, time.Hour).means(
+			"The window: how long the endpoint has to be stable. Make it at least your VIP's failover time."),
+		"apiserver.probeInterval": duration(&api.ProbeInterval, 100*time.Millisecond, 10*time.Second).means(
+			"The time between requests on the open connection during a hold. It is doubled ahead of a join."),
+		"apiserver.probeTimeout": duration(&api.ProbeTimeout, 100*time.Millisecond, 10*time.Second).means(
+			"How long nothing may be answered, beyond what the link needs, before the window restarts."),
+		"apiserver.connectInterval": duration(&api.ConnectInterval, 100*time.Millisecond, time.Minute).means(
+			"The time between new connections during a calm hold. It is never less than the probe interval."),
+		"apiserver.endpoint": fieldOf(&api.Endpoint, endpoints).means(
+			"The cluster's endpoint, so that the window can fill ahead of the join. Those probes carry no credential. The endpoint of a BYOH claim takes its place."),
+		"apiserver.ca": fieldOf(&api.CA, pemCertificates).means(
+			"The CA of `apiserver.endpoint`, in PEM or base64. Without it, the server is first verified at the join."),
+		"cni.source": oneOf(&c.CNI.Source, SourceDaemonSet, SourceHost).means(
+			"`daemonset` holds pods until CNI works. `host` holds registration, for a CNI that is part of the host."),
+		"cni.expect": fieldOf(&c.CNI.Expect, anyText).means(
+			"The `name` that the CNI config must have. That network may then be a sample network, or have a range other than the Node's."),
+		"cni.healthURL": fieldOf(&c.CNI.HealthURL, httpURLs).means(
+			"A URL that must answer 2xx before CNI counts as verified. At a join it is awaited in the second stage, so its pod may be on the pod network."),
+		"cni.healthCAFile": fieldOf(&c.CNI.HealthCAFile, paths).means(
+			"A PEM file with the CA of `cni.healthURL`. It is read at each check."),
+		"cni.latch": fieldOf(&c.CNI.Latch, booleans).means(
+			"Keep a new Node NotReady with the latch until CNI works."),
+		"cni.trial": fieldOf(&c.CNI.Trial, toggles).means(
+			"Prove a new node with a real pod. `auto` is `true`, except on Bottlerocket."),
+		"cni.moveLeftovers": fieldOf(&c.CNI.MoveLeftovers, booleans).means(
+			"At a join, rename every CNI config to `*.nodegate-leftover`. Not with `cni.source: host`."),
+		"cni.confDir": fieldOf(&c.CNI.ConfDir, paths).means(
+			"Overrides the directory that containerd reports, or that CRI-O's config names."),
+		"cni.binDir": fieldOf(&c.CNI.BinDir, paths).means(
+			"Overrides the runtime's directories of plugins, with `:` between them. Where neither names any, they are `/opt/cni/bin:/usr/libexec/cni`."),
+		"clusterAPI.enabled": fieldOf(&c.ClusterAPI.Enabled, booleans).means(
+			"Watch and write the host's ByoHost, where the BYOH host agent's kubeconfig exists. Turn it off while the daemon runs, or the condition and the label stay on the ByoHost."),
+		"clusterAPI.kubeconfig": fieldOf(&c.ClusterAPI.Kubeconfig, paths).means(
+			"The BYOH host agent's kubeconfig, if it is not `/root/.byoh/config` or `/.byoh/config`."),
+		"clusterAPI.namespace": fieldOf(&c.ClusterAPI.Namespace, namespaces).means(
+			"The ByoHost's namespace. Without it, nodegate looks for the ByoHost that has this host's name and MAC address."),
+		"hold.mode": oneOf(&c.Hold.Mode, ModeEnforce, ModeObserve).means(
+			"`observe` changes nothing about a join, and says what would have been held."),
+		"hold.timeout": duration(&c.Hold.Timeout, time.Second, 24*time.Hour).means(
+			"Each hold's deadline. It must be longer than the window."),
+		"hold.onTimeout": oneOf(&c.Hold.OnTimeout, OnTimeoutRelease, OnTimeoutFail).means(
+			"At the deadline, `release` lets the node go on, and `fail` ends the join or keeps the Node from taking pods."),
+		"hold.cordon": fieldOf(&c.Hold.Cordon, toggles).means(
+			"Keep workloads off a new node with a cordon until it has proved itself. `auto` is `true`, except on Bottlerocket and on Karpenter's nodes."),
+		"hold.whenCNIBreaks": fieldOf(&c.Hold.WhenCNIBreaks, booleans).means(
+			"Hold scheduling again once CNI has been broken for 30 s."),
+		"hold.afterReboot": fieldOf(&c.Hold.AfterReboot, booleans).means(
+			"Hold scheduling after each boot too. Mind MetalLB."),
+		"hold.firstControlPlane": fieldOf(&c.Hold.FirstControlPlane, booleans).means(
+			"Keep the first control plane unregistered until the endpoint is stable."),
+		"hold.karpenterStartupTaints": fieldOf(&c.Hold.KarpenterStartupTaints, booleans).means(
+			"Set `NetworkUnavailable` on Karpenter's nodes too, because their NodePool lists that taint."),
+		"metrics.address": fieldOf(&c.Metrics.Address, listenAddresses).means(
+			"Where to listen, or `off`."),
+		"metrics.showDetails": fieldOf(&c.Metrics.ShowDetails, booleans).means(
+			"Show the full status to other hosts that do not authenticate."),
+		"metrics.webConfigFile": fieldOf(&c.Metrics.WebConfigFile, paths).means(
+			"A file with TLS settings and passwords for the port, in the format of Prometheus's exporter-toolkit."),
+		"clusterAPI.reportWhileObserving": fieldOf(&c.ClusterAPI.ReportWhileObserving, booleans).means(
+			"In observe mode, write the condition and the heartbeat on the ByoHost, so that `nodegate fleet` shows what would have been held."),
 	}
-	keys["clusterAPI.reportWhileObserving"] = fieldOf(&c.ClusterAPI.ReportWhileObserving, boolean)
 	for name, part := range id.Parts.ByName() {
-		keys["providerID.parts."+name] = fieldOf(part, text)
+		keys["providerID.parts."+name] = fieldOf(part, anyText).means("A part of the ID, for the providers that need it.")
 	}
 	for i := range c.Checks {
 		c.Checks[i].addKeys(keys)
 	}
 	return keys
-}
-
-func text(value string) (string, error) { return value, nil }
-
-func oneOf(place *string, allowed ...string) field {
-	return fieldOf(place, func(value string) (string, error) {
-		if word := strings.ToLower(value); slices.Contains(allowed, word) {
-			return word, nil
-		}
-		return "", fmt.Errorf("%q is not allowed; use one of %s", value, strings.Join(allowed, ", "))
-	})
-}
-
-func boolean(value string) (bool, error) {
-	switch strings.ToLower(value) {
-	case "true", "yes", "on":
-		return true, nil
-	case "false", "no", "off":
-		return false, nil
-	}
-	return false, fmt.Errorf("%q is not allowed; use true or false", value)
-}
-
-func toggle(value string) (Switch, error) {
-	if on, err := boolean(value); err == nil {
-		return Switch(strconv.FormatBool(on)), nil
-	} else if strings.EqualFold(value, string(Auto)) {
-		return Auto, nil
-	}
-	return "", fmt.Errorf("%q is not allowed; use auto, true or false", value)
-}
-
-func duration(place *time.Duration, least, most time.Duration) field {
-	return fieldOf(place, func(value string) (time.Duration, error) {
-		if _, err := strconv.ParseFloat(value, 64); err == nil {
-			return 0, fmt.Errorf("%s has no unit; write a duration such as 15s or 5m", value)
-		}
-		d, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(value, " ", "")))
-		if err != nil {
-			return 0, fmt.Errorf("%q is not a duration; write one such as 500ms, 15s, 5m or 1h", value)
-		}
-		if d < least || d > most {
-			return 0, fmt.Errorf("%s is out of range; use a duration from %s to %s", value, least, most)
-		}
-		return d, nil
-	})
-}
-
-func absolute(value string) (string, error) {
-	if !filepath.IsAbs(value) {
-		return "", errors.New("this value is not allowed; use an absolute path") // it may be the content of a file with a secret
-	}
-	return filepath.Clean(value), nil
-}
-
-func namespace(value string) (string, error) {
-	if name := strings.ToLower(value); len(validation.IsDNS1123Label(name)) == 0 {
-		return name, nil
-	}
-	return "", fmt.Errorf("%q is not allowed; use the name of a namespace", value)
-}
-
-// httpURL, endpoint and certificates do not quote a bad value: it may hold a password, or a key pasted by mistake.
-
-func httpURL(value string) (string, error) {
-	u, err := url.Parse(value)
-	if err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https") {
-		return "", errors.New("not a URL; write one such as http://127.0.0.1:9099/readiness")
-	}
-	if u.User != nil && atAfterHost(u) {
-		return "", errPasswordsEnd // what was read as the host may be the middle of the password
-	}
-	return u.String(), nil
-}
-
-var errPasswordsEnd = errors.New("it is not clear where the password ends; write # as %23, ? as %3F, / as %2F and @ as %40")
-
-func atAfterHost(u *url.URL) bool {
-	return strings.Contains(u.EscapedPath()+u.RawQuery+u.EscapedFragment(), "@")
-}
-
-func endpoint(value string) (string, error) {
-	if !strings.Contains(value, "://") {
-		value = "https://" + value
-	}
-	u, err := url.Parse(value)
-	if err != nil || u.Scheme != "https" || u.Hostname() == "" || u.User != nil || (u.Port() != "" && !isPort(u.Port())) {
-		return "", errors.New("not an apiserver address; write one such as https://192.0.2.10:6443")
-	}
-	return "https://" + strings.ToLower(u.Host) + strings.TrimSuffix(u.Path, "/"), nil
-}
-
-func certificates(value string) (string, error) {
-	content := []byte(value)
-	if decoded, err := base64.StdEncoding.DecodeString(value); err == nil {
-		content = decoded
-	}
-	if !x509.NewCertPool().AppendCertsFromPEM(content) {
-		return "", errors.New("holds no certificate; give the cluster's CA in PEM, or that PEM in base64")
-	}
-	return string(bytes.TrimSpace(content)), nil
-}
-
-func listenAddress(value string) (string, error) {
-	address := strings.ToLower(value)
-	if _, port, err := net.SplitHostPort(value); address != MetricsOff && (err != nil || !isPort(port)) {
-		return "", errors.New(`it is not allowed; use an address such as ":20258" or "127.0.0.1:20258", or off`)
-	}
-	return address, nil
-}
-
-func isPort(text string) bool {
-	port, err := strconv.ParseUint(text, 10, 16)
-	return err == nil && port > 0
 }

@@ -35,9 +35,6 @@ func parse(layer Layer) (parsed, error) {
 	return p.parsed, errors.Join(p.faults...)
 }
 
-// Keys lists every key but those of the checks, as section.key.
-func Keys() []string { return slices.Sorted(maps.Keys(new(Config).keys())) }
-
 func onlyDocument(content []byte) (*yaml.Node, error) {
 	found := &yaml.Node{}
 	for decoder := yaml.NewDecoder(bytes.NewReader(content)); ; {
@@ -127,7 +124,7 @@ func (p *parser) walk(prefix string, section *yaml.Node) {
 			p.fault(key, "%s is given twice, first on line %d; keep one", path, p.seen[path])
 		case path+"." == checksPrefix:
 			p.walkChecks(value)
-		case place.list:
+		case place.List:
 			p.setList(path, place.set, value)
 		case !isValue:
 			p.walk(path+".", value)

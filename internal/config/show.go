@@ -16,7 +16,7 @@ func (c Config) YAML(sources Sources) (string, error) {
 		if value := keys[key].get(); value != "" {
 			node := nodeAt(document, key)
 			*node = *quoted(value)
-			if keys[key].list {
+			if keys[key].List {
 				*node = yaml.Node{Kind: yaml.SequenceNode, Style: yaml.FlowStyle}
 				for item := range strings.SplitSeq(value, listSeparator) {
 					node.Content = append(node.Content, quoted(item))

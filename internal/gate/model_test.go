@@ -9,7 +9,7 @@ import (
 	"nodegate/internal/gate"
 )
 
-// The model restates docs/how-it-works.md, and shares no logic with the gate. Each rule lists the answers that the
+// The model restates docs/holds.md, and shares no logic with the gate. Each rule lists the answers that the
 // documents allow. Where they allow several, the model accepts each, and carries on from the one that was given.
 
 // situation is a row of the table under "When it holds".

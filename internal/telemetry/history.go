@@ -45,7 +45,7 @@ func (e Entry) Line() string {
 	switch {
 	case e.Ongoing:
 		line += " [ongoing]"
-	case e.Seconds > 0:
+	case seconds(e.Seconds) > 0:
 		line += fmt.Sprintf(" [lasted %s]", seconds(e.Seconds))
 	}
 	return line
@@ -191,17 +191,20 @@ func (h *History) NoteObserved(kind gate.Kind, hold gate.Hold) {
 // ObservedEntry describes that end.
 func ObservedEntry(kind gate.Kind, hold gate.Hold) Entry {
 	e := HoldEntry(kind, hold)
-	e.Kind, e.Reason, e.Message = KindObserved, "Observed"+e.Reason, wouldHold(kind, hold.Outcome, hold.Causes)
+	e.Kind, e.Reason, e.Message = KindObserved, "Observed"+e.Reason, wouldHold(kind, hold.Outcome, hold.Causes, e.Seconds)
 	return e
 }
 
-func wouldHold(kind gate.Kind, outcome gate.Outcome, causes []check.Reason) string {
+func wouldHold(kind gate.Kind, outcome gate.Outcome, causes []check.Reason, length float64) string {
+	if outcome == gate.Passed && len(causes) == 0 && seconds(length) == 0 {
+		return fmt.Sprintf("%s would not have been held", kind)
+	}
 	message := fmt.Sprintf("%s would have been held %s", kind, cmp.Or(map[gate.Outcome]string{
-		"":            "until now",
+		"":            "so far",
 		gate.Passed:   "until its checks passed",
 		gate.Deadline: "until its deadline, and then released",
 		gate.Failed:   "until its deadline, and the join then failed",
-	}[outcome], "until something else settled it"))
+	}[outcome], "until it ended as "+string(outcome)))
 	if len(causes) > 0 {
 		message += ", for " + describeCauses(causes)
 	}

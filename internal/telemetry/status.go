@@ -95,7 +95,10 @@ type Hold struct {
 
 // Observed describes a hold that observe mode has left out.
 func (h Hold) Observed() string {
-	return fmt.Sprintf("%s [%s]", wouldHold(h.Kind, h.Outcome, h.Causes), seconds(h.Seconds))
+	if seconds(h.Seconds) == 0 {
+		return wouldHold(h.Kind, h.Outcome, h.Causes, 0)
+	}
+	return fmt.Sprintf("%s [%s]", wouldHold(h.Kind, h.Outcome, h.Causes, h.Seconds), seconds(h.Seconds))
 }
 
 // Check is the zero value if that check does not apply.

@@ -10,10 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"nodegate/internal/check"
-	"nodegate/internal/config"
 	"nodegate/internal/providerid/provider"
-	"nodegate/internal/telemetry"
 )
 
 const repo = "../.."
@@ -43,42 +40,9 @@ func same(t *testing.T, documented, actual []string) {
 	}
 }
 
-func TestEachReasonHasAnEntryWithItsRemedy(t *testing.T) {
-	page := read(t, "docs/reasons.md")
-	var entries []string
-	for _, name := range append(check.Names(), check.Custom) {
-		for _, reason := range check.Reasons(name) {
-			entries = append(entries, string(reason))
-			same(t, find("^\\| `"+string(reason)+"` \\| .+ \\| (.+) \\|$", page), []string{check.Fail(reason, "").Remedy})
-		}
-	}
-	same(t, find("^\\| `(\\w+)`", page), entries)
-}
-
-func TestEachKeyAndProviderHasAnEntry(t *testing.T) {
-	keys, providers, _ := strings.Cut(read(t, "docs/configuration.md"), "## Providers")
-	same(t, find("`((?:providerID|apiserver|cni|clusterAPI|hold|metrics)\\.[\\w.]+)`", keys+providers), config.Keys())
+func TestEachProviderHasAnEntry(t *testing.T) {
+	_, providers, _ := strings.Cut(read(t, "docs/configuration.md"), "## Providers")
 	same(t, find("^\\| `([\\w-]+)`", providers), provider.Names())
-}
-
-func TestEachKeyOfACheckHasAnEntry(t *testing.T) {
-	same(t, find("^\\| `([\\w.]+)`", read(t, "docs/checks.md")), config.CheckKeys())
-}
-
-func TestEachMetricHasAnEntry(t *testing.T) {
-	metrics := telemetry.NewMetrics("test")
-	metrics.Update(telemetry.Status{})
-	families, err := metrics.Registry.Gather()
-	if err != nil {
-		t.Fatal(err)
-	}
-	var names []string
-	for _, family := range families {
-		if strings.HasPrefix(family.GetName(), "nodegate_") {
-			names = append(names, family.GetName())
-		}
-	}
-	same(t, find("^\\| `(nodegate_\\w+)`", read(t, "docs/monitoring.md")), names)
 }
 
 func TestEachAlertHasARunbookEntry(t *testing.T) {
@@ -121,5 +85,15 @@ func TestLinksLeadSomewhere(t *testing.T) {
 				t.Errorf("%s: %s leads nowhere", page, link)
 			}
 		}
+	}
+}
+
+func TestManualIsReadInFifteenMinutes(t *testing.T) {
+	words := 0
+	for _, page := range []string{"README.md", "docs/byoh.md", "docs/how-it-works.md", "docs/troubleshooting.md"} {
+		words += len(strings.Fields(read(t, page)))
+	}
+	if words > 4000 {
+		t.Errorf("its four pages have %d words", words)
 	}
 }

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"regexp"
@@ -32,10 +33,11 @@ func TestCAPIFleet(t *testing.T) {
 func guideYAML(t *testing.T, step string) string {
 	t.Helper()
 	guide, err := os.ReadFile("../../docs/byoh.md")
-	if err != nil {
+	reference, referenceErr := os.ReadFile("../../docs/cluster-api.md")
+	if err := errors.Join(err, referenceErr); err != nil {
 		t.Fatal(err)
 	}
-	block := regexp.MustCompile("(?s)<!-- steps: " + step + " -->\n```yaml\n(.*?)```").FindSubmatch(guide)[1]
+	block := regexp.MustCompile("(?s)<!-- steps: " + step + " -->\n```yaml\n(.*?)```").FindSubmatch(append(guide, reference...))[1]
 	return strings.ReplaceAll(string(block), "my-cluster", "lab")
 }
 

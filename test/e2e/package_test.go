@@ -141,13 +141,20 @@ func followsTheGuide(install, dir string) scenario {
 		w.Run(`chmod +x /usr/local/bin/sudo; cp ` + c.Deb() + ` /root/nodegate_1.0.0_"$(dpkg --print-architecture)".deb`)
 		w.Write("/home/byoh/.byoh/config", "") // the guide is for hosts that have BYOH's host agent
 		var output string
-		for _, step := range []string{"observe", install, "configure", "check", "enforce"} {
+		for _, step := range []string{"observe", install, "configure", "check", "enforce", "add-check"} {
 			block := regexp.MustCompile("(?s)<!-- steps: " + step + " -->\n```sh\n(.*?)```").FindSubmatch(guide)
 			if !lab.WithoutAgent {
 				output += w.Run("cd " + dir + "\n" + strings.ReplaceAll(string(block[1]), "192.0.2.10", lab.VIP))
 			}
 		}
-		c.Join(w)
+		join := c.StartJoin(w, lab.JoinOptions{})
+		withAgent(func() {
+			w.AwaitPhase("HoldingRegistration")
+			firstCause(t, w, "CheckFailing", "/data")
+			contains(t, "explain", w.Run("nodegate explain CheckFailing; ls /usr/share/nodegate/docs"), "Remedy: ", "runbook.md")
+		})
+		w.Run("mkdir -p /data; mount -t tmpfs tmpfs /data")
+		join.Succeeds()
 		contains(t, "what the checks printed", output, "ahead of a join have passed", "observing", registeredWithID(t, c, w.Name), "Idle")
 		if install == "clone" {
 			w.Run("make -C " + dir + " uninstall; systemctl restart kubelet")

@@ -50,14 +50,20 @@ const repo = "../.."
 
 func TestArtifacts(t *testing.T) {
 	dist, again := t.TempDir(), t.TempDir()
-	sh(t, repo, "make -s packages image VERSION=1.2.3 DIST="+dist)
+	sh(t, repo, "make -s release VERSION=1.2.3 DIST="+dist)
 
 	t.Run("reproducible", func(t *testing.T) {
-		sh(t, repo, "umask 077; TZ=Asia/Tokyo make -s packages image VERSION=1.2.3 DIST="+again+"; chmod -R go+rX bin")
+		elsewhere := t.TempDir()
+		sh(t, repo, "git ls-files -coz --exclude-standard | tar -c --null --ignore-failed-read -T - | (umask 077; tar -x --no-same-permissions -mC "+elsewhere+")")
+		epoch := strings.TrimSpace(sh(t, repo, "git log -1 --format=%ct"))
+		sh(t, elsewhere, "umask 077; TZ=Asia/Tokyo make -s release VERSION=1.2.3 SOURCE_DATE_EPOCH="+epoch+" DIST="+again)
 		sums := sh(t, again, "sha256sum --check "+dist+"/SHA256SUMS")
-		if got := strings.Count(sums, ": OK"); got != 8 {
-			t.Errorf("%d artifacts, want four kinds for two architectures:\n%s", got, sums)
+		if got := strings.Count(sums, ": OK"); got != 12 {
+			t.Errorf("%d artifacts, want six kinds for two architectures:\n%s", got, sums)
 		}
+	})
+	t.Run("sbom", func(t *testing.T) {
+		has(t, sh(t, dist, "cat nodegate_1.2.3_arm64.cdx.json"), `"bomFormat": "CycloneDX"`, "pkg:golang/k8s.io/client-go@v")
 	})
 	t.Run("deb", func(t *testing.T) {
 		need(t, "lintian")
@@ -71,7 +77,8 @@ func TestArtifacts(t *testing.T) {
 		query := "rpm --dbpath " + t.TempDir() + " -qp nodegate-1.2.3-1.aarch64.rpm "
 		has(t, sh(t, dist, query+`--qf '[%{FILEMODES:perms} %{FILEFLAGS:fflags} %{FILENAMES}\n]'`),
 			"-rwxr-xr-x  /usr/bin/nodegate\n", "-rw-r--r-- cn /etc/nodegate/config.yaml\n", "/usr/lib/systemd/system/nodegate.service\n",
-			"/usr/lib/systemd/system/kubelet.service.d/zzzz-nodegate.conf\n", "/usr/share/man/man8/nodegate.8.gz\n", "80-nodegate.preset\n")
+			"/usr/lib/systemd/system/kubelet.service.d/zzzz-nodegate.conf\n", "/usr/share/man/man8/nodegate.8.gz\n", "80-nodegate.preset\n",
+			"/usr/share/nodegate/docs/runbook.md\n", "/usr/share/nodegate/config.schema.json\n")
 		for tag, file := range map[string]string{"POSTIN": "post", "PREUN": "preun", "POSTUN": "postun"} {
 			has(t, sh(t, dist, query+"--qf '%{"+tag+"}'"), strings.TrimSpace(sh(t, repo, "cat packaging/rpm/"+file)))
 		}
@@ -112,6 +119,24 @@ func TestArtifacts(t *testing.T) {
 			t.Errorf("the binary is over %d bytes: %+v, %v", limit, info, err)
 		}
 	})
+}
+
+func TestEachVersionSortsAfterTheLast(t *testing.T) {
+	need(t, "dpkg")
+	dir, last := t.TempDir(), "0.0.0+124.gce6b8ef"
+	sh(t, repo, "cp --parents scripts/version.sh "+dir)
+	const commit = "git -c user.name=test -c user.email=test@example.com commit -q --allow-empty -m change"
+	heading := func(version string) string {
+		return "printf '# Changelog\\n\\n## " + version + "\\n\\n## 0.0.9\\n' >CHANGELOG.md; " + commit
+	}
+	for _, step := range []struct{ change, want string }{
+		{"git init -q; " + heading("0.1.0"), "0.1.0~1.g"}, {commit, "0.1.0~2.g"}, {"git tag v0.1.0", "0.1.0\n"}, {commit, "0.1.0+3.g"}, {heading("0.2.0"), "0.2.0~4.g"},
+	} {
+		version := sh(t, dir, step.change+"; scripts/version.sh")
+		has(t, version, step.want)
+		sh(t, dir, "dpkg --compare-versions "+last+" lt "+version)
+		last = strings.TrimSpace(version)
+	}
 }
 
 // Each of these would cost megabytes on every node.

@@ -17,14 +17,8 @@ import (
 )
 
 const (
-	// A host has this phase and reason if nodegate does not report on it.
-	unknownPhase gate.Phase   = "Unknown"
-	notReported  check.Reason = "NotReported"
-	// stale is the reason of a host whose agent has fallen silent.
-	stale check.Reason = "Stale"
-	// The ByoHost itself shows these faults, whatever the agent reports.
-	cleanupStuck, bootstrapFailing, notANode check.Reason = "CleanupStuck", "BootstrapFailing", "NotANode"
-
+	// unknownPhase is that of a host that nodegate does not report on.
+	unknownPhase gate.Phase = "Unknown"
 	// reportLag is longer than the agent's report takes to follow a join.
 	reportLag = time.Minute
 )
@@ -126,24 +120,21 @@ func assemble(hosts map[key]Host, machines map[key]machine, now time.Time) []Hos
 
 // at fills in what depends on the time.
 func (h Host) at(now time.Time) Host {
-	fault := func(reason check.Reason, message, remedy string) {
-		h.Ready, h.Reason, h.Message, h.Remedy = false, reason, message, remedy
+	fault := func(reason check.Explanation, message string) {
+		h.Ready, h.Reason, h.Message, h.Remedy = false, reason.Reason, message, reason.Remedy
 	}
-	const hostAgentsLog = "Read the log of BYOH's host agent on that host."
 	silence := now.Sub(h.LastSeen)
 	isSilent := !h.LastSeen.IsZero() && silence >= byoh.StaleAfter
 	switch {
 	case isSilent && h.cleaningUp: // the agent writes nothing during a clean-up
-		fault(cleanupStuck, "its Machine is gone, and BYOH has not returned it to the pool", "Check that the host is on. "+hostAgentsLog)
+		fault(cleanupStuck, "its Machine is gone, and BYOH has not returned it to the pool")
 	case h.retrying && (h.Ready || isSilent): // nor does it send heartbeats between two tries
-		fault(bootstrapFailing, "its bootstrap data has failed, and BYOH tries again at growing intervals", hostAgentsLog)
+		fault(bootstrapFailing, "its bootstrap data has failed, and BYOH tries again at growing intervals")
 	case isSilent:
 		h.Since = h.LastSeen
-		fault(stale, fmt.Sprintf("nodegate has been silent for %s, and its last reason was %s", duration.HumanDuration(silence), h.Reason),
-			"Check that the host is on, and that nodegate.service runs and reaches the management cluster. "+
-				"If every host is stale, check BYOH's manager, whose webhook has to admit each heartbeat.")
+		fault(stale, fmt.Sprintf("nodegate has been silent for %s, and its last reason was %s", duration.HumanDuration(silence), h.Reason))
 	case h.Ready && h.Phase == gate.Idle && !h.cleaningUp && !h.bootstrapped.IsZero() && now.Sub(h.bootstrapped) > reportLag:
-		fault(notANode, "BYOH has bootstrapped it, and it is no node of any cluster, as after a `kubeadm reset`", "Delete its Machine.")
+		fault(notANode, "BYOH has bootstrapped it, and it is no node of any cluster, as after a `kubeadm reset`")
 	}
 	if !h.Since.IsZero() {
 		h.Seconds = max(0, now.Sub(h.Since)).Truncate(time.Second).Seconds()
@@ -167,7 +158,7 @@ var groupNames = [...]string{"held", "faulty", "stale", "would have been held", 
 
 func (h Host) group() group {
 	switch {
-	case h.Reason == stale:
+	case h.Reason == stale.Reason:
 		return silent
 	case h.Phase.Holding():
 		return held

@@ -77,7 +77,7 @@ func (s Scope) Release(ctx context.Context, names []string, patience time.Durati
 // choose takes each name as HOST or NAMESPACE/HOST.
 func choose(hosts []Host, names []string) (chosen []Host, err error) {
 	if len(names) == 0 {
-		return slices.DeleteFunc(hosts, func(h Host) bool { return !h.Phase.Holding() && h.Reason != stale }), nil
+		return slices.DeleteFunc(hosts, func(h Host) bool { return !h.Phase.Holding() && h.Reason != stale.Reason }), nil
 	}
 	byName := map[string][]Host{}
 	for _, h := range hosts {
@@ -101,7 +101,7 @@ func (s Scope) request(ctx context.Context, listed Host) (answer, earlier byoh.R
 	switch {
 	case listed.Phase == unknownPhase:
 		return byoh.Release{Result: failed, Message: "nodegate does not report on it"}, earlier
-	case !listed.Phase.Holding() && listed.Reason == stale:
+	case !listed.Phase.Holding() && listed.Reason == stale.Reason:
 		return byoh.Release{Result: failed, Message: listed.Message}, earlier
 	case !listed.Phase.Holding():
 		return byoh.Release{Result: notHeld, Message: "nothing is held"}, earlier

@@ -87,7 +87,7 @@ func TestTargetIsWhereTheHostListens(t *testing.T) {
 		if got, _ := h.scrapeAddress().MarshalText(); string(got) != want {
 			t.Errorf("%q gives %q", metrics, got)
 		}
-		if h.at(time.Now()).Reason == stale || h.at(time.Now().Add(byoh.StaleAfter)).Reason != stale {
+		if h.at(time.Now()).Reason == stale.Reason || h.at(time.Now().Add(byoh.StaleAfter)).Reason != stale {
 			t.Errorf("the host's own clock decides whether it is stale: %+v", h)
 		}
 	}

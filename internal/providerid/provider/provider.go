@@ -130,6 +130,9 @@ func fromParts(template string) func(context.Context, Settings, Host) (string, e
 	}
 }
 
+// PartsOf lists the parts that a provider needs, unless it is given the whole ID.
+func PartsOf(name string) []string { return definitions[name].parts }
+
 // Names lists the providers.
 func Names() []string { return slices.Sorted(maps.Keys(definitions)) }
 

@@ -1,0 +1,55 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+	"github.com/spf13/cobra"
+
+	"nodegate/internal/byoh/fleet"
+	"nodegate/internal/check"
+)
+
+func explanations() []check.Explanation {
+	all := check.General()
+	for _, name := range append(check.Names(), check.Custom) {
+		for _, reason := range check.Reasons(name) {
+			all = append(all, reason.Explain())
+		}
+	}
+	return append(all, fleet.Reasons()...)
+}
+
+func explainCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "explain [REASON]", Short: "Say what a reason means and what to do, or list the reasons", Args: cobra.MaximumNArgs(1),
+		Long: "Say what a reason means and what to do about it, or list the reasons. It needs no network and no root.",
+		ValidArgsFunction: func(*cobra.Command, []string, string) (reasons []string, _ cobra.ShellCompDirective) {
+			for _, e := range explanations() {
+				reasons = append(reasons, string(e.Reason))
+			}
+			return reasons, cobra.ShellCompDirectiveNoFileComp
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				for _, e := range explanations() {
+					fmt.Fprintf(cmd.OutOrStdout(), "%-26s %s\n", e.Reason, e.Meaning)
+				}
+				return nil
+			}
+			// A reason is often copied with the punctuation that stands around it in a message.
+			asked := strings.ToLower(strings.Trim(args[0], " ():;,.`\"'"))
+			distance := func(e check.Explanation) int {
+				return levenshtein.ComputeDistance(asked, strings.ToLower(string(e.Reason)))
+			}
+			e := slices.MinFunc(explanations(), func(a, b check.Explanation) int { return distance(a) - distance(b) })
+			if distance(e) > 0 {
+				return fmt.Errorf("there is no reason %.80q; the nearest is %s, and `nodegate explain` lists them all", args[0], e.Reason)
+			}
+			_, err := fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\nRemedy: %s\n", e.Reason, e.Meaning, e.Remedy)
+			return err
+		},
+	}
+}

@@ -25,7 +25,7 @@ UNIT_TEST = $(RACE_TEST) $$(go list ./... | grep -v '/test/e2e$$')
 
 .PHONY: help build macos packages release vulnerabilities reference image eksa-image push install uninstall setup demo test test-all test-unit compile-unit test-slowest compile-long \
 	test-core test-e2e test-without-agent test-versions test-vm test-arm64 test-cnis test-capi test-doctor test-bottlerocket \
-	captures test-race test-model fuzz chaos bench fleet soak lint clean go
+	captures test-release test-race test-model fuzz chaos bench fleet soak lint clean go
 
 build: go ## Build bin/nodegate
 	$(GO_BUILD) -o bin/nodegate ./cmd/agent
@@ -149,6 +149,9 @@ captures: setup ## Record what doctor's unit tests replay, on the oldest and the
 
 test-bottlerocket: setup ## Run every scenario on the stand-in for Bottlerocket, EKS and EKS Anywhere
 	$(LAB_TEST) -tags long -timeout 1h -run '^TestBottlerocket' ./test/e2e
+
+test-release: go ## Build the release in two folders, and compare the bytes
+	go test -count=1 -tags long -timeout 30m -run '^Test(Release|PlainBuild)' ./test/packaging
 
 test-race: setup ## Make 300 joins, each with a broken CNI config at a random moment
 	$(LAB_TEST) -tags long -timeout 2h -run '^TestNoPodIsBoundEarly$$' ./test/e2e

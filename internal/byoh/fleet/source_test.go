@@ -87,7 +87,7 @@ func TestTargetIsWhereTheHostListens(t *testing.T) {
 		if got, _ := h.scrapeAddress().MarshalText(); string(got) != want {
 			t.Errorf("%q gives %q", metrics, got)
 		}
-		if h.at(time.Now()).Reason == stale.Reason || h.at(time.Now().Add(byoh.StaleAfter)).Reason != stale {
+		if h.at(time.Now()).Reason == stale.Reason || h.at(time.Now().Add(byoh.StaleAfter)).Reason != stale.Reason {
 			t.Errorf("the host's own clock decides whether it is stale: %+v", h)
 		}
 	}
@@ -165,17 +165,17 @@ func TestByoHostsOwnFaultsAreNotCalledOK(t *testing.T) {
 		host Host
 		want check.Reason
 	}{
-		{Host{LastSeen: lately, bootstrapped: long}, notANode}, {Host{LastSeen: lately, bootstrapped: lately}, check.OK},
-		{Host{LastSeen: lately, bootstrapped: long, cleaningUp: true}, check.OK}, {Host{LastSeen: long, cleaningUp: true}, cleanupStuck},
-		{Host{LastSeen: lately, retrying: true}, bootstrapFailing}, {Host{LastSeen: long, retrying: true}, bootstrapFailing},
-		{Host{LastSeen: long}, stale}, {Host{}, check.OK},
+		{Host{LastSeen: lately, bootstrapped: long}, notANode.Reason}, {Host{LastSeen: lately, bootstrapped: lately}, check.OK},
+		{Host{LastSeen: lately, bootstrapped: long, cleaningUp: true}, check.OK}, {Host{LastSeen: long, cleaningUp: true}, cleanupStuck.Reason},
+		{Host{LastSeen: lately, retrying: true}, bootstrapFailing.Reason}, {Host{LastSeen: long, retrying: true}, bootstrapFailing.Reason},
+		{Host{LastSeen: long}, stale.Reason}, {Host{}, check.OK},
 	} {
 		c.host.Phase, c.host.Ready, c.host.Reason = gate.Idle, true, check.OK
 		got := c.host.at(now)
 		if got.Reason != c.want || (Fleet{Hosts: []Host{got}}).NeedsAttention() != (c.want != check.OK) {
 			t.Errorf("case %d: %+v", i, got)
 		}
-		if answer, _ := (Scope{}).request(t.Context(), got); (answer.Result == failed) != (c.want == stale) {
+		if answer, _ := (Scope{}).request(t.Context(), got); (answer.Result == failed) != (c.want == stale.Reason) {
 			t.Errorf("case %d: a release says %+v", i, answer)
 		}
 	}

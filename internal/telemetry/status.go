@@ -111,7 +111,7 @@ func (s Status) Observes() bool { return s.Mode == config.ModeObserve }
 func (s Status) ReleaseRefusal() error {
 	for _, c := range s.Checks.Required(check.AlwaysEnforced) {
 		if s.Phase == gate.HoldingRegistration && c.Faulty() {
-			return fmt.Errorf("not released, since a wrong providerID cannot be undone: %s\nremedy: %s", c, c.Remedy)
+			return fmt.Errorf("not released, since the Node could get a wrong providerID or none, which cannot be undone: %s\nremedy: %s", c, c.Remedy)
 		}
 	}
 	return nil

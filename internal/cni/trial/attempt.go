@@ -47,7 +47,7 @@ func (a *attempt) look(ctx context.Context) (check.Check, time.Duration) {
 		return verdict, time.Second
 	case a.manifest.dir == "":
 		return check.Warn(check.TrialNotMade, "kubelet has no staticPodPath, so no trial pod can be started"), 0
-	case !a.manifest.names(a.pod()):
+	case !a.manifest.names(a.pod()) && a.failure == "":
 		return check.Fail(check.TrialPending, "its pod starts once the network is up and the Node is Ready"), time.Second
 	case a.placed.IsZero():
 		a.placed, a.waitingSince = time.Now(), time.Now()

@@ -211,3 +211,16 @@ func TestFailureOutlastsTheHoldAsAWarningUntilAPodStarts(t *testing.T) {
 		n.expect(time.Minute, check.OK, true, "web")
 	})
 }
+
+// The output that removes the manifest may be quicker than the loop, which tells the monitor that the hold is over.
+func TestFailureOutlastsItsManifest(t *testing.T) {
+	withTrial(t, func(n *node) {
+		n.begin()
+		n.fails("failed to setup network: the cause")
+		n.expect(3*time.Second, check.TrialFailing, false, "the cause")
+		n.Write(n.t.Context(), dir, gate.RemoveTrial)
+		time.Sleep(time.Second)
+		n.SetTarget(n.t.Context(), Target{Join: n.Join, Socket: n.Socket, Over: true}, "")
+		n.expect(0, check.TrialFailing, true, "the cause")
+	})
+}

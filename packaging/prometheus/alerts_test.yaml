@@ -84,8 +84,34 @@ tests:
       - {series: 'nodegate_phase{instance="broken", phase="Released"}', values: 1+0x9}
       - {series: 'nodegate_check_state{instance="held", check="cni", state="failing"}', values: 1+0x9}
       - {series: 'nodegate_phase{instance="held", phase="Released"}', values: 0+0x9}
+      - {series: 'nodegate_phase{instance="held", phase="HoldingScheduling"}', values: 1+0x9}
     promql_expr_test:
-      - {expr: *firing, eval_time: 6m, exp_samples: [{labels: '{alertname="NodegateCNIBroken", instance="broken"}', value: 1}]}
+      - expr: *firing
+        eval_time: 6m
+        exp_samples:
+          - {labels: '{alertname="NodegateCNIBroken", instance="broken"}', value: 1}
+          - {labels: '{alertname="NodegateHeldTooLong", instance="held"}', value: 1}
+  - name: any other check that keeps failing, and a missing drop-in, each with one alert
+    interval: 1m
+    input_series:
+      - {series: 'nodegate_check_state{instance="down", check="runtime", state="failing"}', values: 1+0x9}
+      - {series: 'nodegate_phase{instance="down", phase="Released"}', values: 1+0x9}
+      - {series: 'nodegate_check_state{instance="restarted", check="runtime", state="failing"}', values: 1 1 0+0x7}
+      - {series: 'nodegate_phase{instance="restarted", phase="Released"}', values: 1+0x9}
+      - {series: 'nodegate_check_state{instance="typo", check="config", state="failing"}', values: 1+0x9}
+      - {series: 'nodegate_phase{instance="typo", phase="Idle"}', values: 1+0x9}
+      - {series: 'nodegate_check_state{instance="anonymous", check="endpoint", state="failing"}', values: 1+0x9}
+      - {series: 'nodegate_check_reason{instance="anonymous", check="endpoint", reason="Unauthorized"}', values: 1+0x9}
+      - {series: 'nodegate_phase{instance="anonymous", phase="Idle"}', values: 1+0x9}
+      - {series: 'nodegate_check_reason{instance="ungated", check="kubelet", reason="GateNotInstalled"}', values: 1+0x9}
+      - {series: 'nodegate_check_reason{instance="upgraded", check="kubelet", reason="GateNotInstalled"}', values: 1 0+0x8}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 6m
+        exp_samples:
+          - {labels: '{alertname="NodegateNodeBroken", instance="down"}', value: 1}
+          - {labels: '{alertname="NodegateCheckFailing", instance="typo"}', value: 1}
+          - {labels: '{alertname="NodegateGateNotInstalled", instance="ungated"}', value: 1}
   - name: a latch at its limit, for an hour, but not one that a CNI has renamed
     interval: 1m
     input_series:

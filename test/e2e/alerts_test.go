@@ -75,7 +75,10 @@ func eachFaultFiresAnAlert(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	results := startPrometheus(t, c, c.BootBare("alerts-server"), w)
 	joinHealthy(t, c, w)
 	w.Run("cp -L " + clientCert + " /root/good.pem")
-	noBetterAlone(t, w.OK("systemctl stop containerd; systemctl start containerd") && results("ALERTS{instance!~'.*:20258'}") == 0, "no alert tells of a stopped runtime")
+	if lab.WithoutAgent {
+		w.Run("systemctl stop containerd")
+		lab.Ends(t, "no alert tells of a stopped runtime", func() bool { return results(`ALERTS{check="runtime"}`) > 0 })
+	}
 	for _, fault := range []struct {
 		alert       string
 		cause, mend step

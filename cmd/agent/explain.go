@@ -10,6 +10,8 @@ import (
 
 	"nodegate/internal/byoh/fleet"
 	"nodegate/internal/check"
+	"nodegate/internal/lazy"
+	"nodegate/internal/telemetry"
 )
 
 func explanations() []check.Explanation {
@@ -19,8 +21,11 @@ func explanations() []check.Explanation {
 			all = append(all, reason.Explain())
 		}
 	}
-	return append(all, fleet.Reasons()...)
+	return slices.Concat(all, fleet.Reasons(), telemetry.Outcomes())
 }
+
+// beforeOutcome is how the reason of an Event or of the history begins, as in RegistrationHoldWaived.
+var beforeOutcome = lazy.Regexp(`^(observed)?(registration|scheduling)hold`)
 
 func explainCommand() *cobra.Command {
 	return &cobra.Command{
@@ -40,7 +45,7 @@ func explainCommand() *cobra.Command {
 				return nil
 			}
 			// A reason is often copied with the punctuation that stands around it in a message.
-			asked := strings.ToLower(strings.Trim(args[0], " ():;,.`\"'"))
+			asked := beforeOutcome().ReplaceAllString(strings.ToLower(strings.Trim(args[0], " ():;,.`\"'")), "")
 			distance := func(e check.Explanation) int {
 				return levenshtein.ComputeDistance(asked, strings.ToLower(string(e.Reason)))
 			}

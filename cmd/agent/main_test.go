@@ -38,7 +38,10 @@ func TestExitCodes(t *testing.T) {
 }
 
 func TestExplainFindsAReasonAsPeopleCopyIt(t *testing.T) {
-	for asked, want := range map[string]string{"(timeout)": "Timeout: No answer", "Stale:": "Remedy: Check that the host is on", "NotChecked": "no evidence"} {
+	for asked, want := range map[string]string{
+		"(timeout)": "Timeout: No answer", "Stale:": "Remedy: Check that the host is on", "NotChecked": "no evidence",
+		"RegistrationHoldWaived": "a static pod", "ObservedSchedulingHoldDeadline": "by its deadline", "NodegateCNINotReady": "NetworkUnavailable",
+	} {
 		var out strings.Builder
 		cmd := explainCommand()
 		cmd.SetArgs([]string{asked})

@@ -14,6 +14,12 @@ const (
 	NotChecked Reason = "NotChecked"
 )
 
+// The reasons that make a Node's NetworkUnavailable condition the agent's own.
+const (
+	NetworkHeld     = "NodegateCNINotReady"
+	NetworkReleased = "NodegateReleased"
+)
+
 type reasonDefinition struct {
 	check           Name
 	meaning, remedy string
@@ -59,11 +65,13 @@ type Explanation struct {
 // Explain is for a reason of a check.
 func (r Reason) Explain() Explanation { return Explanation{r, reasons[r].meaning, reasons[r].remedy} }
 
-// General explains the reasons that any check can have.
+// General explains the reasons that belong to no one check.
 func General() []Explanation {
 	return []Explanation{
 		{OK, "The check has passed.", "Nothing."},
 		{NotChecked, "There is no evidence yet. That does not count as passing, so a hold waits for it.", Unknown("", "").Remedy},
+		{NetworkHeld, "nodegate keeps the Node NetworkUnavailable, because its CNI config does not work yet.", "Read the Node's condition NodegateCNIReady, or run `nodegate doctor` on the host."},
+		{NetworkReleased, "nodegate has kept the Node NetworkUnavailable, and no longer does.", "Nothing."},
 	}
 }
 

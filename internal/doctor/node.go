@@ -76,7 +76,7 @@ func (j *judge) notReady() check.Check {
 	if slices.ContainsFunc(j.checks, check.Check.Blocks) {
 		return check.Check{}
 	}
-	if c := j.node.Condition(kube.NetworkUnavailable); c.IsTrue() && c.Reason != node.HoldReason {
+	if c := j.node.Condition(kube.NetworkUnavailable); c.IsTrue() && c.Reason != check.NetworkHeld {
 		return check.Fail(check.NodeNotReady, "another party keeps Node %s NetworkUnavailable (%s)", j.NodeName, j.quote(c.Reason+" "+c.Message)).
 			Advise("Check the CNI's pod or the cloud's route controller, whichever that reason names. If it is gone for good, run `%s`.", check.Advice(node.LiftCommand(j.NodeName)))
 	}

@@ -12,12 +12,6 @@ import (
 	"nodegate/internal/kube"
 )
 
-// Reasons that make NetworkUnavailable the agent's own.
-const (
-	HoldReason     = "NodegateCNINotReady"
-	releasedReason = "NodegateReleased"
-)
-
 // conditionsOfChecks lists the Node's conditions that show a check of the agent's, other than the checks of those definitions.
 func conditionsOfChecks(node *kube.Node, except []check.Definition) (types []string) {
 	for _, c := range node.Status.Conditions {
@@ -37,7 +31,7 @@ func showsCheck(c kube.NodeCondition) bool {
 }
 
 func isOwn(c kube.NodeCondition) bool {
-	return showsCheck(c) || c.Reason == HoldReason || c.Reason == releasedReason
+	return showsCheck(c) || c.Reason == check.NetworkHeld || c.Reason == check.NetworkReleased
 }
 
 // ownIsLast reports whether a condition of the agent's is where many scripts expect Ready.
@@ -71,9 +65,9 @@ func (s State) Summary() gate.Node {
 		slices.ContainsFunc(s.Node.Spec.Taints, func(taint kube.Taint) bool { return strings.HasPrefix(taint.Key, "karpenter.sh/") })
 	summary.Ready = s.Node.Condition(kube.NodeReady).IsTrue()
 	switch c := s.Node.Condition(kube.NetworkUnavailable); {
-	case c.Reason == HoldReason:
+	case c.Reason == check.NetworkHeld:
 		summary.Held = c.IsTrue()
-	case c.Type != "" && c.Reason != releasedReason:
+	case c.Type != "" && c.Reason != check.NetworkReleased:
 		summary.HeldByOther = c.IsTrue()
 		summary.OtherWriterAt = c.LastTransitionTime.Time
 		if c.LastHeartbeatTime.After(summary.OtherWriterAt) {
@@ -105,10 +99,10 @@ func Changes(node *kube.Node, action gate.ConditionAction, checks []check.Check,
 	}
 	switch action {
 	case gate.SetNetworkUnavailable:
-		want(kube.NetworkUnavailable, true, HoldReason,
+		want(kube.NetworkUnavailable, true, check.NetworkHeld,
 			"This node has a CNI config that does not work yet. The NodegateCNIReady condition, or `nodegate status` on the host, says why.")
 	case gate.ClearNetworkUnavailable:
-		want(kube.NetworkUnavailable, false, releasedReason, "nodegate does not hold this node.")
+		want(kube.NetworkUnavailable, false, check.NetworkReleased, "nodegate does not hold this node.")
 	}
 	for _, c := range checks {
 		if kind, isTrue := c.Condition(); kind != "" {

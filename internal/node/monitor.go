@@ -116,7 +116,7 @@ func (m *Monitor) record(s *State, client *Client, node *kube.Node, err error) {
 	case !client.Machine.mayOwn(node):
 		s.Node, s.Check = nil, check.Fail(check.NodeMissing, "Node %s belongs to another machine, of which this disk is a copy", client.Name)
 	default:
-		if node.Condition(kube.NetworkUnavailable).Reason == HoldReason {
+		if node.Condition(kube.NetworkUnavailable).Reason == check.NetworkHeld {
 			client.hold.seen()
 		}
 		if node.Metadata.Annotations[CordonAnnotation] != "" {

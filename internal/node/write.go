@@ -92,7 +92,7 @@ type statusPatch[C any] struct {
 // Write applies conditions, provided that the Node has not changed since they were decided.
 // If they add NetworkUnavailable, only that is written, and the rest has to be asked for again.
 func (c *Client) Write(ctx context.Context, seen *kube.Node, conditions []kube.NodeCondition) error {
-	hold := slices.IndexFunc(conditions, func(c kube.NodeCondition) bool { return c.Reason == HoldReason })
+	hold := slices.IndexFunc(conditions, func(c kube.NodeCondition) bool { return c.Reason == check.NetworkHeld })
 	if hold >= 0 {
 		defer c.hold.begin()()
 	}

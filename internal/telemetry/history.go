@@ -1,16 +1,13 @@
 package telemetry
 
 import (
-	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
-	"strings"
 	"time"
 
 	"nodegate/internal/check"
 	"nodegate/internal/clock"
-	"nodegate/internal/gate"
 	"nodegate/internal/kube"
 	"nodegate/internal/lazy"
 )
@@ -151,78 +148,4 @@ func (h *History) Track(name check.Name, c check.Check, at clock.Instant, post b
 // IsOutage reports whether entries of that kind are about a server, and so are worth posting only once they have a length.
 func IsOutage(kind string) bool {
 	return check.Name(kind).Definition().History == check.HistoryOfProbes
-}
-
-// NoteHold records the end of a hold.
-func (h *History) NoteHold(kind gate.Kind, hold gate.Hold) {
-	h.add(Item{Entry: HoldEntry(kind, hold), Began: hold.Ended, Unposted: true, Warning: hold.Outcome == gate.Deadline || hold.Outcome == gate.Failed})
-}
-
-// HoldEntry describes the end of a hold.
-func HoldEntry(kind gate.Kind, hold gate.Hold) Entry {
-	how := map[gate.Outcome]string{
-		gate.Passed:      "ended: its checks passed",
-		gate.Deadline:    "was released by its deadline, with checks still failing",
-		gate.Manual:      "was released by `nodegate release`, or by `kubectl uncordon`",
-		gate.Removed:     "was released because nodegate is being removed",
-		gate.Failed:      "reached its deadline, and kubelet's start was failed",
-		gate.Cancelled:   "ended with its join, because the host's Machine was deleted",
-		gate.Superseded:  "ended: something else settled it",
-		gate.ModeChanged: "was released because hold.mode is now observe",
-		gate.Waived:      "ended without the endpoint, which is on this host, where a static pod has yet to start",
-		gate.Skipped:     "ended because CNI cannot be checked from here, or the Node cannot be written or cordoned",
-		gate.Abandoned:   "ended because the host was reset, or began its join again",
-	}[hold.Outcome]
-	message := fmt.Sprintf("the %s hold %s", kind, how)
-	if len(hold.Causes) > 0 {
-		message += "; it waited on " + describeCauses(hold.Causes)
-	}
-	return Entry{
-		Kind: KindHold, Reason: strings.ToUpper(string(kind[:1])) + string(kind[1:]) + "Hold" + string(hold.Outcome),
-		Message: message, Seconds: hold.Length(hold.Ended).Round(time.Millisecond).Seconds(),
-	}
-}
-
-// NoteObserved records the end of a hold that observe mode did not make.
-func (h *History) NoteObserved(kind gate.Kind, hold gate.Hold) {
-	h.add(Item{Entry: ObservedEntry(kind, hold), Began: hold.Ended})
-}
-
-// ObservedEntry describes that end.
-func ObservedEntry(kind gate.Kind, hold gate.Hold) Entry {
-	e := HoldEntry(kind, hold)
-	e.Kind, e.Reason, e.Message = KindObserved, "Observed"+e.Reason, wouldHold(kind, hold.Outcome, hold.Causes, e.Seconds)
-	return e
-}
-
-func wouldHold(kind gate.Kind, outcome gate.Outcome, causes []check.Reason, length float64) string {
-	if outcome == gate.Passed && len(causes) == 0 && seconds(length) == 0 {
-		return fmt.Sprintf("%s would not have been held", kind)
-	}
-	message := fmt.Sprintf("%s would have been held %s", kind, cmp.Or(map[gate.Outcome]string{
-		"":            "so far",
-		gate.Passed:   "until its checks passed",
-		gate.Deadline: "until its deadline, and then released",
-		gate.Failed:   "until its deadline, and the join then failed",
-	}[outcome], "until it ended as "+string(outcome)))
-	if len(causes) > 0 {
-		message += ", for " + describeCauses(causes)
-	}
-	return message
-}
-
-func describeCauses(causes []check.Reason) string {
-	var groups []string
-	for _, name := range append(check.Names(), check.Custom) {
-		var reasons []string
-		for _, reason := range causes {
-			if reason.Check() == name {
-				reasons = append(reasons, string(reason))
-			}
-		}
-		if len(reasons) > 0 {
-			groups = append(groups, fmt.Sprintf("%s (%s)", name, strings.Join(reasons, ", ")))
-		}
-	}
-	return strings.Join(groups, ", ")
 }

@@ -28,7 +28,7 @@ func code(words ...string) string {
 }
 
 func TestReferenceOfReasonsIsCurrent(t *testing.T) {
-	sections := map[string][]check.Explanation{"any check": check.General(), "fleet": fleet.Reasons()}
+	sections := map[string][]check.Explanation{"general": check.General(), "fleet": fleet.Reasons(), "outcomes": telemetry.Outcomes()}
 	for _, name := range append(check.Names(), check.Custom) {
 		for _, reason := range check.Reasons(name) {
 			sections[string(name)] = append(sections[string(name)], reason.Explain())

@@ -72,6 +72,6 @@ func runWithoutDaemon(ctx context.Context, o Options, store *state.Store, done f
 	l.store = store
 	noChecks := func(telemetry.Status) check.Set { return nil }
 	last, _ := l.run(ctx, (&enforcer{loop: l, ignoresLock: true}).decide, done,
-		writeNode(noChecks), l.writeLatch, l.writeTrial, l.events(), l.history(""), Log(o, clock.Never))
+		writeNode(noChecks), l.writeLatch, l.writeTrial, l.removeAbandonedTrials, l.events(), l.history(""), Log(o, clock.Never))
 	return last
 }

@@ -60,9 +60,7 @@ func Doctor(ctx context.Context, o Options) telemetry.Status {
 // DoctorWithTrial is Doctor, and also starts a pod.
 func DoctorWithTrial(ctx context.Context, o Options) telemetry.Status {
 	last, evidence := diagnose(ctx, o)
-	before := last
-	before.Status = judged(last, evidence)
-	trial := requestTrial(ctx, o, before, evidence.HasRoom)
+	trial := requestTrial(ctx, o, last, judged(last, evidence).Check(check.Kubelet), evidence.HasRoom)
 	evidence.AddTrial(trial)
 	last.Status.Checks = last.Status.Checks.Without(check.Trial).With(trial)
 	return withLiveHold(o, judged(last, evidence))

@@ -41,10 +41,17 @@ type loop struct {
 	probes []check.Probe
 }
 
-// Pass is the result of one pass of the loop. Outputs share it, and must not change it.
+// Pass is the result of one pass of the loop, with the changes since an output last ran.
 type Pass struct {
-	Status telemetry.Status
+	*findings
 	telemetry.Changes
+}
+
+func newPass(r reading) Pass { return Pass{findings: &findings{reading: r}} }
+
+// findings are too large to be copied to each output's stack. Outputs share them, and must not change them.
+type findings struct {
+	Status telemetry.Status
 
 	reading
 	seen     observation
@@ -68,6 +75,7 @@ func (l *loop) run(ctx context.Context, decide decideFunc, done func(Pass) bool,
 	defer files.Close()
 
 	r, stale := reading{config: config.Default()}, true
+	last = newPass(r)
 	for ctx.Err() == nil {
 		claimed := l.management().Endpoint
 		if stale || claimed != r.claimedEndpoint || l.o.Clock().Up-r.at >= r.lifetime(l.store.State()) {
@@ -80,7 +88,7 @@ func (l *loop) run(ctx context.Context, decide decideFunc, done func(Pass) bool,
 		for _, m := range l.monitors {
 			m.retarget(ctx, t)
 		}
-		pass := Pass{reading: r}
+		pass := newPass(r)
 		decided := decide(ctx, &pass)
 		if decided {
 			pass.Probes, pass.Ended, l.probes = l.probes, pass.decision.Ended, nil

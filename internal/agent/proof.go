@@ -27,9 +27,9 @@ func (o Options) trialHost() trial.Host {
 }
 
 // requestTrial starts a pod for `doctor --trial`, on the node that the pass has seen.
-func requestTrial(ctx context.Context, o Options, pass Pass, hasRoom func(*kube.Node) bool) check.Check {
+func requestTrial(ctx context.Context, o Options, pass Pass, kubelet check.Check, hasRoom func(*kube.Node) bool) check.Check {
 	h, network, n := pass.host, pass.seen.cni, pass.seen.node
-	if n.Node == nil || !network.CNI.OK || pass.Status.Check(check.Kubelet).Blocks() {
+	if n.Node == nil || !network.CNI.OK || kubelet.Blocks() {
 		return check.Warn(check.TrialNotMade, "no pod was started, since that takes a registered Node, a running kubelet and a CNI that passes its check").
 			Advise("Fix the first failing check, and ask again.")
 	}

@@ -39,8 +39,9 @@ func Release(ctx context.Context, o Options, outcome gate.Outcome) (string, erro
 }
 
 func release(ctx context.Context, o Options, outcome gate.Outcome) (string, error) {
-	if s, _ := LiveStatus(o); outcome != gate.Removed && s.ReleaseRefusal() != nil {
-		return "", s.ReleaseRefusal()
+	live, _ := LiveStatus(o)
+	if refusal := live.ReleaseRefusal(); refusal != nil && outcome != gate.Removed {
+		return "", refusal
 	}
 	store, asked := o.Store(), o.Clock()
 	kind, held, unstored := store.Request(outcome, asked)

@@ -35,9 +35,9 @@ const headStart = 15 * time.Millisecond
 // When the Node's condition has to change, the first output gets a head start on the others.
 func startOutputs(ctx context.Context, wake worker.Signal, chosen []Output) *outputs {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	g := &outputs{cancel: cancel}
+	g, none := &outputs{cancel: cancel}, newPass(reading{})
 	for i, output := range chosen {
-		r := &runner{yields: i > 0, output: output, wake: wake, pending: worker.NewSignal(), newPhase: worker.NewSignal()}
+		r := &runner{pass: none, yields: i > 0, output: output, wake: wake, pending: worker.NewSignal(), newPhase: worker.NewSignal()}
 		g.runners = append(g.runners, r)
 		g.running.Go(func() { r.run(ctx) })
 	}
@@ -119,7 +119,7 @@ func (r *runner) run(ctx context.Context) {
 
 func (r *runner) apply(ctx context.Context) Result {
 	r.mu.Lock()
-	if d := r.pass.decision; r.yields && d.Condition != gate.LeaveNetworkUnavailable && d.Latch != gate.RemoveLatch {
+	if d := &r.pass.decision; r.yields && d.Condition != gate.LeaveNetworkUnavailable && d.Latch != gate.RemoveLatch {
 		r.mu.Unlock()
 		clock.Sleep(ctx, headStart)
 		r.mu.Lock()

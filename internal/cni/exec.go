@@ -76,8 +76,7 @@ func (r *runner) ExecPlugin(ctx context.Context, path string, stdin []byte, env 
 		reported.Msg, reported.Details = secrets.Quote(reported.Msg), secrets.Quote(reported.Details)
 		return nil, &reported
 	}
-	stderr.content = []byte(secrets.Quote(string(stderr.content)))
-	return nil, fmt.Errorf("%w %s", err, stderr.excerpt())
+	return nil, fmt.Errorf("%w %s", err, secrets.Quote(string(stderr.content)))
 }
 
 // "bad system call" is the error of a system call that seccomp has filtered.
@@ -100,15 +99,6 @@ func chose(err error) bool {
 }
 
 type cappedBuffer struct{ content []byte }
-
-// excerpt has both ends, since Go prints the cause of a crash first, and Python last.
-func (b *cappedBuffer) excerpt() string {
-	const end = 120
-	if len(b.content) <= 2*end {
-		return string(b.content)
-	}
-	return fmt.Sprintf("%s ... %s", b.content[:end], b.content[len(b.content)-end:])
-}
 
 func (b *cappedBuffer) Write(p []byte) (int, error) {
 	b.content = append(b.content, p[:min(len(p), maxPluginOutput-len(b.content))]...)

@@ -47,9 +47,7 @@ func (e *Evidence) Judge(checks check.Set, node *kube.Node) Verdict {
 }
 
 // put replaces a check's result.
-func (j *judge) put(c check.Check) {
-	j.checks = slices.DeleteFunc(slices.Clone(j.checks), func(old check.Check) bool { return old.Name == c.Name }).With(c)
-}
+func (j *judge) put(c check.Check) { j.checks = j.checks.Without(c.Name).With(c) }
 
 // add keeps the worse of the two results.
 func (j *judge) add(c check.Check) { j.checks = j.checks.With(c) }

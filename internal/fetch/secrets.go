@@ -8,6 +8,8 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+
+	"nodegate/internal/hostfs"
 )
 
 // Any part of a URL but its server may hold a token, and so may what the server answers.
@@ -29,7 +31,7 @@ func Cause(err error) error {
 	if certificate, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return certificate
 	}
-	for _, plain := range []error{context.DeadlineExceeded, context.Canceled, io.EOF, io.ErrUnexpectedEOF, http.ErrSchemeMismatch, errRedirects} {
+	for _, plain := range []error{context.DeadlineExceeded, context.Canceled, io.EOF, io.ErrUnexpectedEOF, http.ErrSchemeMismatch, errRedirects, hostfs.ErrTooLarge} {
 		if errors.Is(err, plain) {
 			return plain
 		}

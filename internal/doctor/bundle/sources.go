@@ -43,7 +43,7 @@ func (h Host) sources() []source {
 		{"status", h.status}, {"doctor", h.doctor}, {"config", h.config}, {"host", h.describe}, {"network", network},
 		{"CNI configs", h.cniConfigs},
 		{"unit files", func(ctx context.Context) ([]file, error) {
-			return h.units(ctx, unit.Kubelet, runtime, "nodegate.service")
+			return h.units(ctx, unit.Kubelet, runtime, unit.Daemon)
 		}},
 		{"kubelet's log", h.log("kubelet", unit.Kubelet)}, {"the runtime's log", h.log("runtime", runtime)},
 		{"the agent's log", h.log("nodegate", "*nodegate*")},

@@ -118,7 +118,7 @@ func (p *prober) podsReady(ctx context.Context, n Node) check.Check {
 		return check.Fail(check.CheckUnknown, "its pods cannot be listed: %s", list.fault)
 	}
 	pods := slices.DeleteFunc(slices.Clone(list.pods), func(pod *kube.Pod) bool {
-		return !pod.Metadata.DeletionTimestamp.IsZero() || pod.Status.Phase == "Succeeded" || pod.Status.Phase == "Failed"
+		return !pod.Metadata.DeletionTimestamp.IsZero() || pod.Finished()
 	})
 	ready := slices.DeleteFunc(slices.Clone(pods), func(pod *kube.Pod) bool { return !pod.Ready() })
 	if len(ready) > 0 && n.Runtime != "" {

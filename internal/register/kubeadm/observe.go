@@ -5,17 +5,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"nodegate/internal/check"
 	"nodegate/internal/config"
 	"nodegate/internal/gate"
 	"nodegate/internal/hostfs"
-	"nodegate/internal/kube"
 	"nodegate/internal/providerid/provider"
 	"nodegate/internal/register"
 )
@@ -67,14 +64,11 @@ func (p *Platform) observe(k kubelet, c config.Config) register.Host {
 	k.config = k.withoutIDSetting(string(content))
 	p.kubelet = k
 	s, settingsErr := p.readSettings(k)
-	kubeconfig, bootstrap := k.flag("kubeconfig", defaultKubeconfig), k.flag("bootstrap-kubeconfig", defaultBootstrap)
-	certificate := filepath.Join(k.flag("cert-dir", "/var/lib/kubelet/pki"), "kubelet-client-current.pem")
-	manifest := filepath.Join(s.StaticPodPath, "kube-apiserver.yaml")
-	controlPlane := p.Root.Exists(manifest)
+	at := k.paths(s)
 
 	h := register.Host{
-		Runtime: s.Runtime,
-		Watch:   []string{kubeconfig, bootstrap, certificate, manifest, flagsFile, oneStartFile},
+		Runtime: s.Runtime, PodsDir: at.podsDir, PluginRegistry: filepath.Join(filepath.Dir(at.podsDir), "plugins_registry"),
+		Watch: []string{at.kubeconfig, at.bootstrap, at.certificate, at.manifest, flagsFile, oneStartFile},
 	}
 	h.NodeName, h.GivenID, h.HandedID, h.CanPatchNode = k.name, s.ProviderID, k.handedID, true
 	if k.running {
@@ -84,49 +78,15 @@ func (p *Platform) observe(k kubelet, c config.Config) register.Host {
 	if k.mayChange(mentionsRuntime) {
 		h.Runtime = ""
 	}
-	own, err := kube.Load(p.Root, kubeconfig, k.realEnv())
-	// Without rotation, kubeadm init's certificate stays in the kubeconfig. The host has then joined once kubelet has run.
-	podsDir := filepath.Join(k.flag("root-dir", defaultRootDir), "pods")
-	h.PodsDir, h.PluginRegistry = podsDir, filepath.Join(filepath.Dir(podsDir), "plugins_registry")
 	if s.runsStaticPods {
 		h.StaticPods = s.StaticPodPath
 	}
-	h.HasRun = p.hasRun(podsDir, kubeconfig)
-	// A reset that could not empty kubelet's directory leaves the certificate behind, but never the kubeconfig.
-	rejoining := p.Root.Exists(bootstrap) && !p.Root.Exists(kubeconfig)
-	switch {
-	case (p.hasCertificate(certificate) && !rejoining) || (err == nil && (h.HasRun || p.usesRotatedCertificate(kubeconfig))):
-		p.observeJoined(&h, own, certificate, err == nil)
-		if !p.Root.Exists(defaultRootDir + "/pods") {
-			h.Markers = []hostfs.Marker{{Path: p.Root.Path(joinedMarker), Content: p.joinOf(kubeconfig)}}
-		}
-	case p.Root.Exists(bootstrap):
-		h.Situation, h.Join = gate.WorkerJoin, p.joinOf(bootstrap)
-		if controlPlane {
-			h.Situation = gate.ControlPlaneJoin
-		}
-		h.Cluster, err = kube.Load(p.Root, bootstrap, k.realEnv())
-	case err == nil:
-		h.Situation, h.Join, h.Cluster = gate.WorkerJoin, p.joinOf(kubeconfig), own
-		if controlPlane || p.Root.Exists(apiserverCertificate) { // the manifests come later; before 1.27, even after kubelet's start
-			h.Situation = gate.FirstControlPlane
-		}
-	case p.Root.Exists(kubeconfig) || (h.HasRun && p.isRepair(bootstrap, manifest, podsDir, s.Authentication.X509.ClientCAFile)):
-		h.Situation = gate.Incomplete // kubelet has no credential, and no way to get one
-	default:
-		h.Situation, err = gate.Unconfigured, nil
-	}
-	if controlPlane && h.Cluster.URL != "" && err == nil {
-		err = p.observeControlPlane(&h, manifest)
-	}
-	if err != nil && h.Situation.Joining() {
-		h.Cluster = kube.Endpoint{}
-	}
+	err := p.observeSituation(&h, at)
 	if h.Runtime == "" && (h.Situation != gate.Joined || p.unit.MainPID != 0) { // otherwise kubelet is only between two runs
 		h.NoRuntime = check.Warn(check.RuntimeNotVisible, "the script that starts kubelet chooses the runtime's socket")
 	}
 	h.HasNetworkPod = h.Situation.Joining() && register.HasNetworkPod(p.Root, s.StaticPodPath)
-	h.Kubelet = check.NewSet(p.checkCertificate(h, certificate, kubeconfig), k.check(h, errors.Join(err, settingsErr)))[0]
+	h.Kubelet = check.NewSet(p.checkCertificate(h, at.certificate, at.kubeconfig), k.check(h, errors.Join(err, settingsErr)))[0]
 	if why := p.whyNoID(k, c.ProviderID.Name); why != "" && h.Resolver(p.Root, c.ProviderID).NeedsID() {
 		h.Kubelet = check.NewSet(h.Kubelet, check.Warn(check.KubeletUnitUnsupported, "the agent gives no providerID to a new Node here: %s", why))[0]
 		h.CannotSetID = true
@@ -136,44 +96,10 @@ func (p *Platform) observe(k kubelet, c config.Config) register.Host {
 		h.Cluster = register.PreJoinEndpoint(c.APIServer, k.env)
 	case h.Situation == gate.Incomplete:
 		h.Repairing = h.HasRun
-	case h.Situation.Joining() && h.HasRun && p.isRepair(bootstrap, manifest, podsDir, s.Authentication.X509.ClientCAFile):
+	case h.Situation.Joining() && h.HasRun && p.isRepair(at):
 		h.Situation, h.Rejoin, h.Repairing = gate.Incomplete, h.Situation, true
 	}
 	return h
-}
-
-// hasCertificate is true all through a rotation, in which kubelet makes the new link, removes the old one, and renames the new.
-func (p *Platform) hasCertificate(current string) bool {
-	updated := filepath.Join(filepath.Dir(current), "kubelet-client-updated.pem")
-	return slices.ContainsFunc([]string{current, updated, current}, p.Root.Exists)
-}
-
-// usesRotatedCertificate finds a joined kubelet wherever its directories are, which a script may hide.
-func (p *Platform) usesRotatedCertificate(kubeconfig string) bool {
-	content, _ := p.Root.Read(kubeconfig) // it has just been loaded
-	return strings.Contains(string(content), "/kubelet-client-current.pem")
-}
-
-// observeJoined takes the Node's name from kubelet's certificate, because the host's own name can change under kubelet.
-func (p *Platform) observeJoined(h *register.Host, own kube.Endpoint, rotatedFile string, loaded bool) {
-	h.Situation, h.Unregistered = gate.Joined, p.startedUnregistered()
-	h.OwnsKubeletStart = h.Unregistered
-	// An old kubeadm left its first certificate in the kubeconfig. kubelet has long since rotated it.
-	rotated, _ := p.Root.Read(rotatedFile)
-	if leaf := own.Leaf(); len(rotated) > 0 && leaf != nil && time.Now().After(leaf.NotAfter) {
-		own.Cert, own.Key = string(rotated), string(rotated)
-	}
-	h.Cluster, h.CanPatchNode = own, !loaded || own.HasCredential()
-	if h.CanPatchNode && loaded {
-		h.API = own
-	}
-	if leaf := cmp.Or(own.Leaf(), kube.Endpoint{Cert: string(rotated)}.Leaf()); leaf != nil {
-		if name, isNode := strings.CutPrefix(leaf.Subject.CommonName, "system:node:"); isNode && name != h.NodeName {
-			h.NodeName = name
-			h.Renamed.MachineID, _ = p.Root.Line("/etc/machine-id")
-			h.Renamed.BootID, _ = p.Root.Line("/proc/sys/kernel/random/boot_id")
-		}
-	}
 }
 
 // whyNoID is empty if the agent can give a new Node its ID.
@@ -191,18 +117,6 @@ func (p *Platform) whyNoID(k kubelet, providerName string) string {
 		return errNoPlace.Error()
 	}
 	return ""
-}
-
-// joinOf changes when kubeadm writes kubelet's files anew, and only then.
-func (p *Platform) joinOf(kubeconfig string) string {
-	var stamps []string
-	for _, file := range []string{kubeconfig, flagsFile} {
-		editedAtEachStart := file == flagsFile && strings.Contains(p.textOf(p.kubelet.steps, flagsFile), filepath.Base(flagsFile))
-		if info, err := p.Root.Stat(file); err == nil && !editedAtEachStart {
-			stamps = append(stamps, fmt.Sprintf("%x", info.ModTime().UnixNano()))
-		}
-	}
-	return strings.Join(stamps, "-")
 }
 
 func (k kubelet) check(h register.Host, err error) check.Check {

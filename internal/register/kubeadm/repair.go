@@ -10,17 +10,17 @@ const caCertificate = "/etc/kubernetes/pki/ca.crt"
 
 // isRepair tells a node whose credential is being replaced from a host that has been reset, or that kubeadm is joining.
 // It is for a kubelet that has run, and has no usable kubeconfig now. kubelet's drop-in makes the same test in shell.
-func (p *Platform) isRepair(bootstrap, manifest, podsDir, clientCA string) bool {
-	if !p.Root.Exists(bootstrap) {
-		return p.Root.Exists(caCertificate) || (clientCA != "" && p.Root.Exists(clientCA))
+func (p *Platform) isRepair(at paths) bool {
+	if !p.Root.Exists(at.bootstrap) {
+		return p.Root.Exists(caCertificate) || (at.clientCA != "" && p.Root.Exists(at.clientCA))
 	}
 	// kubeadm join writes these two after the bootstrap kubeconfig.
-	if p.isNewer(bootstrap, flagsFile) || p.isNewer(bootstrap, kubeadmConfig) {
+	if p.isNewer(at.bootstrap, flagsFile) || p.isNewer(at.bootstrap, kubeadmConfig) {
 		return true
 	}
 	// The token may be from a backup. A directory that a reset has left behind is older than the next join's token and manifest.
-	return slices.ContainsFunc(p.glob(filepath.Join(podsDir, "*/containers/kube-apiserver")), func(dir string) bool {
-		return p.isNewer(dir, bootstrap) || p.isNewer(dir, manifest)
+	return slices.ContainsFunc(p.glob(filepath.Join(at.podsDir, "*/containers/kube-apiserver")), func(dir string) bool {
+		return p.isNewer(dir, at.bootstrap) || p.isNewer(dir, at.manifest)
 	})
 }
 

@@ -5,7 +5,7 @@ export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
 # A cached finding names its file by an absolute path, so checkouts cannot share the linter's cache.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
-export VERSION ?= $(shell scripts/version.sh)
+export VERSION ?= $(or $(shell scripts/version.sh),$(error there is no version))
 export SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null || echo 315532800)
 export MAINTAINER ?= nodegate maintainers <nodegate@example.com>
 # With a shell in between, recipes find their commands on the PATH above in every version of make.
@@ -187,4 +187,4 @@ clean: ## Remove what was built here; the lab's cache stays
 	rm -rf bin dist
 
 help: ## List these
-	@sed -nE 's/^([a-z -]+):.*## /\1\t/p' Makefile | expand -t 22
+	@sed -nE 's/^([a-z0-9 -]+):.*## /\1\t/p' Makefile | expand -t 22

@@ -17,7 +17,7 @@ cd "$work/$name"
 "$repo/packaging/stage.sh" "$repo/bin/linux-$ARCH/nodegate" "$PWD/root"
 cp -r "$repo/packaging" "$repo/LICENSE" .
 cp packaging/install.sh .
-printf 'nodegate (%s) stable; urgency=medium\n\n  * See the git history for the changes.\n\n -- %s  %s\n' \
+printf 'nodegate (%s) stable; urgency=medium\n\n  * See /usr/share/nodegate/CHANGELOG.md for the changes and the upgrade steps.\n\n -- %s  %s\n' \
   "$VERSION" "$MAINTAINER" "$(date -uR -d "@$SOURCE_DATE_EPOCH")" | gzip -9n >changelog.gz
 chmod -R u=rwX,go=rX .
 find . -exec touch -d "@$SOURCE_DATE_EPOCH" {} +

@@ -19,6 +19,7 @@ for file in alerts.yaml dashboard.json scrape.yaml scrape-fleet.yaml operator.ya
   put "$here/prometheus/$file" "usr/share/nodegate/$file"
 done
 put "$here/config.schema.json" usr/share/nodegate/config.schema.json
+put "$here/../CHANGELOG.md" usr/share/nodegate/CHANGELOG.md
 # The alerts name their runbook as docs/runbook.md, and its links lead to the other pages.
 for file in "$here"/../docs/*.md; do
   put "$file" "usr/share/nodegate/docs/${file##*/}"

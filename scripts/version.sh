@@ -3,14 +3,19 @@
 # With 400 commits, it is 1.2.3~400.gabcdef0 before that tag, and 1.2.3+400.gabcdef0 after it.
 set -eu
 cd "$(dirname "$0")/.."
-version=$(sed -nE 's/^## ([0-9]+\.[0-9]+\.[0-9]+)( .*)?$/\1/p' CHANGELOG.md | head -n 1)
-: "${version:?CHANGELOG.md has no heading with a version}"
-if [ ! -e .git ] || git tag --points-at HEAD | grep -qxF "v$version"; then
+version=$(grep -m 1 '^## ' CHANGELOG.md | sed -nE 's/^## ([0-9]+\.[0-9]+\.[0-9]+)( .*)?$/\1/p')
+: "${version:?the first heading of CHANGELOG.md has to be a version such as 1.2.3}"
+if [ ! -e .git ]; then
   echo "$version"
   exit
 fi
-sign='~'
-if git tag --merged HEAD | grep -qxF "v$version"; then
-  sign=+
+git() { command git -c safe.directory="$(pwd -P)" "$@"; } # a build in a container is often another user's
+count=$(git rev-list --count HEAD)
+commit=$(git rev-parse --short=7 HEAD)
+if git tag --points-at HEAD | grep -qxF "v$version" && git diff --quiet HEAD; then
+  echo "$version"
+elif git tag --merged HEAD | grep -qxF "v$version"; then
+  echo "$version+$count.g$commit"
+else
+  echo "$version~$count.g$commit"
 fi
-echo "$version$sign$(git rev-list --count HEAD).g$(git rev-parse --short=7 HEAD)"

@@ -35,6 +35,6 @@ jobs:
       - run: make lint vulnerabilities release
       - uses: sigstore/cosign-installer@v3
       - run: cosign sign-blob --yes --bundle dist/SHA256SUMS.sigstore.json dist/SHA256SUMS
-      - run: gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes dist/*
+      - run: gh release create "$GITHUB_REF_NAME" --verify-tag --notes-file CHANGELOG.md dist/*
         env:
           GH_TOKEN: ${{ github.token }}

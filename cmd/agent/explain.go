@@ -53,7 +53,8 @@ func explainCommand() *cobra.Command {
 			if distance(e) > 0 {
 				return fmt.Errorf("there is no reason %.80q; the nearest is %s, and `nodegate explain` lists them all", args[0], e.Reason)
 			}
-			_, err := fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\nRemedy: %s\n", e.Reason, e.Meaning, e.Remedy)
+			remedies := append([]string{e.Remedy}, e.Reason.OtherRemedies()...)
+			_, err := fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\nRemedy: %s\n", e.Reason, e.Meaning, strings.Join(remedies, "\n"))
 			return err
 		},
 	}

@@ -39,7 +39,7 @@ func TestExitCodes(t *testing.T) {
 
 func TestExplainFindsAReasonAsPeopleCopyIt(t *testing.T) {
 	for asked, want := range map[string]string{
-		"(timeout)": "Timeout: No answer", "Stale:": "Remedy: Check that the host is on", "NotChecked": "no evidence",
+		"(timeout)": "Timeout: No answer", "Stale:": "Remedy: Check that the host is on", "NotChecked": "no evidence", "NodeHasNoID": "\nOn BYOH: Nothing",
 		"RegistrationHoldWaived": "a static pod", "ObservedSchedulingHoldDeadline": "by its deadline", "NodegateCNINotReady": "NetworkUnavailable",
 	} {
 		var out strings.Builder

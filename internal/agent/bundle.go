@@ -17,9 +17,7 @@ func BundleHost(ctx context.Context, o Options, version string) bundle.Host {
 	const runtimeLimit = 5 * time.Second
 	h := bundle.Host{Host: examine(ctx, o), Version: version, UnitFiles: unit.Files}
 	settings, err := LoadSettings(ctx, o)
-	h.Config = func(context.Context) (config.Config, config.Sources, error) {
-		return settings.Config, settings.Sources, err
-	}
+	h.Config = func() (config.Config, config.Sources, error) { return settings.Config, settings.Sources, err }
 	h.Status = func() (telemetry.Status, bool) { return LiveStatus(o) }
 	h.Doctor = func(ctx context.Context) telemetry.Status { return Doctor(ctx, o) }
 	h.CNIDir = func(ctx context.Context) string {

@@ -58,7 +58,7 @@ func observeHolds(store *state.Store, pass *Pass) {
 			return gate.Observed{Start: before.Start, State: gate.State{Totals: before.State.Totals}}
 		}
 		next, decision := gate.Observe(before, store.ObservedStart(), pass.seen.Input)
-		pass.observed, pass.Observed = &decision, decision.Ended
+		pass.wouldDecide, pass.Observed = &decision, decision.Ended
 		return next
 	}))
 }

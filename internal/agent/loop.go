@@ -56,8 +56,8 @@ type findings struct {
 	reading
 	seen     observation
 	decision gate.Decision
-	// observed is what would have been decided; nil except in a daemon in observe mode.
-	observed *gate.Decision
+	// wouldDecide is what would have been decided; nil except in a daemon in observe mode.
+	wouldDecide *gate.Decision
 	// faults are the agent's own, which the status shows and the gate does not read.
 	faults []check.Check
 	// hostChanged says that acting on the decision has made the reading out of date.

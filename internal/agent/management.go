@@ -78,7 +78,7 @@ func (l *loop) holdersStatus(pass Pass) telemetry.Status {
 	if !holds || waiter.Status.Phase != gate.HoldingRegistration {
 		return pass.Status
 	}
-	waiter.Status.Causes = pass.Status.Checks.Define(waiter.Status.Causes)
+	waiter.Status.Causes = pass.Status.Checks.WithDefinitions(waiter.Status.Causes)
 	return waiter.Status
 }
 

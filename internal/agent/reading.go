@@ -47,7 +47,7 @@ func read(ctx context.Context, o Options, lastGood config.Config, claimedEndpoin
 	r.config.ProviderID = r.config.ProviderID.Choose(func() (string, bool) { return o.HostAgent.Evident(o.Root, r.config.ClusterAPI) })
 	r.host = o.Reader.Observe(ctx, withClaim(r.config, claimedEndpoint))
 	if store := o.Store(); r.host.Repairing {
-		r.host.Host = r.host.Given(store.Load().Join, store.ObservedStart().Join)
+		r.host.Host = r.host.AsJoiningIfKnown(store.Load().Join, store.ObservedStart().Join)
 	}
 	r.byoHost, r.noByoHost = o.HostAgent.Target(o.Root, r.config.ClusterAPI)
 	if warning := r.config.Warning(o.ConfigPath); warning != "" && r.configCheck.OK && r.host.GivenID == "" && !r.host.ExternalCloud {
@@ -84,7 +84,7 @@ func (r reading) policy() gate.Policy {
 		Trial: trial, SecondStage: trial || hasChecks,
 		Cordon: c.Hold.Cordon.Or(onByDefault), KarpenterCordon: c.Hold.Cordon == config.On, WhenCNIBreaks: c.Hold.WhenCNIBreaks,
 		Observe: c.Observes(), Timeout: c.Hold.Timeout, FailOnTimeout: c.Hold.OnTimeout == config.OnTimeoutFail,
-		HostCNI: c.CNI.Source == config.SourceHost, Latch: c.CNI.Latch,
+		HostCNI: c.CNI.Source == config.SourceHost, Latch: c.CNI.Latch, MoveLeftovers: c.CNI.MoveLeftovers,
 		AfterReboot: c.Hold.AfterReboot, FirstControlPlane: c.Hold.FirstControlPlane, KarpenterStartupTaints: c.Hold.KarpenterStartupTaints,
 	}
 }

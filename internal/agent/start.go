@@ -108,7 +108,9 @@ func (e *enforcer) tryStart(ctx context.Context, before gate.State, pass *Pass, 
 	if !pass.decision.Kubelet.Starts() {
 		return check.Check{}
 	}
-	e.moveLeftovers(pass)
+	if pass.decision.MoveLeftovers {
+		e.moveLeftovers(pass)
+	}
 	err := e.o.Starter.Start(ctx, pass.host, args)
 	if errors.Is(err, register.ErrOneStartOnly) {
 		pass.note(check.ReleaseFailed, err.Error())
@@ -135,14 +137,8 @@ func (e *enforcer) prepare(ctx context.Context, h register.Host, args *register.
 	return check.FailOn(check.ReleaseFailed, e.o.Starter.Prepare(ctx, h, *args))
 }
 
-// moveLeftovers runs before a joining kubelet starts, when no DaemonSet can have written a config yet.
-// The runtime has to have said that no pod is using the config.
 func (e *enforcer) moveLeftovers(pass *Pass) {
-	network := pass.seen.cni
-	if !pass.config.CNI.MoveLeftovers || !pass.host.Situation.Joining() || !network.Runtime.OK || network.RunsPods {
-		return
-	}
-	moved, err := cni.MoveLeftovers(e.o.Root, network.ConfDir)
+	moved, err := cni.MoveLeftovers(e.o.Root, pass.seen.cni.ConfDir)
 	for _, file := range moved {
 		pass.note(check.CNIConfigOld, "a leftover config was renamed to "+file)
 	}

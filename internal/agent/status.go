@@ -42,7 +42,7 @@ func newStatus(pass Pass, outputFaults []check.Check) telemetry.Status {
 	if h.Platform.IsBottlerocket() && s.Phase == gate.HoldingScheduling && !seen.node.Seen && len(s.Causes) > 0 {
 		s.Awaiting = s.Causes
 	}
-	if would := pass.observed; would != nil {
+	if would := pass.wouldDecide; would != nil {
 		s.Observed = &telemetry.Observed{Phase: would.Phase, Holds: shownHolds(*would, seen.Now), Totals: would.State.Totals, Awaiting: would.Awaiting}
 	}
 	s.Summary = telemetry.Summarize(s)

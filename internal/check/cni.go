@@ -17,7 +17,7 @@ var (
 		"The config that the runtime would pick does not parse.",
 		"Correct or remove that file.")
 	CNIUnexpectedNetwork = CNI.reason("CNIUnexpectedNetwork",
-		"That config's name is not `cni.expect`.",
+		"The CNI config's name is not `cni.expect`.",
 		"Remove that config if it is a leftover, or correct cni.expect.")
 	CNIPluginMissing = CNI.reason("CNIPluginMissing",
 		"A binary that the config needs is not there.",

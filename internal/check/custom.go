@@ -1,7 +1,5 @@
 package check
 
-import "slices"
-
 // Custom stands for all of the operator's checks, which share their reasons. No result has this name.
 const Custom Name = "checks"
 
@@ -11,13 +9,13 @@ var (
 		"One of your checks fails.",
 		"Bring up what the message names, or correct that check in nodegate's config.")
 	CheckUnknown = Custom.reason("CheckUnknown",
-		"It has run out of time, or its command has exited with neither 0 nor 1. That does not pass.",
+		"One of your checks has run out of time, or its command has exited with neither 0 nor 1. That does not pass.",
 		"Find out why that check gives no verdict. If it is only slow, raise its timeout.")
 	CheckNeedsNode = Custom.reason("CheckNeedsNode",
-		"It looks at the Node, which has not been read.",
+		"One of your checks looks at the Node, which has not been read.",
 		"Nothing, unless it lasts: then fix what the node check names.", pending)
 	CheckNotVisible = Custom.reason("CheckNotVisible",
-		"A warning: this user or container cannot make that check, so it holds nothing.",
+		"A warning: this user or container cannot make one of your checks, so it holds nothing.",
 		"Run this as root. On Bottlerocket, use the superpowered host container, or another kind of check.", unseen, conditionFalse)
 )
 
@@ -29,7 +27,5 @@ func Define(name string, required Requirement) *Definition {
 	return &Definition{Name: Name(name), Required: required, History: HistoryOfChanges, Condition: ConditionPrefix + name}
 }
 
-// Reserved reports whether the name is a built-in check's, or that of another kind of entry in the history.
-func (n Name) Reserved() bool {
-	return slices.Contains(append(Names(), Custom, "hold", "observed"), n)
-}
+// ReservedNames are the built-in checks', and those of the history's other kinds of entry.
+func ReservedNames() []Name { return append(Names(), Custom, "hold", "observed") }

@@ -61,6 +61,16 @@ func (c Check) WithFixedText(platform Platform) Check {
 	return c
 }
 
+// OtherRemedies lists the platforms on which the reason has a remedy of its own, each as a line that names the platform.
+func (r Reason) OtherRemedies() (lines []string) {
+	for p, name := range []string{BYOH: "BYOH", Bottlerocket: "Bottlerocket", EKS: "EKS", EKSAnywhere: "EKS Anywhere"} {
+		if otherRemedies[Platform(p)][r] != "" {
+			lines = append(lines, "On "+name+": "+Platform(p).remedy(Check{Reason: r}))
+		}
+	}
+	return lines
+}
+
 // ResetWarning ends each remedy that has a host reset.
 const ResetWarning = " Never reset a cluster's only control plane."
 

@@ -53,8 +53,8 @@ func (s Set) Table() []Definition {
 	return table
 }
 
-// Define gives results that were read from a file, which keeps no definitions, the definitions of the set's checks.
-func (s Set) Define(results []Check) []Check {
+// WithDefinitions gives results that were read from a file, which keeps no definitions, the definitions of the set's checks.
+func (s Set) WithDefinitions(results []Check) []Check {
 	defined := slices.Clone(results)
 	for i, c := range defined {
 		defined[i].definition = s.Get(c.Name).definition

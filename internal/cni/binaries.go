@@ -37,7 +37,7 @@ func (v *Verifier) checkBinaries(ctx context.Context, user, wanted string, names
 		cached, now := v.versions[path], stamp(v.Root, path)
 		if cached.stamp != now {
 			info, err := invoke.GetVersionInfo(ctx, path, v.runner)
-			if file, statErr := v.Root.Stat(path); statErr == nil && file.Mode()&0o111 != 0 && (notPermitted(err) || chose(err)) {
+			if file, statErr := v.Root.Stat(path); statErr == nil && file.Mode()&0o111 != 0 && (notPermitted(err) || declinedVersion(err)) {
 				v.unchecked = fmt.Errorf("%s: %w", path, err)
 				continue
 			} else if err != nil {

@@ -89,9 +89,9 @@ func notPermitted(err error) bool { return err != nil && permissionFailure().Mat
 // loaderFailure does not match a library that is not found, since the runtime may have a search path of its own.
 var loaderFailure = lazy.Regexp(`GLIBC|Exec format error`)
 
-// chose reports whether a plugin ran and then chose not to give its version, which the runtime never asks for.
+// declinedVersion reports whether a plugin ran and then chose not to give its version, which the runtime never asks for.
 // It may lack only the runtime's environment, or a file to log to.
-func chose(err error) bool {
+func declinedVersion(err error) bool {
 	_, reported := errors.AsType[*types.Error](err)
 	exit, exited := errors.AsType[*exec.ExitError](err)
 	garbled := err != nil && strings.HasPrefix(err.Error(), "decoding version info")

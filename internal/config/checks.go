@@ -88,7 +88,7 @@ func (c *Check) keys() map[string]field {
 			"A program and its arguments, as a list."),
 		"file": kind(File, singlePaths).means(
 			"A path that has to exist. It may be a device."),
-		"url": kind(URL, checkURLs).means(
+		"url": kind(URL, httpURLs).means(
 			"A URL that has to answer 2xx. No proxy is used."),
 		"resource": kind(Resource, qualifiedNames).means(
 			"A resource of which the Node has to have some allocatable, as kubelet has reported since this boot. kubelet reports every 10 s."),
@@ -147,7 +147,7 @@ func checkName(name string) error {
 	switch {
 	case len(validation.IsDNS1123Label(strings.ToLower(name))) > 0:
 		return fmt.Errorf("%.80q is not allowed as a check's name; use up to 63 letters, digits and hyphens", name)
-	case check.Name(name).Reserved():
+	case slices.Contains(check.ReservedNames(), check.Name(name)):
 		return fmt.Errorf("nodegate uses the name %q itself; give this check another", name)
 	}
 	return nil

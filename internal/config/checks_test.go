@@ -50,7 +50,7 @@ func TestEveryKindIsReadAndShownAgain(t *testing.T) {
 }
 
 func TestChecksMergeByName(t *testing.T) {
-	c, _, err := merge(everyKind, "checks:\n  gpu: null\n  driver: {holds: nothing}\n  storage: {file: /a}\n  falco: {file: /f}\n  vpn:\n  more: {file: /b}", "checks: {clock: ~}", "checks: {clock: {file: /c}}")
+	c, _, err := merge(everyKind, "checks:\n  gpu: null\n  driver: {holds: nothing, unit: null}\n  storage: {file: /a, mount: null}\n  falco: {file: /f}\n  vpn:\n  more: {file: /b}", "checks: {clock: ~}", "checks: {clock: {file: /c}}")
 	switch driver := byName(c, "driver"); {
 	case err != nil, byName(c, "gpu").Name != "", byName(c, "vpn").Kind != Unit, byName(c, "more").Kind != File,
 		driver.Holds != HoldsNothing || driver.SuccessThreshold != 3,

@@ -3,7 +3,6 @@ package config
 import (
 	"errors"
 	"fmt"
-	"net/url"
 	"strconv"
 	"strings"
 
@@ -21,7 +20,6 @@ var (
 	singlePaths    = values[string]{Form{Pattern: `/[^*?]*`}, onePath}
 	unitNames      = values[string]{Form{Pattern: unitCharacters}, unitName}
 	commands       = values[string]{Form{Pattern: "/[^\\s,\"'`$|&;<>(){}*?\\\\#]*(\\s[^\"'`$|&;<>(){}*?\\\\#]*)?", List: true}, command}
-	checkURLs      = values[string]{httpURLs.Form, checkURL}
 	qualifiedNames = values[string]{Form{Pattern: `([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?`}, qualifiedName}
 	selectors      = values[string]{anyText.Form, selector}
 	thresholds     = values[int]{Form{Pattern: `\+?0*([1-9]\d{0,2}|1000)`}, threshold}
@@ -54,14 +52,6 @@ func unitName(value string) (string, error) {
 		value += ".service"
 	}
 	return value, nil
-}
-
-// checkURL refuses an @ after the host, since what was read as the host may then be the start of a password.
-func checkURL(value string) (string, error) {
-	if u, err := url.Parse(value); err == nil && u.Host != "" && atAfterHost(u) {
-		return "", errPasswordsEnd
-	}
-	return httpURL(value)
 }
 
 // command does not quote a bad value, whose arguments may hold a secret.

@@ -36,11 +36,10 @@ type Config struct {
 // Switch is a setting whose default depends on the host.
 type Switch string
 
-// The values of a Switch.
+// The values of a Switch, besides "false".
 const (
 	Auto Switch = "auto"
 	On   Switch = "true"
-	Off  Switch = "false"
 )
 
 // Or is the setting's value on a host whose default is byDefault.

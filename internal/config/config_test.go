@@ -52,6 +52,8 @@ func TestErrorsNameTheFileTheKeyAndWhatIsAllowed(t *testing.T) {
 		"apiserver: {stableFor: 15}":                                "apiserver.stableFor: 15 has no unit; write a duration such as 15s",
 		"apiserver: {stableFor: -5s}":                               "apiserver.stableFor: -5s is out of range; use a duration from 1ms to 1h",
 		"hold: {timeout: 5 minutes}":                                `hold.timeout: "5 minutes" is not a duration`,
+		"hold: {timeout: 1 5m}":                                     `"1 5m" is not a duration`,
+		"cni: {healthURL: 'http://me:1/2@host'}":                    "where the password ends",
 		"hold: {timeout: 10s}":                                      "hold.timeout (10s) must be longer than apiserver.stableFor (15s)",
 		"hold: {onTimeout: wait}":                                   `hold.onTimeout: "wait" is not allowed; use one of release, fail`,
 		"hold: {onTimeout: [fail]}":                                 "hold.onTimeout takes one value, not a list or a section; use one of release, fail",
@@ -137,6 +139,14 @@ func shown(t *testing.T, c Config) string {
 		t.Fatal(err)
 	}
 	return text
+}
+
+func TestEndpointIsReadBackAsItIsShown(t *testing.T) {
+	for _, given := range []string{"https://[fe80::1%25eth0]:6443", "https://[fd00::1]:6443", "https://a/b%3Fc"} {
+		if got, err := endpoint(given); got != given {
+			t.Errorf("%s: %s, %v", given, got, err)
+		}
+	}
 }
 
 func TestContentInPlaceOfAPathIsNotQuoted(t *testing.T) {

@@ -9,7 +9,8 @@ import (
 	"nodegate/internal/providerid/provider"
 )
 
-// This file has the table of keys. The parser, the reference and the JSON Schema all go by it.
+// This file has the table of keys, but for a check's, which are in checks.go.
+// The parser, the reference and the JSON Schema all go by it.
 
 // field is one key's place in a Config.
 type field struct {
@@ -97,7 +98,7 @@ func (c *Config) keys() map[string]field {
 		"cni.binDir": fieldOf(&c.CNI.BinDir, paths).means(
 			"Overrides the runtime's directories of plugins, with `:` between them. Where neither names any, they are `/opt/cni/bin:/usr/libexec/cni`."),
 		"clusterAPI.enabled": fieldOf(&c.ClusterAPI.Enabled, booleans).means(
-			"Watch and write the host's ByoHost, where the BYOH host agent's kubeconfig exists. Turn it off while the daemon runs, or the condition and the label stay on the ByoHost."),
+			"Watch and write the host's ByoHost, where the BYOH host agent's kubeconfig exists. If you turn it off while the daemon is stopped, the condition and the label stay on the ByoHost."),
 		"clusterAPI.kubeconfig": fieldOf(&c.ClusterAPI.Kubeconfig, paths).means(
 			"The BYOH host agent's kubeconfig, if it is not `/root/.byoh/config` or `/.byoh/config`."),
 		"clusterAPI.namespace": fieldOf(&c.ClusterAPI.Namespace, namespaces).means(
@@ -113,7 +114,7 @@ func (c *Config) keys() map[string]field {
 		"hold.whenCNIBreaks": fieldOf(&c.Hold.WhenCNIBreaks, booleans).means(
 			"Hold scheduling again once CNI has been broken for 30 s."),
 		"hold.afterReboot": fieldOf(&c.Hold.AfterReboot, booleans).means(
-			"Hold scheduling after each boot too. Mind MetalLB."),
+			"Hold scheduling after each boot too. MetalLB withdraws the node's addresses meanwhile."),
 		"hold.firstControlPlane": fieldOf(&c.Hold.FirstControlPlane, booleans).means(
 			"Keep the first control plane unregistered until the endpoint is stable."),
 		"hold.karpenterStartupTaints": fieldOf(&c.Hold.KarpenterStartupTaints, booleans).means(

@@ -52,7 +52,7 @@ func (p *parser) walkCheck(key, section *yaml.Node) {
 	p.keys = others
 	var kinds []string
 	for _, kind := range Kinds {
-		if p.seen[checksPrefix+key.Value+"."+string(kind)] != 0 {
+		if p.gives(key.Value, kind) {
 			kinds = append(kinds, string(kind))
 		}
 	}
@@ -86,13 +86,18 @@ func (p *parser) setList(path string, set func(string) error, value *yaml.Node) 
 	}
 }
 
+// gives reports whether the layer has a value for that kind of the named check.
+func (given parsed) gives(name string, kind Kind) bool {
+	for key, value := range given.values {
+		if n, k := kindOf(key); n == name && k == kind && value != "" {
+			return true
+		}
+	}
+	return false
+}
+
 // dropReplaced drops the earlier layers' keys of a check that a layer removes, and their kind where the layer gives another.
 func (given parsed) dropReplaced(values map[string]string, sources Sources) {
-	kinds := map[string]Kind{}
-	for key := range given.values {
-		name, kind := kindOf(key)
-		kinds[name] = kind
-	}
 	for key := range values {
 		rest, isCheck := strings.CutPrefix(key, checksPrefix)
 		name, _, _ := strings.Cut(rest, ".")
@@ -101,7 +106,7 @@ func (given parsed) dropReplaced(values map[string]string, sources Sources) {
 		if strings.HasSuffix(key, ".caFile") {
 			kind = URL
 		}
-		replaced := kind != "" && kinds[name] != "" && kinds[name] != kind
+		replaced := kind != "" && slices.ContainsFunc(Kinds, func(other Kind) bool { return other != kind && given.gives(name, other) })
 		if isCheck && (given.noChecks || (named && (place == "" || replaced))) {
 			delete(values, key)
 			delete(sources, key)

@@ -15,9 +15,11 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"nodegate/internal/lazy"
 )
 
-// Form is what a key's values look like, as far as a JSON Schema can say. A parser may refuse a value that has the form.
+// Form is what a key's values look like, for the reference and the JSON Schema. It is the parser that validates.
 type Form struct {
 	// A value is one of the Words or Synonyms, in any letter case, or else matches all of the Pattern, in JavaScript's syntax.
 	Words, Synonyms []string
@@ -81,14 +83,16 @@ func toggle(value string) (Switch, error) {
 	return "", fmt.Errorf("%q is not allowed; use auto, true or false", value)
 }
 
+var splitNumber = lazy.Regexp(`[\d.] +[\d.]`)
+
 func duration(place *time.Duration, least, most time.Duration) field {
-	form := Form{Pattern: `\+?(([\d ]+\.?[\d ]*|\.[\d ]+)([nNuUµμmM] *[sS]|[sSmMhH]) *)+`, Least: least, Most: most}
+	form := Form{Pattern: `\+? *((\d+\.?\d*|\.\d+) *([nNuUµμmM] *[sS]|[sSmMhH]) *)+`, Least: least, Most: most}
 	return fieldOf(place, values[time.Duration]{form, func(value string) (time.Duration, error) {
 		if _, err := strconv.ParseFloat(value, 64); err == nil {
 			return 0, fmt.Errorf("%s has no unit; write a duration such as 15s or 5m", value)
 		}
 		d, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(value, " ", "")))
-		if err != nil {
+		if err != nil || splitNumber().MatchString(value) {
 			return 0, fmt.Errorf("%q is not a duration; write one such as 500ms, 15s, 5m or 1h", value)
 		}
 		if d < least || d > most {
@@ -119,16 +123,10 @@ func httpURL(value string) (string, error) {
 	if err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https") {
 		return "", errors.New("not a URL; write one such as http://127.0.0.1:9099/readiness")
 	}
-	if u.User != nil && atAfterHost(u) {
-		return "", errPasswordsEnd // what was read as the host may be the middle of the password
+	if strings.Contains(u.EscapedPath()+u.RawQuery+u.EscapedFragment(), "@") { // what was read as the host may be a part of a password
+		return "", errors.New("it is not clear where the password ends; write # as %23, ? as %3F, / as %2F and @ as %40")
 	}
 	return u.String(), nil
-}
-
-var errPasswordsEnd = errors.New("it is not clear where the password ends; write # as %23, ? as %3F, / as %2F and @ as %40")
-
-func atAfterHost(u *url.URL) bool {
-	return strings.Contains(u.EscapedPath()+u.RawQuery+u.EscapedFragment(), "@")
 }
 
 func endpoint(value string) (string, error) {
@@ -139,7 +137,7 @@ func endpoint(value string) (string, error) {
 	if err != nil || u.Scheme != "https" || u.Hostname() == "" || u.User != nil || (u.Port() != "" && !isPort(u.Port())) {
 		return "", errors.New("not an apiserver address; write one such as https://192.0.2.10:6443")
 	}
-	return "https://" + strings.ToLower(u.Host) + strings.TrimSuffix(u.Path, "/"), nil
+	return (&url.URL{Scheme: "https", Host: strings.ToLower(u.Host), Path: strings.TrimSuffix(u.Path, "/")}).String(), nil
 }
 
 func certificates(value string) (string, error) {

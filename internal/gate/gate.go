@@ -68,6 +68,8 @@ type Decision struct {
 	Cordon    CordonAction
 	Trial     TrialAction
 	Phase     Phase
+	// MoveLeftovers sets every CNI config aside before kubelet starts.
+	MoveLeftovers bool
 	// Refused says that kubelet's start is failed with no hold, because the config does not load.
 	Refused bool
 	// EndKubeadm says that the join is given up, so that kubeadm must not wait any longer.
@@ -103,6 +105,8 @@ func Decide(s State, in Input) Decision {
 	}
 	d.decideLatch(in)
 	d.removeTrial(in)
+	// No DaemonSet can have written a config before a joining kubelet starts. The runtime has to have said that no pod uses one.
+	d.MoveLeftovers = in.Policy.MoveLeftovers && d.Kubelet.Starts() && in.Situation.Joining() && in.Checks.Get(check.Runtime).OK && !in.RunsPods
 	d.EndKubeadm = d.EndKubeadm || d.endsCancelledJoin(in)
 	return d
 }

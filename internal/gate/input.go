@@ -36,6 +36,7 @@ type Policy struct {
 	FailOnTimeout     bool
 	HostCNI           bool
 	Latch             bool
+	MoveLeftovers     bool
 	AfterReboot       bool
 	FirstControlPlane bool
 	// KarpenterStartupTaints says that Karpenter has been told to take the condition's taint for a temporary one.
@@ -74,9 +75,9 @@ type Host struct {
 // IsNode reports whether the host has joined, and has not been reset since.
 func (h Host) IsNode() bool { return h.Situation == Joined || h.Repairing }
 
-// Given takes a host for joining after all, if its kubelet has run only because one of those joins has started it.
+// AsJoiningIfKnown takes a host for joining after all, if its kubelet has run only because one of those joins has started it.
 // That is how the join is shown until kubelet has its certificate. A further start of that kubelet is still not held.
-func (h Host) Given(knownJoins ...string) Host {
+func (h Host) AsJoiningIfKnown(knownJoins ...string) Host {
 	if h.Rejoin != "" && !h.OwnsKubeletStart && slices.Contains(knownJoins, h.Join) {
 		h.Situation, h.Repairing = h.Rejoin, false
 	}

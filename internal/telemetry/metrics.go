@@ -110,7 +110,7 @@ func (m *Metrics) Collect(ch chan<- prometheus.Metric) {
 		checkState(oneIf(c.Faulty()), string(name), "failing")
 		checkState(oneIf(c.Blocks() && !c.Faulty()), string(name), "pending")
 		for _, reason := range reasons {
-			checkReason(oneIf(c.Reason == reason && reason != check.OK), string(name), string(reason))
+			checkReason(oneIf(c.Reason == reason), string(name), string(reason))
 		}
 	}
 	for _, kind := range gate.Kinds {

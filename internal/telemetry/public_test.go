@@ -57,3 +57,17 @@ func TestStoredPasswordIsDropped(t *testing.T) {
 		t.Error(h[0].Message)
 	}
 }
+
+func TestAnotherHostSeesWhatWouldBeHeld(t *testing.T) {
+	s := NewServer("test")
+	status := Status{Phase: gate.Released, Mode: config.ModeObserve, Observed: &Observed{Phase: gate.HoldingRegistration}}
+	s.Live = func() (Status, bool) { return status, true }
+	whole := status
+	whole.Observed = &Observed{Phase: gate.HoldingRegistration, Awaiting: []check.Check{check.Fail(check.DNSFailure, "")}}
+	s.Update(whole)
+	reply := httptest.NewRecorder()
+	s.Handler(config.Metrics{}).ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/status", nil))
+	if !strings.Contains(reply.Body.String(), "would be holding registration, waiting for endpoint (DNSFailure)") {
+		t.Error(reply.Body)
+	}
+}

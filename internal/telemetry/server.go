@@ -147,7 +147,7 @@ func (s *Server) Handler(settings config.Metrics) http.Handler {
 		w.Header().Set("Content-Type", "application/json")
 		if s.Live != nil {
 			if live, running := s.Live(); running {
-				live.Platform, live.Awaiting = status.Platform, status.Awaiting // the file has neither
+				live.Platform, live.Awaiting, live.Observed = status.Platform, status.Awaiting, status.Observed // the file lacks what the summary needs
 				status = &live
 			}
 		}

@@ -21,7 +21,7 @@ func bundleFiles(t *testing.T) (lines []string) {
 	host := bundle.Host{
 		Status:    func() (telemetry.Status, bool) { return telemetry.Status{}, true },
 		Doctor:    func(context.Context) telemetry.Status { return telemetry.Status{} },
-		Config:    func(context.Context) (config.Config, config.Sources, error) { return config.Merge() },
+		Config:    func() (config.Config, config.Sources, error) { return config.Merge() },
 		CNIDir:    func(context.Context) string { return "/etc/cni/net.d" },
 		UnitFiles: func(context.Context, string) ([]string, error) { return []string{"/etc/default/kubelet"}, nil },
 	}

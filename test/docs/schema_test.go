@@ -16,13 +16,14 @@ import (
 	"nodegate/internal/check"
 	"nodegate/internal/config"
 	"nodegate/internal/providerid/provider"
-	"nodegate/internal/telemetry"
 	"nodegate/test/fixture"
 )
 
 // schema has the keywords of JSON Schema that the config needs.
 type schema struct {
 	Draft                string             `json:"$schema,omitempty"`
+	Ref                  string             `json:"$ref,omitempty"`
+	Definitions          map[string]*schema `json:"definitions,omitempty"`
 	Title                string             `json:"title,omitempty"`
 	Description          string             `json:"description,omitempty"`
 	Type                 []string           `json:"type,omitempty"`
@@ -44,6 +45,8 @@ type schema struct {
 	Then                 *schema            `json:"then,omitempty"`
 	Not                  *schema            `json:"not,omitempty"`
 }
+
+var blank = &schema{Ref: "#/definitions/blank"}
 
 func ofType(types ...string) *schema { return &schema{Type: types} }
 
@@ -80,7 +83,7 @@ func schemaOfKey(key config.Key) *schema {
 	}
 	if key.Pattern != "" {
 		s.AnyOf = append(s.AnyOf, matching(key.Pattern))
-		// YAML makes a number or a boolean of some text.
+		// YAML makes a number or a boolean of some text. Samples show which numbers the pattern takes: a threshold's, any, or those without a sign.
 		switch matches := regexp.MustCompile("^(" + key.Pattern + ")$").MatchString; {
 		case matches("1000") && !matches("1001"):
 			s.AnyOf = append(s.AnyOf, &schema{Type: []string{"integer"}, Minimum: 1, Maximum: 1000})
@@ -97,7 +100,7 @@ func schemaOfKey(key config.Key) *schema {
 		})
 	}
 	if key.Name != "providerID.provider" { // that key may not be left blank
-		s.AnyOf = append(s.AnyOf, ofType("null"), matching(""))
+		s.AnyOf = append(s.AnyOf, blank)
 	}
 	return s
 }
@@ -130,7 +133,7 @@ func has(key string, value *schema) *schema {
 }
 
 func given(key string) *schema {
-	return has(key, &schema{Not: &schema{AnyOf: []*schema{ofType("null"), matching("")}}})
+	return has(key, &schema{Not: blank})
 }
 
 func configSchema() *schema {
@@ -146,11 +149,12 @@ func configSchema() *schema {
 		{If: registration, Then: &schema{Not: &schema{AnyOf: []*schema{given("resource"), given("csiDriver"), given("pod")}}}},
 	}
 	var reserved []string
-	for _, name := range append(check.Names(), check.Custom, telemetry.KindHold, telemetry.KindObserved) {
+	for _, name := range check.ReservedNames() {
 		reserved = append(reserved, string(name))
 	}
 	root := schemaOfKeys(config.Keys())
 	root.Draft, root.Title = "http://json-schema.org/draft-07/schema#", "nodegate's config"
+	root.Definitions = map[string]*schema{"blank": {AnyOf: []*schema{ofType("null"), matching("")}}}
 	root.Description = "`nodegate validate` also checks the range of each duration, and the content of IDs, certificates, URLs, selectors and units' names."
 	root.Properties["checks"] = &schema{
 		Description: "Your own checks, by name. null removes a check of an earlier layer.", Type: []string{"object", "null"}, AdditionalProperties: one,

@@ -131,6 +131,7 @@ func TestEachVersionSortsAfterTheLast(t *testing.T) {
 		sh(t, dir, "dpkg --compare-versions "+last+" lt "+version)
 		last = strings.TrimSpace(version)
 	}
+	has(t, sh(t, dir, heading("0.3.0-rc.1")+"; ! scripts/version.sh 2>&1"), "has to be a version")
 }
 
 // Each of these would cost megabytes on every node.

@@ -30,7 +30,7 @@ func TestBundleIsBoundedInSizeAndTime(t *testing.T) {
 		h := Host{
 			Status: func() (telemetry.Status, bool) { return telemetry.Status{}, false },
 			Doctor: func(context.Context) telemetry.Status { return telemetry.Status{} },
-			Config: func(context.Context) (config.Config, config.Sources, error) {
+			Config: func() (config.Config, config.Sources, error) {
 				return config.Merge(config.Layer{Content: []byte("hold: {timeout: token=hunter2}")})
 			},
 			CNIDir: func(context.Context) string { return "/net.d" },

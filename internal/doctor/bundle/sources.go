@@ -28,7 +28,7 @@ type Host struct {
 	// Status is the running agent's, and Doctor what that command finds.
 	Status func() (s telemetry.Status, running bool)
 	Doctor func(context.Context) telemetry.Status
-	Config func(context.Context) (config.Config, config.Sources, error)
+	Config func() (config.Config, config.Sources, error)
 	CNIDir func(context.Context) string
 	// UnitFiles is unit.Files.
 	UnitFiles func(ctx context.Context, name string) ([]string, error)
@@ -88,8 +88,8 @@ func cleaned(s telemetry.Status) telemetry.Status {
 	return s
 }
 
-func (h Host) config(ctx context.Context) ([]file, error) {
-	c, sources, err := h.Config(ctx)
+func (h Host) config(context.Context) ([]file, error) {
+	c, sources, err := h.Config()
 	if err != nil {
 		return nil, err
 	}

@@ -37,9 +37,6 @@ func (r Record) checksum() string {
 	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(fields)))
 }
 
-// ErrDamaged marks a record that cannot be trusted.
-var ErrDamaged = errors.New("is damaged")
-
 // Store is the record of one host.
 type Store struct {
 	Dir string
@@ -72,7 +69,7 @@ func (s Store) read(path string) (Record, error) {
 	case file.Version > formatVersion:
 		return Record{}, fmt.Errorf("%s has format %d, from a later nodegate", path, file.Version)
 	case err != nil || file.Version != formatVersion || file.Checksum != file.checksum():
-		return Record{}, fmt.Errorf("%s %w", path, ErrDamaged)
+		return Record{}, fmt.Errorf("%s is damaged", path)
 	}
 	return file.Record, nil
 }

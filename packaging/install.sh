@@ -33,6 +33,7 @@ case "${1:-}" in
   fi
   if live; then systemctl stop nodegate-guard.service || true; fi
   find . -type f ! -path $config | sort -r | while read -r file; do rm -f "$dest/$file"; done
+  rm -rf "$dest/usr/share/nodegate"
   if live; then systemctl daemon-reload; fi
   ;;
 *)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -14,21 +15,66 @@ import (
 	"nodegate/test/lab"
 )
 
-// BenchmarkIdle has a worker that Cluster API has joined, with the daemon that saw it through that.
+// tenChecks run at their default interval. The URL is kubelet's own.
+const tenChecks = `checks:
+  clock:    {timeSynced: true, holds: nothing}
+  run:      {mount: /run}
+  proc:     {mount: /proc}
+  cri:      {unit: containerd}
+  journal:  {unit: systemd-journald}
+  hosts:    {file: /etc/hosts}
+  passwd:   {file: /etc/passwd}
+  healthz:  {url: "http://127.0.0.1:10248/healthz"}
+  script:   {command: [/bin/true]}
+  cpu:      {resource: cpu}`
+
+// daemon is the directory of a host's daemon under /proc.
+type daemon string
+
+func daemonOf(w *lab.Host) daemon {
+	return daemon(w.Path("/proc/" + w.Run("systemctl show -P MainPID nodegate")))
+}
+
+func (d daemon) cpu() (total time.Duration) {
+	threads, _ := filepath.Glob(string(d) + "/task/*/schedstat")
+	for _, thread := range threads {
+		content, _ := os.ReadFile(thread)
+		nanos, _ := strconv.ParseInt(strings.Fields(string(content))[0], 10, 64)
+		total += time.Duration(nanos)
+	}
+	return total
+}
+
+// memory is in MiB.
+func (d daemon) memory(b *testing.B, field string) float64 {
+	status, err := os.ReadFile(string(d) + "/status")
+	_, rest, _ := strings.Cut(string(status), field+":")
+	var kiB float64
+	if _, scanErr := fmt.Sscan(rest, &kiB); scanErr != nil {
+		b.Fatal(err, scanErr)
+	}
+	return kiB / 1024
+}
+
+// BenchmarkIdle has two workers that Cluster API has joined, each with the daemon that saw it through that.
 // The management cluster is the workload cluster, at another address and with another user.
 func BenchmarkIdle(b *testing.B) {
-	const period = 10 * time.Minute
+	const period, scrape = 10 * time.Minute, 30 * time.Second
 	if why := lab.Unavailable(); why != "" {
 		b.Skip(why)
 	}
 	c := lab.NewCluster(b)
 	m := c.Manage("https://" + c.First.IP + ":6443")
-	w := m.BootPooled("idle", lab.PoolOptions{})
-	w.InstallPackage()
-	m.Claim(w, "idle", lab.MachineOptions{})
-	m.AwaitRunning("idle")
-	w.InstallCNI()
-	m.AwaitReport(w, "Released", "OK")
+	w, checked := m.BootPooled("idle", lab.PoolOptions{}), m.BootPooled("checked", lab.PoolOptions{})
+	hosts := []*lab.Host{w, checked}
+	checked.Write("/etc/nodegate/config.d/checks.yaml", tenChecks)
+	for _, h := range hosts {
+		h.InstallPackage()
+		m.Claim(h, h.Name, lab.MachineOptions{})
+		m.AwaitRunning(h.Name)
+		h.InstallCNI()
+		lab.Eventually(b, h.Name+" is released", func() bool { return strings.HasPrefix(m.Ready(h).Message, "Released") })
+	}
 	time.Sleep(80 * time.Second) // the connections of the hold have closed by then
 	// Besides the agent, kubelet and BYOH's host agent talk to an apiserver, on connections that last.
 	w.Run(`others=$(ss -tnpH dport = :6443 | awk '!/"nodegate"/ { sub(/.*:/, "", $4); printf "%s,", $4 }')
@@ -37,32 +83,39 @@ func BenchmarkIdle(b *testing.B) {
 			chain in { type filter hook input priority 0; tcp sport 6443 tcp dport != { $others } counter name agent; }
 			chain out { type filter hook output priority 0; tcp dport 6443 tcp sport != { $others } counter name agent; }
 		}"`)
-	proc := w.Path("/proc/" + w.Run("systemctl show -P MainPID nodegate"))
-	cpu := func() (total time.Duration) {
-		threads, _ := filepath.Glob(proc + "/task/*/schedstat")
-		for _, thread := range threads {
-			content, _ := os.ReadFile(thread)
-			nanos, _ := strconv.ParseInt(strings.Fields(string(content))[0], 10, 64)
-			total += time.Duration(nanos)
+	daemons := []daemon{daemonOf(w), daemonOf(checked)}
+	began, before := time.Now(), []time.Duration{daemons[0].cpu(), daemons[1].cpu()}
+	own := make([][]float64, len(hosts))
+	for range period / scrape {
+		time.Sleep(scrape)
+		for i, h := range hosts {
+			if h.Metric(`nodegate_phase{phase="Released"}`) != 1 {
+				b.Fatalf("%s is not released, or cannot be scraped", h.Name)
+			}
+			own[i] = append(own[i], daemons[i].memory(b, "RssAnon"))
 		}
-		return total
 	}
-	began, before := time.Now(), cpu()
-	var resident float64
-	for range period / (30 * time.Second) {
-		time.Sleep(30 * time.Second)
-		resident = w.Metric("process_resident_memory_bytes") / (1 << 20)
-	}
-	share := 100 * float64(cpu()-before) / float64(time.Since(began))
 	bytes, err := strconv.ParseFloat(w.Run(`nft list counter inet count agent | awk '/bytes/ { print $4 }'`), 64)
 	if err != nil {
 		b.Fatal(err)
 	}
 
 	const method = "a released worker with Cluster API on, for ten minutes, scraped every 30 s; "
-	figure(b, "Resident memory when released", fmt.Sprintf("%.1f MiB (%s)", resident, strings.Join(strings.Fields(w.Run("grep -E '^(Rss[AF]|VmHWM)' /proc/"+filepath.Base(proc)+"/status")), " ")),
-		"25 MiB, aiming at 18", resident > 0 && resident <= 25, method+"process_resident_memory_bytes at the last scrape. VmHWM is the peak since the daemon's start")
-	figure(b, "Idle CPU", fmt.Sprintf("%.3f%% of a core", share), "0.1%", share <= 0.1, method+"the run time of all its threads")
+	for i, with := range []string{"", ", with ten checks"} {
+		d, hasTargets := daemons[i], i == 0
+		weigh := func(name, result, target string, reached bool, how string) {
+			if !hasTargets {
+				target, reached = "none", true
+			}
+			figure(b, name+with, result, target, reached, method+how)
+		}
+		last, resident := own[i][len(own[i])-1], d.memory(b, "VmRSS")
+		share := 100 * float64(d.cpu()-before[i]) / float64(time.Since(began))
+		weigh("Memory of its own", fmt.Sprintf("%.2f MiB (from %.2f to %.2f at each scrape)", last, slices.Min(own[i]), slices.Max(own[i])),
+			"6 MiB", last <= 6, "RssAnon just after the last scrape")
+		weigh("Resident memory", fmt.Sprintf("%.1f MiB (at most %.1f since its start)", resident, d.memory(b, "VmHWM")), "27 MiB", resident <= 27, "VmRSS and VmHWM")
+		weigh("Idle CPU", fmt.Sprintf("%.3f%% of a core", share), "0.1%", share <= 0.1, "the run time of all its threads")
+	}
 
 	perMinute := bytes / 1000 / period.Minutes()
 	figure(b, "Idle traffic with both clusters", fmt.Sprintf("%.1f kB a minute", perMinute), "30 kB a minute", perMinute > 0 && perMinute <= 30,

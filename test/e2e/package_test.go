@@ -18,6 +18,7 @@ func TestPackage(t *testing.T) {
 	runScenarios(t, c, map[string]scenario{
 		"lifecycle":       installedUpgradedRemovedPurged(debs(c), 4*time.Second),
 		"lifecycle-rpm":   installedUpgradedRemovedPurged(rpms(c), 4*time.Second),
+		"lifecycle-tar":   installedUpgradedRemovedPurged(tarballs(c), 4*time.Second),
 		"remove-held":     removedDuringARegistrationHold,
 		"remove-conflict": removedDuringAConflict,
 		"remove-cut-off":  removedWithTheClusterOutOfReach,
@@ -40,6 +41,16 @@ func rpms(c *lab.Cluster) packages {
 		"rpm -i " + c.Artifact("packages", "1.0.0", ".rpm") + "; systemctl is-enabled nodegate; rpm -V nodegate",
 		"rpm -U --replacepkgs " + c.Artifact("packages", "1.0.1", ".rpm"), "rpm -e nodegate",
 		"rm -r /etc/nodegate/config.yaml.rpmsave /var/lib/nodegate /var/lib/kubelet/nodegate.env /run/nodegate; rmdir /etc/nodegate",
+	}
+}
+
+func tarballs(c *lab.Cluster) packages {
+	install := func(version string) string {
+		return "mkdir -p /root/unpacked; cd /root/unpacked; tar --strip-components 1 -xzf " + c.Artifact("packages", version, ".tar.gz") + "; ./install.sh"
+	}
+	return packages{
+		install("1.0.0"), install("1.0.1"), "/root/unpacked/install.sh --uninstall",
+		"rm -r /etc/nodegate /var/lib/nodegate /var/lib/kubelet/nodegate.env /run/nodegate",
 	}
 }
 

@@ -265,8 +265,11 @@ func (r Resolver) Audit(store record.Store, nodeID *string) Resolution {
 	case r.givenIsAnothers().Applies():
 		resolved = Resolution{Check: r.givenIsAnothers()}
 	case id != "" && r.NodeName != "" && !stored.For(r.NodeName, machine):
-		resolved = Resolution{Check: check.Fail(check.IDFromOtherHost,
-			"%s was recorded for %s on another machine, or under another name, and is not given to kubelet", id, stored.NodeName)}
+		message := fmt.Sprintf("%s was recorded for %s on another machine, or under another name", id, stored.NodeName)
+		if r.RunningID == id { // on a slow boot, kubelet does not wait until the ID has been taken away
+			message += ", and kubelet runs with it"
+		}
+		resolved = Resolution{Check: check.Fail(check.IDFromOtherHost, "%s", message)}
 	case refusal != nil:
 		resolved.Check = check.Fail(check.NodeIDInvalid, "Node %s has a %v", r.NodeName, refusal)
 	case r.RunningID != "" && nodeID != nil && *nodeID != "" && *nodeID != r.RunningID && r.RunningID != id:

@@ -102,18 +102,22 @@ func operatorsOwnIDIsKept(t *testing.T, c *lab.Cluster, w *lab.Host) {
 func clonedDiskNeverTakesTheOriginalsID(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.InstallAgent(tinyWindow)
 	c.Join(w)
-	copyGetsAnIDOfItsOwn(t, c, w)
+	if _, startedWithID := copyGetsAnIDOfItsOwn(t, c, w); startedWithID {
+		t.Fatal("the copy's kubelet was given the original's ID")
+	}
 }
 
 // copyGetsAnIDOfItsOwn boots a copy of a node in its place, and joins that again.
-func copyGetsAnIDOfItsOwn(t *testing.T, c *lab.Cluster, w *lab.Host) (twin *lab.Host) {
+func copyGetsAnIDOfItsOwn(t *testing.T, c *lab.Cluster, w *lab.Host) (twin *lab.Host, startedWithID bool) {
 	original := registeredWithID(t, c, w.Name)
 	w.PowerOff()
 
 	twin = w.Clone(w.Name) // the worst case: it has the same name too
 	twin.AwaitReason("IDFromOtherHost")
-	if strings.Contains(twin.KubeletArgs(), original) {
-		t.Fatal("the copy's kubelet was given the original's ID")
+	if startedWithID = strings.Contains(twin.KubeletArgs(), original); startedWithID {
+		lab.Eventually(t, "the status says that kubelet has that ID", func() bool {
+			return strings.Contains(twin.Status().Because("IDFromOtherHost").Message, "kubelet runs with it")
+		})
 	}
 	twin.Reset()
 	join := c.StartJoin(twin, lab.JoinOptions{})
@@ -124,7 +128,7 @@ func copyGetsAnIDOfItsOwn(t *testing.T, c *lab.Cluster, w *lab.Host) (twin *lab.
 	if id := c.Node(w.Name).Spec.ProviderID; id == original || !strings.HasPrefix(id, "byoh://"+w.Name+"/") {
 		t.Fatalf("the copy registered as %q, and the original was %q", id, original)
 	}
-	return twin
+	return twin, startedWithID
 }
 
 func renamedHostGetsANewID(t *testing.T, c *lab.Cluster, w *lab.Host) {

@@ -17,7 +17,8 @@ FORMATS ?= deb rpm tar.gz
 KUBE_VERSIONS ?= 1.29.4 1.30.3 1.31.4 1.32.3 1.33.4 1.34.3 1.35.4 1.36.3 1.37.2
 CAPTURED := plugin-gone|own-balancer|leases|webhook|busy-volume|ipam-lock|no-snapshots|private-root|no-kmsg|reserves-all|own-faults
 SOURCES := go.mod go.sum $(shell find cmd internal -name '*.go' ! -name '*_test.go')
-GO_BUILD := go build -trimpath -buildvcs=false -tags grpcnotrace -ldflags '-s -w -X main.version=$(VERSION)'
+# The daemon keeps most of its binary resident, and computes little. So only Go's own library is inlined, and functions are packed.
+GO_BUILD := go build -trimpath -buildvcs=false -tags grpcnotrace -gcflags=all=-l -gcflags=std= -ldflags '-s -w -funcalign=8 -X main.version=$(VERSION)'
 LAB_TEST := go test -count=1 -v -parallel 4
 # The race detector needs a C compiler.
 RACE_TEST = $(if $(shell command -v gcc),CGO_ENABLED=1 go test -race,go test)

@@ -21,6 +21,7 @@ contents:
   - {src: root/usr/lib/systemd/system/multi-user.target.d/nodegate.conf, dst: /usr/lib/systemd/system/multi-user.target.d/}
   - {src: root/usr/share/nodegate/*.*, dst: /usr/share/nodegate/}
   - {src: root/usr/share/nodegate/docs/*, dst: /usr/share/nodegate/docs/}
+  - {src: root/usr/share/nodegate/bottlerocket/*, dst: /usr/share/nodegate/bottlerocket/}
   - {src: root/usr/share/man/man8/nodegate.8.gz, dst: /usr/share/man/man8/}
   - {src: root/usr/share/bash-completion/completions/nodegate, dst: /usr/share/bash-completion/completions/}
   - {src: root/usr/share/fish/vendor_completions.d/nodegate.fish, dst: /usr/share/fish/vendor_completions.d/}
@@ -35,6 +36,7 @@ contents:
   - {dst: /etc/nodegate/config.d, type: dir}
   - {dst: /usr/share/nodegate, type: dir, packager: rpm}
   - {dst: /usr/share/nodegate/docs, type: dir, packager: rpm}
+  - {dst: /usr/share/nodegate/bottlerocket, type: dir, packager: rpm}
   - {dst: /usr/share/licenses/nodegate, type: dir, packager: rpm}
   - {dst: /usr/lib/systemd/system/kubelet.service.d, type: dir, packager: rpm}
   - {dst: /usr/lib/systemd/system/multi-user.target.d, type: dir, packager: rpm}

@@ -19,13 +19,13 @@ for file in alerts.yaml dashboard.json scrape.yaml scrape-fleet.yaml operator.ya
   put "$here/prometheus/$file" "usr/share/nodegate/$file"
 done
 put "$here/config.schema.json" usr/share/nodegate/config.schema.json
-put "$here/../CHANGELOG.md" usr/share/nodegate/CHANGELOG.md
 # The alerts name their runbook as docs/runbook.md, and its links lead to the other pages.
-for file in "$here"/../docs/*.md; do
-  put "$file" "usr/share/nodegate/docs/${file##*/}"
-done
-
 cd "$here/.."
+for file in README.md CHANGELOG.md docs/*.md bottlerocket/*.toml bottlerocket/*.yaml; do
+  put "$file" "usr/share/nodegate/$file"
+done
+sed -i -E 's,\(\.\./packaging/(prometheus)?,(../,; s,\[([^]]*)\]\(LICENSE\),\1,' "$root"/usr/share/nodegate/README.md "$root"/usr/share/nodegate/docs/*.md
+
 for dir in man/man8 bash-completion/completions zsh/site-functions fish/vendor_completions.d; do
   mkdir -p "$root/usr/share/$dir"
 done

@@ -10,9 +10,10 @@ if [ ! -e .git ]; then
   exit
 fi
 git() { command git -c safe.directory="$(pwd -P)" "$@"; } # a build in a container is often another user's
+[ "$(git rev-parse --is-shallow-repository)" = false ] || echo "warning: a shallow clone counts too few commits, so its packages may sort as older; run git fetch --unshallow" >&2
 count=$(git rev-list --count HEAD)
 commit=$(git rev-parse --short=7 HEAD)
-if git tag --points-at HEAD | grep -qxF "v$version" && git diff --quiet HEAD; then
+if git tag --points-at HEAD | grep -qxF "v$version" && [ -z "$(git status --porcelain)" ]; then
   echo "$version"
 elif git tag --merged HEAD | grep -qxF "v$version"; then
   echo "$version+$count.g$commit"

@@ -30,7 +30,8 @@ var beforeOutcome = lazy.Regexp(`^(observed)?(registration|scheduling)hold`)
 func explainCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "explain [REASON]", Short: "Say what a reason means and what to do, or list the reasons", Args: cobra.MaximumNArgs(1),
-		Long: "Say what a reason means and what to do about it, or list the reasons. It needs no network and no root.",
+		Long: "Say what a reason means and what to do about it, or list the reasons. It needs no network and no root.\n" +
+			"The message that a remedy speaks of is the one beside the reason, as in `nodegate status`.",
 		ValidArgsFunction: func(*cobra.Command, []string, string) (reasons []string, _ cobra.ShellCompDirective) {
 			for _, e := range explanations() {
 				reasons = append(reasons, string(e.Reason))
@@ -50,8 +51,10 @@ func explainCommand() *cobra.Command {
 				return levenshtein.ComputeDistance(asked, strings.ToLower(string(e.Reason)))
 			}
 			e := slices.MinFunc(explanations(), func(a, b check.Explanation) int { return distance(a) - distance(b) })
-			if distance(e) > 0 {
-				return fmt.Errorf("there is no reason %.80q; the nearest is %s, and `nodegate explain` lists them all", args[0], e.Reason)
+			if distance(e) > len(asked)/3 {
+				return fmt.Errorf("there is no reason %.80q; `nodegate explain` lists them all", args[0])
+			} else if distance(e) > 0 {
+				return fmt.Errorf("there is no reason %.80q; did you mean %s?", args[0], e.Reason)
 			}
 			remedies := append([]string{e.Remedy}, e.Reason.OtherRemedies()...)
 			_, err := fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\nRemedy: %s\n", e.Reason, e.Meaning, strings.Join(remedies, "\n"))

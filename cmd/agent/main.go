@@ -36,6 +36,7 @@ func main() {
 	if info, found := debug.ReadBuildInfo(); found && version == "" {
 		version = strings.Trim(info.Main.Version, "v()")
 	}
+	runtime.MemProfileRate = 0                        // nothing reads the heap profile, whose tables would grow for as long as the daemon runs
 	klog.SetLogger(klog.Logger{})                     // client-go's own log would repeat each failure that the agent reports once
 	runtime.GOMAXPROCS(min(2, runtime.GOMAXPROCS(0))) // memory grows with the cores in use, and there is little to compute
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
@@ -70,7 +71,7 @@ func newRoot() *cobra.Command {
 		Short: "Hold a Kubernetes node until its cluster and network are ready for it",
 		Long: "nodegate holds a node's registration until the apiserver endpoint is stable, gives the Node its providerID\n" +
 			"when it is created, and keeps ordinary pods off it until CNI works. Start with `nodegate status` or `nodegate doctor`.",
-		SilenceUsage: true, SilenceErrors: true,
+		Version: version, SilenceUsage: true, SilenceErrors: true,
 	}
 	if filepath.Base(os.Args[0]) == "kubectl-nodegate" {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl nodegate"}

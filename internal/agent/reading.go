@@ -35,7 +35,7 @@ type reading struct {
 func read(ctx context.Context, o Options, lastGood config.Config, claimedEndpoint string) reading {
 	settings, err := LoadSettings(ctx, o)
 	r := reading{config: settings.Config, join: settings.join, claimedEndpoint: claimedEndpoint}
-	r.configCheck = check.Pass(check.Config, "%s is valid, or absent", cmp.Or(strings.Join(settings.Files, " with "), o.ConfigPath))
+	r.configCheck = check.Pass(check.Config, "%s is valid", cmp.Or(strings.Join(settings.Files, " with "), "there is no file, and the default"))
 	if err != nil {
 		lastGood.ClusterAPI = settings.ClusterAPI
 		r.config, r.configCheck = copiedConfig(o, lastGood), check.Fail(check.ConfigInvalid, "%v", err)

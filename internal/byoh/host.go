@@ -43,8 +43,7 @@ type Host struct {
 	Status struct {
 		// MachineRef names a ByoMachine, and is zero while the host is in the pool.
 		MachineRef kube.Reference
-		// Conditions are kept as they came, so that the others are written back unchanged.
-		Conditions []json.RawMessage
+		Conditions []readCondition
 		Network    []struct {
 			MACAddr   string
 			IPAddrs   []string
@@ -66,17 +65,23 @@ type Condition struct {
 	Message            string                 `json:"message,omitempty"`
 }
 
-func decode(raw json.RawMessage) (c Condition) {
-	_ = json.Unmarshal(raw, &c) // one of another shape is not among those that the agent reads
-	return c
+// readCondition is also kept as it came, so that another party's condition is written back unchanged.
+type readCondition struct {
+	Condition
+	raw json.RawMessage
+}
+
+func (c *readCondition) UnmarshalJSON(raw []byte) error {
+	c.raw = slices.Clone(raw)
+	_ = json.Unmarshal(raw, &c.Condition) // one of another shape is not among those that the agent reads
+	return nil
 }
 
 // conditions has the ByoHost's conditions by type.
 func (h *Host) conditions() map[string]Condition {
 	all := map[string]Condition{}
-	for _, raw := range h.Status.Conditions {
-		c := decode(raw)
-		all[c.Type] = c
+	for _, c := range h.Status.Conditions {
+		all[c.Type] = c.Condition
 	}
 	return all
 }

@@ -29,9 +29,12 @@ type patch struct {
 // success, and the host would be bootstrapped again. The patch's resourceVersion rules that out.
 func (h *Host) withConditions(conditions []Condition, replaced ...string) (p patch) {
 	p.Metadata.ResourceVersion = h.Metadata.ResourceVersion
-	p.Status.Conditions = slices.DeleteFunc(append([]json.RawMessage{}, h.Status.Conditions...), func(raw json.RawMessage) bool {
-		return slices.Contains(replaced, decode(raw).Type)
-	})
+	p.Status.Conditions = []json.RawMessage{}
+	for _, c := range h.Status.Conditions {
+		if !slices.Contains(replaced, c.Type) {
+			p.Status.Conditions = append(p.Status.Conditions, c.raw)
+		}
+	}
 	for _, c := range conditions {
 		raw, _ := json.Marshal(c) // text and a time always encode
 		p.Status.Conditions = append(p.Status.Conditions, raw)

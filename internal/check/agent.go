@@ -9,7 +9,7 @@ var agentCheck = Definition{Name: Agent}
 var (
 	AgentDown = Agent.reason("AgentDown",
 		"The daemon is not running.",
-		"Run `systemctl start nodegate`; `journalctl -u nodegate` says why it stopped.")
+		"Run `systemctl enable --now nodegate`; `journalctl -u nodegate` says why it stopped.")
 	StateUnavailable = Agent.reason("StateUnavailable",
 		"The state or the history cannot be written.",
 		"Free some space in the agent's state directory, or make it writable.")

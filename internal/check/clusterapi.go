@@ -13,7 +13,7 @@ var (
 		"Nothing: BYOH returns the host to the pool. If this lasts, run `kubeadm reset`.")
 	ManagementUnreachable = ClusterAPI.reason("ManagementUnreachable",
 		"The ByoHost cannot be read or written, so it may show an old state.",
-		"Check the path to the management cluster. If it needs a proxy, set HTTPS_PROXY for nodegate.service. No join waits for it.")
+		"Check the path to the management cluster. That includes HTTPS_PROXY and NO_PROXY, as set for nodegate.service. No join waits for it.")
 	ManagementAccessDenied = ClusterAPI.reason("ManagementAccessDenied",
 		"The management cluster refuses the host agent's credential.",
 		"Check that the BYOH host agent's certificate is valid, and that the group byoh:hosts may watch and patch ByoHosts and their status.")

@@ -1,9 +1,6 @@
 package check
 
-import (
-	"maps"
-	"slices"
-)
+import "slices"
 
 // Reason is a stable code for a finding. docs/reasons.md is generated from their declarations.
 type Reason string
@@ -42,12 +39,13 @@ const (
 	conditionUnchanged
 )
 
-// reasons is complete once the package's variables are initialized.
-var reasons = map[Reason]reasonDefinition{}
+// These are complete once the package's variables are initialized.
+var reasons, reasonsOf = map[Reason]reasonDefinition{}, map[Name][]Reason{}
 
 // reason declares one of a check's reasons, with what it means and what to do about it.
 func (n Name) reason(code Reason, meaning, remedy string, traits ...trait) Reason {
 	reasons[code] = reasonDefinition{n, meaning, remedy, traits}
+	reasonsOf[n] = append(reasonsOf[n], code)
 	return code
 }
 
@@ -67,11 +65,14 @@ func (r Reason) Explain() Explanation { return Explanation{r, reasons[r].meaning
 
 // General explains the reasons that belong to no one check.
 func General() []Explanation {
+	const seeCause = "Run `nodegate status` on the host, or `nodegate fleet`, which say what the hold waits for."
 	return []Explanation{
 		{OK, "The check has passed.", "Nothing."},
 		{NotChecked, "There is no evidence yet. That does not count as passing, so a hold waits for it.", Unknown("", "").Remedy},
 		{NetworkHeld, "nodegate keeps the Node NetworkUnavailable, because its CNI config does not work yet.", "Read the Node's condition NodegateCNIReady, or run `nodegate doctor` on the host."},
 		{NetworkReleased, "nodegate has kept the Node NetworkUnavailable, and no longer does.", "Nothing."},
+		{"HoldingRegistration", "kubelet is kept from registering, so there is no Node yet.", seeCause},
+		{"HoldingScheduling", "Workloads are kept off the Node until it has shown that it can run them.", seeCause},
 	}
 }
 
@@ -89,7 +90,7 @@ func (r Reason) OnlyDoctor() bool { return r.is(onlyDoctor) }
 
 // Reasons lists the reasons that belong to a check.
 func Reasons(name Name) []Reason {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(reasons)), func(r Reason) bool { return r.Check() != name })
+	return slices.Sorted(slices.Values(reasonsOf[name]))
 }
 
 // Condition is the Node condition that shows this result, and its status. The type is empty if there is nothing to write.

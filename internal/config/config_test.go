@@ -54,6 +54,8 @@ func TestErrorsNameTheFileTheKeyAndWhatIsAllowed(t *testing.T) {
 		"hold: {timeout: 5 minutes}":                                `hold.timeout: "5 minutes" is not a duration`,
 		"hold: {timeout: 1 5m}":                                     `"1 5m" is not a duration`,
 		"cni: {healthURL: 'http://me:1/2@host'}":                    "where the password ends",
+		"checks: {a: &a {file: /a}, b: {<<: *a}}":                   "merge key << is not supported",
+		"metrics: {port: 9100}":                                     `"metrics.port"; allowed here: address`,
 		"hold: {timeout: 10s}":                                      "hold.timeout (10s) must be longer than apiserver.stableFor (15s)",
 		"hold: {onTimeout: wait}":                                   `hold.onTimeout: "wait" is not allowed; use one of release, fail`,
 		"hold: {onTimeout: [fail]}":                                 "hold.onTimeout takes one value, not a list or a section; use one of release, fail",
@@ -144,6 +146,14 @@ func shown(t *testing.T, c Config) string {
 func TestEndpointIsReadBackAsItIsShown(t *testing.T) {
 	for _, given := range []string{"https://[fe80::1%25eth0]:6443", "https://[fd00::1]:6443", "https://a/b%3Fc"} {
 		if got, err := endpoint(given); got != given {
+			t.Errorf("%s: %s, %v", given, got, err)
+		}
+	}
+}
+
+func TestMetricsAddressAsPeopleTypeIt(t *testing.T) {
+	for given, want := range map[string]string{"*:20258": ":20258", "false": MetricsOff, "OFF": MetricsOff} {
+		if got, err := listenAddress(given); got != want {
 			t.Errorf("%s: %s, %v", given, got, err)
 		}
 	}

@@ -116,6 +116,8 @@ func (p *parser) walk(prefix string, section *yaml.Node) {
 		key, value := pair[0], resolved(pair[1])
 		path := prefix + key.Value
 		switch place, isValue := p.keys[path]; {
+		case key.Tag == "!!merge":
+			p.fault(key, "YAML's merge key << is not supported; write the keys out")
 		case !slices.Contains(allowed, key.Value) && strayValue(section, key, value) && p.suggest(prefix, key.Value) == "":
 			p.fault(key, noKnownKey, key.Column)
 		case !slices.Contains(allowed, key.Value):
@@ -194,7 +196,7 @@ func (p *parser) suggest(prefix, key string) string {
 		candidates[i] = prefix + candidates[i]
 	}
 	candidates = slices.Concat(candidates, p.children(""), slices.Sorted(maps.Keys(p.keys)))
-	best, bestDistance := "", len(key)/3+2
+	best, bestDistance := "", (len(key)+1)/3+1
 	for _, path := range candidates {
 		word := path[strings.LastIndex(path, ".")+1:]
 		if d := levenshtein.ComputeDistance(strings.ToLower(key), strings.ToLower(word)); d < bestDistance {

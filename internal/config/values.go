@@ -50,7 +50,7 @@ var (
 	httpURLs        = values[string]{Form{Pattern: `[hH][tT][tT][pP][sS]?://[^\s/?#]+([/?#].*)?`}, httpURL}
 	endpoints       = values[string]{Form{Pattern: `([hH][tT][tT][pP][sS]://)?([^\s/?#@:\[]+|\[[^\]]+\])(:(` + portPattern + `)?)?((/[^/].*|/|[?#].*))?`}, endpoint}
 	pemCertificates = values[string]{Form{Pattern: `[\s\S]*-----BEGIN CERTIFICATE-----[\s\S]*|[A-Za-z0-9+/=\r\n]{200,}`}, certificates}
-	listenAddresses = values[string]{Form{Words: []string{MetricsOff}, Pattern: `([^:\[\]]*|\[[^\]]*\]):` + portPattern}, listenAddress}
+	listenAddresses = values[string]{Form{Words: []string{MetricsOff, "false"}, Pattern: `([^:\[\]]*|\[[^\]]*\]):` + portPattern}, listenAddress}
 )
 
 func text(value string) (string, error) { return value, nil }
@@ -135,7 +135,7 @@ func endpoint(value string) (string, error) {
 	}
 	u, err := url.Parse(value)
 	if err != nil || u.Scheme != "https" || u.Hostname() == "" || u.User != nil || (u.Port() != "" && !isPort(u.Port())) {
-		return "", errors.New("not an apiserver address; write one such as https://192.0.2.10:6443")
+		return "", errors.New("not an apiserver address; write one such as https://192.0.2.10:6443 or https://[2001:db8::10]:6443")
 	}
 	return (&url.URL{Scheme: "https", Host: strings.ToLower(u.Host), Path: strings.TrimSuffix(u.Path, "/")}).String(), nil
 }
@@ -152,8 +152,11 @@ func certificates(value string) (string, error) {
 }
 
 func listenAddress(value string) (string, error) {
-	address := strings.ToLower(value)
-	if _, port, err := net.SplitHostPort(value); address != MetricsOff && (err != nil || !isPort(port)) {
+	address := strings.ToLower(strings.TrimPrefix(value, "*"))
+	if address == "false" { // a tool that rewrites YAML may make that of off
+		address = MetricsOff
+	}
+	if _, port, err := net.SplitHostPort(address); address != MetricsOff && (err != nil || !isPort(port)) {
 		return "", errors.New(`it is not allowed; use an address such as ":20258" or "127.0.0.1:20258", or off`)
 	}
 	return address, nil

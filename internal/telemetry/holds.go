@@ -16,7 +16,7 @@ import (
 var outcomes = map[gate.Outcome]struct{ how, remedy string }{
 	gate.Passed:      {"ended: its checks passed", "Nothing."},
 	gate.Deadline:    {"was released by its deadline, with checks still failing", "Run `nodegate doctor`, since the node may not work."},
-	gate.Manual:      {"was released by `nodegate release`, or by `kubectl uncordon`", "Nothing."},
+	gate.Manual:      {"was released by `nodegate release`, `nodegate fleet release` or `kubectl uncordon`", "Nothing."},
 	gate.Removed:     {"was released because nodegate is being removed", "Nothing."},
 	gate.Failed:      {"reached its deadline, and kubelet's start was failed", "Fix what `nodegate status` says that it waited on. If kubeadm has ended, join again; BYOH does so by itself."},
 	gate.Cancelled:   {"ended with its join, because the host's Machine was deleted", "Nothing."},
@@ -69,7 +69,7 @@ func wouldHold(kind gate.Kind, outcome gate.Outcome, causes []check.Reason, leng
 		return fmt.Sprintf("%s would not have been held", kind)
 	}
 	message := fmt.Sprintf("%s would have been held %s", kind, cmp.Or(map[gate.Outcome]string{
-		"":            "so far",
+		"":            "until now",
 		gate.Passed:   "until its checks passed",
 		gate.Deadline: "until its deadline, and then released",
 		gate.Failed:   "until its deadline, and the join then failed",

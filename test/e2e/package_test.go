@@ -46,7 +46,7 @@ func rpms(c *lab.Cluster) packages {
 
 func tarballs(c *lab.Cluster) packages {
 	install := func(version string) string {
-		return "mkdir -p /root/unpacked; cd /root/unpacked; tar --strip-components 1 -xzf " + c.Artifact("packages", version, ".tar.gz") + "; ./install.sh"
+		return "mkdir -p /root/unpacked; cd /root/unpacked; tar --strip-components 1 -xzf " + c.Artifact("packages", version, ".tar.gz") + "; ./install.sh; systemctl is-enabled nodegate"
 	}
 	return packages{
 		install("1.0.0"), install("1.0.1"), "/root/unpacked/install.sh --uninstall",
@@ -103,6 +103,8 @@ func removedDuringARegistrationHold(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	join := c.StartJoin(w, lab.JoinOptions{})
 	c.StaysUnregistered(w.Name, 4*time.Second)
 	w.AwaitPhase("HoldingRegistration")
+	refusal, _ := w.Try("tar --strip-components 1 -C /root -xzf " + c.Artifact("packages", "1.0.0", ".tar.gz") + "; /root/install.sh --uninstall")
+	contains(t, "what install.sh says of the deb's files", refusal, "with that package manager")
 	w.Run("dpkg --remove nodegate")
 	join.Succeeds()
 	c.AwaitPodBound(w.Name)

@@ -79,11 +79,18 @@ func TestArtifacts(t *testing.T) {
 	})
 	t.Run("tar.gz", func(t *testing.T) {
 		root := t.TempDir()
-		install := "DESTDIR=" + root + " nodegate_1.2.3_amd64/install.sh"
+		install := "DESTDIR=$(realpath --relative-to . " + root + ") nodegate_1.2.3_amd64/install.sh"
 		sh(t, dist, "tar -xzf nodegate_1.2.3_amd64.tar.gz; "+install+"; echo '# mine' >"+root+"/etc/nodegate/config.yaml; "+install)
 		has(t, sh(t, root, "ls usr/bin usr/lib/systemd/system/kubelet.service.d; cat etc/nodegate/config.yaml"), "nodegate\n", "zzzz-nodegate.conf", "# mine")
+		has(t, sh(t, root, "readlink etc/systemd/system/multi-user.target.wants/nodegate.service"), "/usr/lib/systemd/system/nodegate.service")
+		const brokenLinks = `for page in *.md docs/*.md; do
+			grep -oP '\]\(\K[^)#:]+(?=[)#])' $page | while read -r link; do [ -e "$(dirname $page)/$link" ] || echo "$page: $link"; done
+		done`
+		if broken := sh(t, root+"/usr/share/nodegate", brokenLinks); broken != "" {
+			t.Errorf("links of the shipped manual lead nowhere:\n%s", broken)
+		}
 		sh(t, dist, install+" --uninstall")
-		if left := sh(t, root, "find . -type f"); left != "./etc/nodegate/config.yaml\n" {
+		if left := sh(t, root, "find . ! -type d"); left != "./etc/nodegate/config.yaml\n" {
 			t.Errorf("uninstalling left:\n%s", left)
 		}
 	})
@@ -107,7 +114,7 @@ func TestArtifacts(t *testing.T) {
 	})
 	t.Run("eksa-image", eksaImageAddsToItsBase)
 	t.Run("size", func(t *testing.T) {
-		const limit = 21 << 20
+		const limit = 19 << 20 // above this, the daemon may keep more than 27 MiB resident
 		info, err := os.Stat(filepath.Join(repo, "bin/linux-amd64/nodegate"))
 		if err != nil || info.Size() > limit {
 			t.Errorf("the binary is over %d bytes: %+v, %v", limit, info, err)
@@ -124,7 +131,7 @@ func TestEachVersionSortsAfterTheLast(t *testing.T) {
 		return "printf '# Changelog\\n\\n## " + version + "\\n\\n## 0.0.9\\n' >CHANGELOG.md; " + commit
 	}
 	for _, step := range []struct{ change, want string }{
-		{"git init -q; " + heading("0.1.0"), "0.1.0~1.g"}, {commit, "0.1.0~2.g"}, {"git tag v0.1.0", "0.1.0\n"}, {commit, "0.1.0+3.g"}, {heading("0.2.0"), "0.2.0~4.g"},
+		{"git init -q; echo '*' >.git/info/exclude; " + heading("0.1.0"), "0.1.0~1.g"}, {commit, "0.1.0~2.g"}, {"git tag v0.1.0", "0.1.0\n"}, {commit, "0.1.0+3.g"}, {heading("0.2.0"), "0.2.0~4.g"},
 	} {
 		version := sh(t, dir, step.change+"; scripts/version.sh")
 		has(t, version, step.want)

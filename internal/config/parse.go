@@ -196,10 +196,14 @@ func (p *parser) suggest(prefix, key string) string {
 		candidates[i] = prefix + candidates[i]
 	}
 	candidates = slices.Concat(candidates, p.children(""), slices.Sorted(maps.Keys(p.keys)))
-	best, bestDistance := "", (len(key)+1)/3+1
+	best, bestDistance := "", len(key)/3+2
 	for _, path := range candidates {
 		word := path[strings.LastIndex(path, ".")+1:]
-		if d := levenshtein.ComputeDistance(strings.ToLower(key), strings.ToLower(word)); d < bestDistance {
+		d := levenshtein.ComputeDistance(strings.ToLower(key), strings.ToLower(word))
+		if !strings.HasPrefix(path, prefix) {
+			d++ // a key of another section has to be nearer
+		}
+		if d < bestDistance {
 			best, bestDistance = path, d
 		}
 	}

@@ -226,7 +226,7 @@ func TestLabelFollowsTheNextJoin(t *testing.T) {
 			{"checks: {disk: {file: /absent}}", "true"}, {"hold: {mode: observe}\nclusterAPI: {reportWhileObserving: true}", ""},
 			{"hold: {timeout: soon, mode: enforce}", "false"}, {"clusterAPI: {enabled: false}", ""},
 		} {
-			fixture.Write(t, w.Root, "/config.yaml", byohID+step.config)
+			w.configure(byohID + step.config)
 			if sleep(2 * time.Minute); k.label() != step.want {
 				t.Errorf("with %q, the label is %q: %+v", step.config, k.label(), k.report())
 			}
@@ -316,7 +316,7 @@ func TestRestartOfTheDaemonOnAWorkingNodeWritesNothing(t *testing.T) {
 		w.installCNI()
 		w.join()
 		w.with(func() { w.node.Annotations = map[string]string{"cluster.x-k8s.io/machine": "m"} })
-		fixture.Write(t, w.Root, "/config.yaml", byohID+"cni: {trial: false}")
+		w.configure(byohID + "cni: {trial: false}")
 		kill := w.daemon()
 		sleep(time.Minute)
 		before := k.total()
@@ -325,7 +325,7 @@ func TestRestartOfTheDaemonOnAWorkingNodeWritesNothing(t *testing.T) {
 		if sleep(time.Minute); k.total() != before || k.report().Reason != check.OK {
 			t.Errorf("%d more writes, and %+v", k.total()-before, k.report())
 		}
-		fixture.Write(t, w.Root, "/config.yaml", byohID+"cni: {expect: cilium}")
+		w.configure(byohID + "cni: {expect: cilium}")
 		if sleep(2 * time.Minute); k.report().Ready || k.report().Reason.Check() != check.CNI {
 			t.Errorf("with the wrong CNI: %+v", k.report())
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"slices"
 	"time"
 
 	"nodegate/internal/cni"
@@ -58,6 +59,18 @@ func (idleHost) Sandboxes(context.Context, string, func(cni.Sandbox) bool) ([]cn
 func (w *world) status() telemetry.Status {
 	s, _ := LiveStatus(w.Options)
 	return s
+}
+
+func (w *world) configure(settings string) { fixture.Write(w.t, w.Root, "/config.yaml", settings) }
+
+func (w *world) entry(reason string) telemetry.Entry {
+	w.t.Helper()
+	history := w.status().History
+	i := slices.IndexFunc(history, func(e telemetry.Entry) bool { return e.Reason == reason })
+	if i < 0 {
+		w.t.Fatalf("the history has no %s: %+v\n%s", reason, history, w.logs)
+	}
+	return history[i]
 }
 
 func (w *world) expectStart(after time.Time, least, most time.Duration) {

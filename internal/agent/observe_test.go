@@ -2,7 +2,6 @@ package agent
 
 import (
 	"os"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -14,18 +13,6 @@ import (
 )
 
 const observing = byohID + "hold: {mode: observe}\n"
-
-func (w *world) configure(settings string) { fixture.Write(w.t, w.Root, "/config.yaml", settings) }
-
-func (w *world) entry(reason string) telemetry.Entry {
-	w.t.Helper()
-	history := w.status().History
-	i := slices.IndexFunc(history, func(e telemetry.Entry) bool { return e.Reason == reason })
-	if i < 0 {
-		w.t.Fatalf("the history has no %s: %+v\n%s", reason, history, w.logs)
-	}
-	return history[i]
-}
 
 func TestObservedHoldLastsAsLongAsTheRealOneWould(t *testing.T) {
 	const outage = 40 * time.Second

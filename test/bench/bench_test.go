@@ -38,9 +38,6 @@ func figure(b *testing.B, name, result, target string, reached bool, method stri
 }
 
 func BenchmarkAgent(b *testing.B) {
-	if why := lab.Unavailable(); why != "" {
-		b.Skip(why)
-	}
 	c := lab.NewCluster(b)
 	for _, bench := range []struct {
 		name string
@@ -113,6 +110,14 @@ func lift(b *testing.B, c *lab.Cluster, w *lab.Host) {
 	}
 }
 
+func kubeletStarted(b *testing.B, w *lab.Host) time.Time {
+	started, err := time.Parse("Mon 2006-01-02 15:04:05.000000 MST", w.Run("systemctl show kubelet --timestamp=us+utc -P ExecMainStartTimestamp"))
+	if err != nil {
+		b.Fatal(err)
+	}
+	return started
+}
+
 // preStart is how long systemd took from the start of kubelet's unit to the start of its process.
 func preStart(w *lab.Host) time.Duration {
 	micros := func(property string) time.Duration {
@@ -180,10 +185,7 @@ func window(b *testing.B, c *lab.Cluster, w *lab.Host) {
 		})
 		full := waiter.Data.Updated.Wall.Add(waiter.Data.Window.First + length - waiter.Data.Updated.Up)
 		join.Succeeds()
-		started, err := time.Parse("Mon 2006-01-02 15:04:05.000000 MST", w.Run("systemctl show kubelet --timestamp=us+utc -P ExecMainStartTimestamp"))
-		if err != nil {
-			b.Fatal(err)
-		}
+		started := kubeletStarted(b, w)
 		lab.Eventually(b, "the Node appears", func() bool {
 			history := c.History(w.Name)
 			i := slices.IndexFunc(history, func(e lab.NodeEvent) bool { return e.Type == "ADDED" && e.Seen.After(healed) })

@@ -132,9 +132,6 @@ func awaitCNI(b *testing.B, w *lab.Host, cni lab.CNI) time.Time {
 
 // BenchmarkRealCNI also counts the pods that are bound early. Only Cilium may have one, since it takes the latch away itself.
 func BenchmarkRealCNI(b *testing.B) {
-	if why := lab.Unavailable(); why != "" {
-		b.Skip(why)
-	}
 	for _, cni := range []lab.CNI{lab.Flannel, lab.KubeRouter, lab.Cilium} {
 		b.Run(cni.Name, func(b *testing.B) {
 			c := lab.NewCluster(b)

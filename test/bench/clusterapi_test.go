@@ -14,9 +14,6 @@ import (
 
 // BenchmarkClusterAPI uses the real managers and host agent, and ten hosts with the package's own config.
 func BenchmarkClusterAPI(b *testing.B) {
-	if why := lab.Unavailable(); why != "" {
-		b.Skip(why)
-	}
 	c := lab.NewCluster(b)
 	p := &pool{Management: c.Manage("https://" + c.First.IP + ":6443")}
 	for i := range 10 {

@@ -31,9 +31,9 @@ func hostsAreReleased(b *testing.B, p *pool) {
 	answered := time.Since(began)
 	var took series
 	for _, w := range p.hosts {
-		started, err := time.Parse("Mon 2006-01-02 15:04:05.000000 MST", w.Run("systemctl show kubelet --timestamp=us+utc -P ExecMainStartTimestamp"))
-		if err != nil || started.Before(began) {
-			b.Fatal(started, err)
+		started := kubeletStarted(b, w)
+		if started.Before(began) {
+			b.Fatalf("the kubelet of %s was not held", w.Name)
 		}
 		took = append(took, started.Sub(began))
 	}
@@ -68,9 +68,6 @@ func addClaimedHosts(m *lab.Management, from, to int) {
 }
 
 func BenchmarkFleetCommands(b *testing.B) {
-	if why := lab.Unavailable(); why != "" {
-		b.Skip(why)
-	}
 	m := lab.NewCluster(b).AddClusterAPIKinds()
 	w := m.BootBare("operator")
 	w.Run("dpkg-deb -x " + m.Deb() + " /root/package; ln -s /root/package/usr/bin/nodegate /usr/local/bin")

@@ -15,9 +15,6 @@ import (
 // BenchmarkDoctor has a node whose 250 pods all fail, and keep kubelet's log full.
 func BenchmarkDoctor(b *testing.B) {
 	const pods, runs, limit = 250, 5, 15 * time.Second
-	if why := lab.Unavailable(); why != "" {
-		b.Skip(why)
-	}
 	c := lab.NewCluster(b)
 	w := c.Boot("full")
 	w.InstallAgent("apiserver: {stableFor: 1s}")

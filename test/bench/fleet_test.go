@@ -129,9 +129,6 @@ func perSecond(audit []lab.AuditEvent, user string, from time.Time, length time.
 }
 
 func TestFleet(t *testing.T) {
-	if why := lab.Unavailable(); why != "" {
-		t.Fatal(why)
-	}
 	c := lab.NewCluster(t).AddClusterAPIKinds()
 	c.AwaitMirrorPod(c.First, "kube-apiserver")
 	// They would spend the machine on Nodes that have no kubelet.

@@ -60,9 +60,6 @@ func (d daemon) memory(b *testing.B, field string) float64 {
 // The management cluster is the workload cluster, at another address and with another user.
 func BenchmarkIdle(b *testing.B) {
 	const period, scrape = 10 * time.Minute, 30 * time.Second
-	if why := lab.Unavailable(); why != "" {
-		b.Skip(why)
-	}
 	c := lab.NewCluster(b)
 	m := c.Manage("https://" + c.First.IP + ":6443")
 	w, checked := m.BootPooled("idle", lab.PoolOptions{}), m.BootPooled("checked", lab.PoolOptions{})

@@ -15,9 +15,6 @@ import (
 // TestFleetJoin counts what a join asks of the apiserver, with and without the second stage. The trial needs a real kubelet,
 // so these are real joins, one after another. One host of each of the first two kinds stays on, to show the load at rest.
 func TestFleetJoin(t *testing.T) {
-	if why := lab.Unavailable(); why != "" {
-		t.Fatal(why)
-	}
 	const joins, mostAdded = 3, 30
 	c := lab.NewCluster(t)
 	var medians []int

@@ -79,9 +79,6 @@ func (a *testbed) with(f func()) {
 func (a *testbed) count(situation string) { a.with(func() { a.situations[situation]++ }) }
 
 func newTestbed(t *testing.T) *testbed {
-	if why := lab.Unavailable(); why != "" {
-		t.Fatal(why)
-	}
 	c := lab.NewCluster(t)
 	c.AwaitMirrorPod(c.First, "kube-apiserver")
 	// With one control plane there is no election to win, and losing the lease at each restart would cost minutes.

@@ -163,9 +163,7 @@ func TestCAPIManagementFaults(t *testing.T) {
 		m.Claim(w, w.Name, lab.MachineOptions{})
 		m.AwaitRunning(w.Name)
 		equal(t, "bootstraps", w.Bootstraps(), 1)
-		if lab.WithoutAgent {
-			t.Skip("control: the host works alone, so the agent has to do no worse")
-		}
+		worksAlone(t)
 		registeredWithID(t, m.Cluster, w.Name)
 	}
 	for name, f := range map[string]struct {
@@ -220,9 +218,7 @@ func TestCAPIManagementFaults(t *testing.T) {
 		m.Claim(w, w.Name, lab.MachineOptions{})
 		m.AwaitRunning(w.Name)
 		equal(t, "bootstraps", w.Bootstraps(), 2)
-		if lab.WithoutAgent {
-			t.Skip("control: the host works alone, so the agent has to do no worse")
-		}
+		worksAlone(t)
 	})
 	// This is BYOH's own way to bootstrap twice, and what a careless write to the ByoHost could bring about.
 	run("unrecorded-without-agent", func(t *testing.T, m *lab.Management, w *lab.Host, l *link) {

@@ -4,10 +4,7 @@ package e2e
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
-	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -28,17 +25,6 @@ func TestCAPIFleet(t *testing.T) {
 		"silent":   silentHostGoesStale,
 		"observed": rolloutCanBeWatched,
 	})
-}
-
-func guideYAML(t *testing.T, step string) string {
-	t.Helper()
-	guide, err := os.ReadFile("../../docs/byoh.md")
-	reference, referenceErr := os.ReadFile("../../docs/cluster-api.md")
-	if err := errors.Join(err, referenceErr); err != nil {
-		t.Fatal(err)
-	}
-	block := regexp.MustCompile("(?s)<!-- steps: " + step + " -->\n```yaml\n(.*?)```").FindSubmatch(append(guide, reference...))[1]
-	return strings.ReplaceAll(string(block), "my-cluster", "lab")
 }
 
 // operator is a machine of an administrator's, with the program under the name of a kubectl plugin.
@@ -73,7 +59,7 @@ func runFleetDeployment(t *testing.T, m *lab.Management, node *lab.Host) {
 		chain out { type nat hook postrouting priority 100; ip saddr 10.244.0.0/16 tcp dport 6443 masquerade; }
 	}'`, m.First.IP))
 	m.Apply(strings.NewReplacer("registry.example.com/", "localhost/", "kubernetes.io/os: linux", "kubernetes.io/hostname: "+node.Name).
-		Replace(shippedForPrometheus(t, "fleet.yaml")))
+		Replace(shipped(t, "packaging/prometheus/fleet.yaml")))
 	m.Kubectl("-n nodegate-system rollout status deployment/nodegate-fleet --timeout 2m")
 	var address string
 	lab.Eventually(t, "the Service has the pod", func() bool {
@@ -87,8 +73,8 @@ func runFleetDeployment(t *testing.T, m *lab.Management, node *lab.Host) {
 func prometheusFindsANewHost(t *testing.T, m *lab.Management, _ *lab.Host) {
 	server := m.Boot("monitor")
 	runFleetDeployment(t, m, server)
-	server.Write("/etc/prometheus/alerts.yaml", shippedForPrometheus(t, "alerts.yaml"))
-	server.Write("/etc/prometheus/prometheus.yml", "global: {evaluation_interval: 5s}\nrule_files: [alerts.yaml]\n"+shippedForPrometheus(t, "scrape-fleet.yaml"))
+	server.Write("/etc/prometheus/alerts.yaml", shipped(t, "packaging/prometheus/alerts.yaml"))
+	server.Write("/etc/prometheus/prometheus.yml", "global: {evaluation_interval: 5s}\nrule_files: [alerts.yaml]\n"+shipped(t, "packaging/prometheus/scrape-fleet.yaml"))
 	server.Run("systemd-run -q prometheus --config.file /etc/prometheus/prometheus.yml")
 	ask := func(route string) string {
 		_, body := m.HTTP("http://" + server.IP + ":9090/api/v1/" + route)
@@ -130,7 +116,7 @@ func prometheusFindsANewHost(t *testing.T, m *lab.Management, _ *lab.Host) {
 }
 
 func badHostIsNotClaimed(t *testing.T, m *lab.Management, good *lab.Host) {
-	m.Apply(guideYAML(t, "selector"))
+	m.Apply(guideStep(t, "selector"))
 	selector := m.Kubectl("get byomachinetemplate workers -o 'jsonpath={.spec.template.spec.selector}'")
 	bad := m.BootPooled("bad", lab.PoolOptions{})
 	bad.InstallAgent("hold: {timeout: soon}")
@@ -304,8 +290,8 @@ func rolloutCanBeWatched(t *testing.T, m *lab.Management, w *lab.Host) {
 func TestCAPIV1Beta2(t *testing.T) {
 	m := newCluster(t).AddClusterAPIKinds()
 	m.ServeOnlyV1Beta2()
-	template, _, _ := strings.Cut(guideYAML(t, "template"), "---")
-	m.Apply(strings.Replace(template, "v1beta1", "v1beta2", 1) + "---\n" + guideYAML(t, "v1beta2"))
+	template, _, _ := strings.Cut(guideStep(t, "template"), "---")
+	m.Apply(strings.Replace(template, "v1beta1", "v1beta2", 1) + "---\n" + guideStep(t, "v1beta2"))
 	m.AddByoHosts("default", "w1")
 	m.Kubectl(`patch byohost w1 --subresource status --type merge -p '{"status": {"machineRef": {"namespace": "default", "name": "infra"}}}'`)
 	m.Apply(`{apiVersion: cluster.x-k8s.io/v1beta2, kind: Machine, metadata: {name: m1}, spec: {clusterName: lab, providerID: "byoh://w1/1",

@@ -304,7 +304,7 @@ func TestCAPIControlPlane(t *testing.T) {
 // TestCAPIRollingUpdate uses the guide's own YAML.
 func TestCAPIRollingUpdate(t *testing.T) {
 	m := newManagement(t)
-	m.Apply(guideYAML(t, "template"))
+	m.Apply(guideStep(t, "template"))
 	roll := func(name string) *lab.Host {
 		w := m.BootPooled(name, lab.PoolOptions{})
 		w.InstallPackage()

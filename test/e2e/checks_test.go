@@ -2,8 +2,6 @@ package e2e
 
 import (
 	"net/http"
-	"os"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -22,21 +20,6 @@ func TestChecks(t *testing.T) {
 		"health-url":  healthURLMayBeOnThePodNetwork,
 		"after-join":  checkOnlyReportsAfterTheJoin,
 	})
-}
-
-// guide returns the blocks of YAML under a heading of the guide.
-func guide(t *testing.T, heading string) (blocks []string) {
-	t.Helper()
-	page, err := os.ReadFile("../../docs/checks.md")
-	_, section, _ := strings.Cut(string(page), "### "+heading+"\n")
-	section, _, _ = strings.Cut(section, "\n#")
-	for _, block := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(section, -1) {
-		blocks = append(blocks, block[1])
-	}
-	if len(blocks) == 0 {
-		t.Fatalf("the guide has no example under %q: %v", heading, err)
-	}
-	return blocks
 }
 
 func awaitCheck(t *testing.T, w *lab.Host, name, reason, message string) {
@@ -129,7 +112,7 @@ func podWaitsFor(t *testing.T, c *lab.Cluster, w *lab.Host, name, message string
 func daemonSetIsAwaited(heading, name, message, script string) scenario {
 	return func(t *testing.T, c *lab.Cluster, w *lab.Host) {
 		w.InstallCNI()
-		w.InstallAgent(tinyWindow, guide(t, heading)[0])
+		w.InstallAgent(tinyWindow, checksExample(t, heading)[0])
 		w.Run("mkdir -p /run/nvidia/validations; touch /run/nvidia/validations/driver-ready")
 		c.PlainDaemonSet(name, w.Name, false, script)
 		podWaitsFor(t, c, w, name, message)
@@ -142,7 +125,7 @@ func daemonSetIsAwaited(heading, name, message, script string) scenario {
 }
 
 func dnsExampleIsAwaited(t *testing.T, c *lab.Cluster, w *lab.Host) {
-	example := guide(t, "A DaemonSet that tests DNS")
+	example := checksExample(t, "A DaemonSet that tests DNS")
 	w.Write(foundConfig, network("n", bridge("cni0", "10.244.0.0/16", `"isDefaultGateway":true,`)))
 	w.InstallAgent(tinyWindow, example[0])
 	c.Must(http.MethodPost, "/apis/apps/v1/namespaces/kube-system/daemonsets", strings.NewReplacer(

@@ -73,11 +73,7 @@ func TestJoinStackedAndPowerCut(t *testing.T) {
 		}
 	}
 	for _, h := range hosts {
-		boot := h.Run("cat /proc/sys/kernel/random/boot_id")
-		lab.Eventually(t, h.Name+" is back and Ready", func() bool {
-			node := c.Node(h.Name)
-			return node != nil && node.Status.NodeInfo.BootID == boot && lab.ConditionOf(node, "Ready").Status == yes
-		})
+		c.AwaitReadyInThisBoot(h)
 		equal(t, "registration holds on "+h.Name, h.Metric(passed), holds[h.Name])
 		h.AwaitPhase("Released")
 	}

@@ -78,8 +78,7 @@ func cordonOfAResetHostIsNamedAndLiftedAtTheNextJoin(t *testing.T, c *lab.Cluste
 	w.AwaitPhase("Idle")
 	contains(t, "release", w.Run("nodegate release"), "kubectl uncordon "+w.Name)
 	w.Write(foundConfig, lab.BridgeCNI)
-	// kubeadm refuses to join over a Node that is Ready.
-	c.Must(http.MethodPatch, "/api/v1/nodes/"+w.Name+"/status", "{status: {conditions: [{type: Ready, status: Unknown}]}}")
+	c.MarkUnreachable(w.Name)
 	c.Join(w)
 	c.AwaitPodRunning(w.Name)
 	nothingOfTheSecondStageIsLeft(t, c, w)

@@ -77,7 +77,10 @@ const defaultPods = "/api/v1/namespaces/default/pods"
 
 var kubeletIsDown = when("kubelet is down", "systemctl show -P SubState kubelet | grep -E 'auto-restart|dead'")
 
-var inBackticks = regexp.MustCompile("`([^`]+)`")
+var (
+	inBackticks  = regexp.MustCompile("`([^`]+)`")
+	kubectlPatch = regexp.MustCompile(`kubectl patch .*`)
+)
 
 // follow runs a remedy's command where its reader would.
 func follow(c *lab.Cluster, w *lab.Host, command string) string {
@@ -117,14 +120,6 @@ func faultFound(t *testing.T, w *lab.Host, parts ...string) string {
 		t.Fatal("doctor shows the token, or says that there is no fault")
 	}
 	return string(out)
-}
-
-func doctorFindsNothing(t *testing.T, w *lab.Host) {
-	t.Helper()
-	lab.Eventually(t, "doctor exits with 0", func() bool {
-		_, code := w.Doctor()
-		return code == 0
-	})
 }
 
 func (d diagnosis) run(t *testing.T, c *lab.Cluster, w *lab.Host) {

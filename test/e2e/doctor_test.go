@@ -41,7 +41,7 @@ func expireCertificate(c *lab.Cluster, w *lab.Host) {
 
 var kubeadmHangs = when("kubeadm hangs before it starts kubelet", "[ ! -e "+bootstrapConf+" ] && [ $(ps -o etimes= -C kubeadm) -ge 4 ]")
 
-// TestDoctor has the faults on which doctor was once wrong, and observe mode and the bundle. TestDoctorOnFieldReports has more faults.
+// TestDoctor has the commonest faults, and observe mode and the bundle. TestDoctorOnFieldReports has more faults.
 func TestDoctor(t *testing.T) {
 	scenarios := diagnoses(map[string]diagnosis{
 		"swap": {

@@ -3,7 +3,6 @@ package e2e
 import (
 	"encoding/base64"
 	"maps"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -28,9 +27,8 @@ var examples = map[string]struct {
 	"eksa-upgrade":     {"eks-anywhere.yaml", controlPlaneJoinsAnUpgrade},
 }
 
-const examplesDir = "../../bottlerocket/"
-
 func TestEachExampleHasAScenario(t *testing.T) {
+	const examplesDir = "../../bottlerocket/"
 	var run []string
 	for example := range maps.Values(examples) {
 		run = append(run, examplesDir+example.file)
@@ -43,11 +41,7 @@ func TestEachExampleHasAScenario(t *testing.T) {
 
 func readExample(t *testing.T, file string) string {
 	t.Helper()
-	content, err := os.ReadFile(examplesDir + file)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return strings.ReplaceAll(string(content), "REPLACE with its IP", "10.96.0.10")
+	return strings.ReplaceAll(shipped(t, "bottlerocket/"+file), "REPLACE with its IP", "10.96.0.10")
 }
 
 // withConfig replaces a part of the agent's config in user data.

@@ -38,7 +38,6 @@ func TestNoHarm(t *testing.T) {
 func anothersIDCanBeReplaced(handed bool) scenario {
 	return func(t *testing.T, c *lab.Cluster, w *lab.Host) {
 		const wrong, right, none = "vsphere://4210aaaa-1111-2222-3333-000000000bad", "vsphere://4210aaaa-1111-2222-3333-444455556666", "providerID: {provider: none}"
-		setID := func(id string) { c.Must("PATCH", "/api/v1/nodes/"+w.Name, `{spec: {providerID: "`+id+`"}}`) }
 		recorded := func(id string) {
 			withAgent(func() {
 				lab.Eventually(t, id+" is on record", func() bool { return w.OK("grep -qF " + id + " /var/lib/nodegate/provider-id.json") })
@@ -46,7 +45,7 @@ func anothersIDCanBeReplaced(handed bool) scenario {
 		}
 		c.Join(w)
 		c.FirstEvent(w.Name)
-		setID(wrong)
+		c.SetProviderID(w.Name, wrong)
 		flags := w.Run("cat " + flagsFile)
 		if handed {
 			w.InstallReleasedAgent(lab.SecondRelease, lab.Deb, none)
@@ -62,7 +61,7 @@ func anothersIDCanBeReplaced(handed bool) scenario {
 		id, _ := comesBackAs(t, c, w, func() { w.Run("systemctl restart kubelet") })
 		equal(t, "the returned Node's ID", id, "")
 		equal(t, "kubelet's flags", w.Run("cat "+flagsFile), flags)
-		setID(right)
+		c.SetProviderID(w.Name, right)
 		worksAlone(t)
 		recorded(right)
 		c.AwaitCondition(w.Name, "NodegateProviderIDValid", yes)
@@ -78,7 +77,7 @@ func packageGivesNoIDWithoutBYOH(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	installWithTinyWindow(w)
 	c.Join(w)
 	equal(t, "the Node's first ID", c.FirstEvent(w.Name).Object.Spec.ProviderID, "")
-	c.Must("PATCH", "/api/v1/nodes/"+w.Name, `{spec: {providerID: "metal://rack1/7"}}`)
+	c.SetProviderID(w.Name, "metal://rack1/7")
 	worksAlone(t)
 	w.InstallCNI()
 	c.AwaitCondition(w.Name, "NodegateCNIReady", yes)
@@ -119,13 +118,13 @@ func removalAfterAResetSaysHowToLiftTheHold(t *testing.T, c *lab.Cluster, w *lab
 	c.Join(w)
 	withAgent(func() { c.AwaitSchedulingHold(w.Name) })
 	w.Reset()
-	c.Must("PATCH", "/api/v1/nodes/"+w.Name+"/status", `{status: {conditions: [{type: Ready, status: Unknown}]}}`)
+	c.MarkUnreachable(w.Name)
 	withAgent(func() {
 		w.AwaitPhase("Idle")
 		removal := w.Run("dpkg --purge nodegate")
 		contains(t, "the removal", removal, "kubectl patch")
 		equal(t, unavailable, c.Condition(w.Name, unavailable).Status, yes)
-		c.First.Run("KUBECONFIG=/etc/kubernetes/admin.conf " + regexp.MustCompile(`kubectl patch .*`).FindString(removal))
+		follow(c, w, kubectlPatch.FindString(removal))
 	})
 	w.InstallCNI()
 	c.CreatePod(w.Name)

@@ -23,7 +23,7 @@ func liveTwinIsHeld(t *testing.T, c *lab.Cluster, w *lab.Host) {
 
 	// Once the first machine is known to be gone, its Node is a leftover like any other.
 	w.PowerOff()
-	c.Must("PATCH", "/api/v1/nodes/"+w.Name+"/status", `{status: {conditions: [{type: Ready, status: Unknown}]}}`)
+	c.MarkUnreachable(w.Name)
 	join.Succeeds()
 	kubeletHasID(t, twin, c.Node(w.Name).Spec.ProviderID)
 }
@@ -59,7 +59,7 @@ func laterStepAddsACloudController(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	w.InstallAgent(tinyWindow)
 	c.Join(w)
 	c.FirstEvent(w.Name)
-	c.Must("PATCH", "/api/v1/nodes/"+w.Name, `{spec: {providerID: "vsphere://4210aaaa-1111-2222-3333-444455556666"}}`)
+	c.SetProviderID(w.Name, "vsphere://4210aaaa-1111-2222-3333-444455556666")
 	worksAlone(t)
 	passedItsChecks(t, w)
 }
@@ -94,7 +94,7 @@ func anotherNodesIDIsReported(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	const wrong = "byoh://w9/abc123"
 	c.Join(w)
 	c.FirstEvent(w.Name)
-	c.Must("PATCH", "/api/v1/nodes/"+w.Name, `{spec: {providerID: "`+wrong+`"}}`)
+	c.SetProviderID(w.Name, wrong)
 	noBetterAlone(t, c.Node(w.Name).Spec.ProviderID == wrong, "the Node has an ID that BYOH refuses, and nothing says so")
 	w.InstallCNI()
 	w.InstallAgent()
@@ -111,7 +111,7 @@ func liveNodeBootstrapsAgain(recorded bool) scenario {
 		id := "metal://rack1/" + w.Name
 		c.Join(w)
 		c.FirstEvent(w.Name)
-		c.Must("PATCH", "/api/v1/nodes/"+w.Name, `{spec: {providerID: "`+id+`"}}`)
+		c.SetProviderID(w.Name, id)
 		if recorded {
 			w.InstallAgent(tinyWindow)
 			withAgent(func() {

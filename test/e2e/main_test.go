@@ -4,8 +4,6 @@ package e2e
 import (
 	"fmt"
 	"os"
-	"regexp"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -98,33 +96,6 @@ func runScenarios(t *testing.T, c *lab.Cluster, scenarios map[string]scenario) {
 	}
 }
 
-// registeredWithID waits for the Node, whose very first version must carry a BYOH ID.
-func registeredWithID(t *testing.T, c *lab.Cluster, name string) string {
-	t.Helper()
-	first := c.FirstEvent(name)
-	id := first.Object.Spec.ProviderID
-	if first.Type != "ADDED" || !regexp.MustCompile(`^byoh://`+name+`/[0-9a-f]{16}$`).MatchString(id) {
-		lab.Symptom(t, "the first event of Node %s is %s, with providerID %q", name, first.Type, id)
-	}
-	return id
-}
-
-func contains(t *testing.T, what, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Fatalf("%s lacks %q:\n%s", what, part, text)
-		}
-	}
-}
-
-func equal[V comparable](t *testing.T, what string, got, want V) {
-	t.Helper()
-	if got != want {
-		t.Fatalf("%s is %v, want %v", what, got, want)
-	}
-}
-
 // broken makes a join meet a fault from kubelet's start on.
 func broken(w *lab.Host, f lab.Fault) lab.JoinOptions {
 	return lab.JoinOptions{AtKubeletStart: func() { w.Break(f) }}
@@ -138,49 +109,3 @@ func rejoin(c *lab.Cluster, w *lab.Host) {
 }
 
 func stopDaemon(w *lab.Host) { withAgent(func() { w.Run("systemctl mask --now nodegate") }) }
-
-// withAgent runs steps that act on the agent or ask it. The control leaves them out, and goes on to its symptom.
-func withAgent(steps func()) {
-	if !lab.WithoutAgent {
-		steps()
-	}
-}
-
-// noBetterAlone ends the control of a scenario whose symptom the agent can only report. The symptom has to show.
-func noBetterAlone(t *testing.T, shows bool, symptom string) {
-	t.Helper()
-	if lab.WithoutAgent && shows {
-		lab.Symptom(t, "%s", symptom)
-	}
-}
-
-// kubeletHasID checks the running kubelet's flag. Without it, a Node that is deleted comes back with no ID.
-func kubeletHasID(t *testing.T, w *lab.Host, id string) {
-	t.Helper()
-	if args := w.KubeletArgs(); !strings.Contains(args+" ", " --provider-id="+id+" ") {
-		lab.Symptom(t, "kubelet runs without the ID %s: %s", id, args)
-	}
-}
-
-// kubeletHasNoID is for a Node whose ID is another party's, and so not for the agent to hand on.
-func kubeletHasNoID(t *testing.T, w *lab.Host) {
-	t.Helper()
-	if args := w.KubeletArgs(); strings.Contains(args, "--provider-id") {
-		t.Fatalf("kubelet has been handed an ID: %s", args)
-	}
-}
-
-// keptOffTheOldNode checks that no kubelet takes over a Node that CreateNode has made.
-func keptOffTheOldNode(t *testing.T, c *lab.Cluster, name string) {
-	t.Helper()
-	lab.Prevents(t, 6*time.Second, "kubelet has taken over another machine's Node", func() bool { return c.Node(name).Status.NodeInfo.BootID != "" })
-}
-
-func neverUnavailable(t *testing.T, c *lab.Cluster, node string) {
-	t.Helper()
-	for _, event := range c.History(node) {
-		if lab.ConditionOf(&event.Object, unavailable).Status == yes {
-			t.Fatalf("Node %s has been %s", node, unavailable)
-		}
-	}
-}

@@ -1,11 +1,7 @@
 package e2e
 
 import (
-	"os"
 	"os/exec"
-	"path/filepath"
-	"regexp"
-	"strings"
 	"testing"
 	"time"
 
@@ -129,8 +125,8 @@ func removedWithTheClusterOutOfReach(t *testing.T, c *lab.Cluster, w *lab.Host) 
 	c.Join(w)
 	c.AwaitSchedulingHold(w.Name)
 	w.Break(lab.Refuse)
-	advice := regexp.MustCompile(`kubectl patch .*`).FindString(w.Run("dpkg --remove nodegate"))
-	c.First.Run("KUBECONFIG=/etc/kubernetes/admin.conf " + advice)
+	advice := kubectlPatch.FindString(w.Run("dpkg --remove nodegate"))
+	follow(c, w, advice)
 	equal(t, unavailable, c.Condition(w.Name, unavailable).Status, "")
 }
 
@@ -146,18 +142,13 @@ func cloneAndBuild(t *testing.T, c *lab.Cluster) string {
 // followsTheGuide runs the guide's own commands, changing only the example's address.
 func followsTheGuide(install, dir string) scenario {
 	return func(t *testing.T, c *lab.Cluster, w *lab.Host) {
-		guide, err := os.ReadFile(filepath.Join(lab.RepoDir(t), "docs/byoh.md"))
-		if err != nil {
-			t.Fatal(err)
-		}
 		w.Write("/usr/local/bin/sudo", "#!/bin/sh\nexec \"$@\"\n")
 		w.Run(`chmod +x /usr/local/bin/sudo; cp ` + c.Deb() + ` /root/nodegate_1.0.0_"$(dpkg --print-architecture)".deb`)
 		w.Write("/home/byoh/.byoh/config", "") // the guide is for hosts that have BYOH's host agent
 		var output string
 		for _, step := range []string{"observe", install, "configure", "check", "enforce", "add-check"} {
-			block := regexp.MustCompile("(?s)<!-- steps: " + step + " -->\n```sh\n(.*?)```").FindSubmatch(guide)
 			if !lab.WithoutAgent {
-				output += w.Run("cd " + dir + "\n" + strings.ReplaceAll(string(block[1]), "192.0.2.10", lab.VIP))
+				output += w.Run("cd " + dir + "\n" + guideStep(t, step))
 			}
 		}
 		join := c.StartJoin(w, lab.JoinOptions{})

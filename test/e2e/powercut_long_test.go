@@ -109,11 +109,7 @@ func (l *life) live() {
 
 	l.carryOn(whole)
 	w.InstallCNI()
-	boot := w.Run("cat /proc/sys/kernel/random/boot_id")
-	lab.Eventually(l.t, "the Node is Ready in this boot", func() bool {
-		node := c.Node(w.Name)
-		return node != nil && node.Status.NodeInfo.BootID == boot && lab.ConditionOf(node, "Ready").Status == yes
-	})
+	c.AwaitReadyInThisBoot(w)
 	w.AwaitPhase("Released")
 	c.DeletePod(w.Name) // one from before the cut would show its old status
 	c.CreatePod(w.Name)

@@ -4,8 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/url"
-	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -16,20 +14,11 @@ import (
 
 var dashboardVariable = regexp.MustCompile(`\$\w+`)
 
-func shippedForPrometheus(t *testing.T, name string) string {
-	t.Helper()
-	content, err := os.ReadFile(filepath.Join(lab.RepoDir(t), "packaging/prometheus", name))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(content)
-}
-
 // startPrometheus runs the shipped files, only quicker: promtool tests the real durations. It returns what counts a query's results.
 func startPrometheus(t *testing.T, c *lab.Cluster, server, scraped *lab.Host) func(query string) int {
-	server.Write("/etc/prometheus/alerts.yaml", regexp.MustCompile(`for: \d+m`).ReplaceAllString(shippedForPrometheus(t, "alerts.yaml"), "for: 3s"))
+	server.Write("/etc/prometheus/alerts.yaml", regexp.MustCompile(`for: \d+m`).ReplaceAllString(shipped(t, "packaging/prometheus/alerts.yaml"), "for: 3s"))
 	server.Write("/etc/prometheus/prometheus.yml", "global: {evaluation_interval: 1s}\nrule_files: [alerts.yaml]\n"+
-		strings.Replace(shippedForPrometheus(t, "scrape.yaml"), "30s", "1s", 1))
+		strings.Replace(shipped(t, "packaging/prometheus/scrape.yaml"), "30s", "1s", 1))
 	server.Write("/etc/prometheus/nodegate/hosts.json", fmt.Sprintf(`[{"targets": ["%s:20258"]}]`, scraped.IP))
 	server.Run("systemd-run -q prometheus --config.file /etc/prometheus/prometheus.yml")
 	return func(query string) int {
@@ -43,7 +32,7 @@ func startPrometheus(t *testing.T, c *lab.Cluster, server, scraped *lab.Host) fu
 }
 
 func prometheusAlertsOnAHeldHost(t *testing.T, c *lab.Cluster, w *lab.Host) {
-	source := func(name string) string { return shippedForPrometheus(t, name) }
+	source := func(name string) string { return shipped(t, "packaging/prometheus/"+name) }
 	server := c.BootBare("monitor")
 	server.Write("/root/alerts.yaml", source("alerts.yaml"))
 	server.Write("/root/alerts_test.yaml", source("alerts_test.yaml"))

@@ -17,6 +17,15 @@ const (
 	bootstrapFromKubelets = "sed -e '/client-key/d' -e 's/client-certificate.*:.*/token: " + lab.Token + "/' " + kubeletConf + " >" + bootstrapConf
 )
 
+// stopWithAShortCertificate stops kubelet, and gives it a certificate that is valid for that long.
+func stopWithAShortCertificate(c *lab.Cluster, w *lab.Host, validity string) {
+	conf := "/shared/" + w.Name + ".conf"
+	c.First.Run("kubeadm kubeconfig user --client-name system:node:" + w.Name + " --org system:nodes --validity-period " + validity + " >" + conf)
+	w.Run(`systemctl stop kubelet; cd /var/lib/kubelet/pki
+		sed -n 's/.*client-.*-data: //p' ` + conf + ` | while read -r part; do echo "$part" | base64 -d; done >kubelet-client-short.pem
+		ln -sf "$PWD/kubelet-client-short.pem" ` + clientCert)
+}
+
 // joinsAndExpires gives a node a certificate that ends while its kubelet is stopped, so that kubelet cannot rotate it.
 func joinsAndExpires(t *testing.T, c *lab.Cluster, w *lab.Host) (id string) {
 	w.InstallAgent(tinyWindow)
@@ -25,10 +34,8 @@ func joinsAndExpires(t *testing.T, c *lab.Cluster, w *lab.Host) (id string) {
 	id = registeredWithID(t, c, w.Name)
 	w.AwaitPhase("Released")
 	w.Configure(longWindow)
-	c.First.Run("kubeadm kubeconfig user --client-name system:node:" + w.Name + " --org system:nodes --validity-period 5s >/shared/" + w.Name + ".conf")
-	w.Run(`systemctl stop kubelet; cd /var/lib/kubelet/pki
-		sed -n 's/.*client-.*-data: //p' /shared/` + w.Name + `.conf | while read -r part; do echo "$part" | base64 -d; done >kubelet-client-short.pem
-		ln -sf "$PWD/kubelet-client-short.pem" ` + clientCert + `; sleep 6; systemctl start kubelet`)
+	stopWithAShortCertificate(c, w, "5s")
+	w.Run("sleep 6; systemctl start kubelet")
 	w.AwaitReason("KubeletCertificateExpired")
 	return id
 }
@@ -86,11 +93,7 @@ func TestOnlyControlPlaneIsRepaired(t *testing.T) {
 			}
 			kubeletHasID(t, cp, id)
 		})
-		boot := cp.Run("cat /proc/sys/kernel/random/boot_id")
-		lab.Eventually(t, "the Node is Ready after: "+repair, func() bool {
-			node := c.Node(cp.Name)
-			return node.Status.NodeInfo.BootID == boot && lab.ConditionOf(node, "Ready").Status == yes
-		})
+		c.AwaitReadyInThisBoot(cp)
 	}
 	comesUp(bootstrapFromKubelets + "; " + dropCredentials)
 	comesUp("rm " + bootstrapConf + "; " + dropCredentials + "; kubeadm certs renew all; kubeadm init phase kubeconfig kubelet --config /root/kubeadm.yaml")
@@ -98,10 +101,7 @@ func TestOnlyControlPlaneIsRepaired(t *testing.T) {
 	cp.Run("timeout 60 kubeadm init phase kubelet-finalize all --config /root/kubeadm.yaml")
 	worksAlone(t)
 	kubeletHasID(t, cp, id)
-	lab.Eventually(t, "doctor finds no fault", func() bool {
-		_, code := cp.Doctor()
-		return code == 0
-	})
+	doctorFindsNothing(t, cp)
 }
 
 func joinedKubeletWithItsOwnDirectoriesStarts(t *testing.T, c *lab.Cluster, w *lab.Host) {

@@ -190,7 +190,7 @@ func liveNodeJoinsAgain(t *testing.T, c *lab.Cluster, w *lab.Host) {
 
 	w.Configure(longWindow, "cni: {moveLeftovers: true}")
 	w.Run("systemctl stop kubelet; rm /etc/kubernetes/kubelet.conf /etc/kubernetes/pki/ca.crt")
-	c.Must("PATCH", "/api/v1/nodes/"+w.Name+"/status", `{status: {conditions: [{type: Ready, status: Unknown}]}}`)
+	c.MarkUnreachable(w.Name)
 	join := c.StartJoin(w, lab.JoinOptions{})
 	lab.Eventually(t, "the join is held, and the runtime has answered", func() bool {
 		s := w.Status()
@@ -234,7 +234,7 @@ func installedOnAJoinedNodeAndUpgraded(t *testing.T, c *lab.Cluster, w *lab.Host
 	w.LeaveCNIConfig()
 	c.Join(w)
 	c.FirstEvent(w.Name)
-	c.Must("PATCH", "/api/v1/nodes/"+w.Name, `{spec: {providerID: "byoh://latecomer/ab12cd"}}`)
+	c.SetProviderID(w.Name, "byoh://latecomer/ab12cd")
 	kubelet := w.KubeletPID()
 
 	w.InstallAgent(longWindow, "hold: {afterReboot: true}")
@@ -258,11 +258,9 @@ func followsCertificateRotation(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	c.AwaitCondition(w.Name, "NodegateCNIReady", no)
 
 	// A certificate at the end of its life, which kubelet will replace.
-	c.First.Run("kubeadm kubeconfig user --client-name system:node:rotated --org system:nodes --validity-period 20s >/shared/rotated.conf")
+	stopWithAShortCertificate(c, w, "20s")
 	expired := time.After(21 * time.Second)
-	w.Run(`systemctl stop kubelet; cd /var/lib/kubelet/pki
-		sed -n 's/.*client-.*-data: //p' /shared/rotated.conf | while read -r part; do echo "$part" | base64 -d; done >short.pem
-		ln -sf "$PWD/short.pem" kubelet-client-current.pem; systemctl restart nodegate; systemctl start kubelet`)
+	w.Run("systemctl restart nodegate; systemctl start kubelet")
 	lab.Eventually(t, "kubelet rotates", func() bool {
 		// kubelet removes the old link before it puts the new one in its place.
 		target, err := w.Try("readlink /var/lib/kubelet/pki/kubelet-client-current.pem")

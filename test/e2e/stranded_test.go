@@ -1,8 +1,6 @@
 package e2e
 
 import (
-	"os"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -60,8 +58,7 @@ func holdEndsDespite(script string, reboot bool) scenario {
 func holdOfAnEarlierJoinEndsWithTheDaemonMasked(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	joinHeld(t, c, w)
 	w.Reset()
-	// kubeadm refuses the name of a Ready Node. The node controller does this within a minute.
-	c.Must("PATCH", "/api/v1/nodes/"+w.Name+"/status", `{status: {conditions: [{type: Ready, status: Unknown}]}}`)
+	c.MarkUnreachable(w.Name)
 	stopDaemon(w)
 	w.InstallCNI()
 	c.Join(w)
@@ -110,9 +107,9 @@ func releaseWorksWithTheDaemonFrozen(t *testing.T, c *lab.Cluster, w *lab.Host) 
 func deadlineSaysHowToEndTheHold(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	joinHeld(t, c, w, shortDeadline)
 	w.Break(lab.Refuse)
-	command := regexp.MustCompile(`kubectl patch .*`).FindString(w.AwaitReason("HoldNotLifted").Message)
+	command := kubectlPatch.FindString(w.AwaitReason("HoldNotLifted").Message)
 	contains(t, "the journal", w.Journal("nodegate"), command)
-	c.First.Run("KUBECONFIG=/etc/kubernetes/admin.conf " + command)
+	follow(c, w, command)
 	equal(t, unavailable, c.Condition(w.Name, unavailable).Status, "")
 }
 
@@ -128,11 +125,7 @@ func purgeStopsTheDaemonDespitePolicy(t *testing.T, c *lab.Cluster, w *lab.Host)
 func removalStopsEveryUnit(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	joinHeld(t, c, w)
 	for _, script := range []string{"rpm/preun", "install.sh"} {
-		text, err := os.ReadFile("../../packaging/" + script)
-		if err != nil {
-			t.Fatal(err)
-		}
-		w.Write("/opt/"+script, string(text))
+		w.Write("/opt/"+script, shipped(t, "packaging/"+script))
 	}
 	for _, remove := range []string{"sh /opt/rpm/preun 0", "mkdir /opt/root; sh /opt/install.sh --uninstall", "dpkg --purge nodegate"} {
 		w.Run("systemctl start nodegate; systemctl start --no-block nodegate-guard; " + remove)

@@ -38,11 +38,6 @@ func TestTrial(t *testing.T) {
 	})
 }
 
-func nothingOfTheSecondStageIsLeft(t *testing.T, c *lab.Cluster, w *lab.Host) {
-	t.Helper()
-	lab.Eventually(t, "the cordon and the manifest are gone", func() bool { return c.SecondStageLeft(w) == "" })
-}
-
 func awaitTheTrialsEnd(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	t.Helper()
 	w.AwaitPhase("Released")
@@ -50,11 +45,6 @@ func awaitTheTrialsEnd(t *testing.T, c *lab.Cluster, w *lab.Host) {
 		_, pods := c.Call(http.MethodGet, "/api/v1/namespaces/kube-system/pods?fieldSelector=spec.nodeName="+w.Name, "")
 		return !strings.Contains(string(pods), "nodegate-trial") && !w.OK("ls /run/netns/cni-*")
 	})
-}
-
-func holdEndedAs(t *testing.T, w *lab.Host, outcome string) {
-	t.Helper()
-	lab.Eventually(t, "the scheduling hold has ended as "+outcome, func() bool { return w.Status().Latest("SchedulingHold"+outcome).Reason != "" })
 }
 
 // caughtByTheTrial has a fault that no reading of the config shows.
@@ -147,13 +137,4 @@ func trialIsTurnedOff(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	worksAlone(t)
 	neverCordoned(t, c, w.Name)
 	equal(t, "whether a trial was made", strings.Contains(w.Journal("containerd"), "nodegate-trial"), false)
-}
-
-func neverCordoned(t *testing.T, c *lab.Cluster, node string) {
-	t.Helper()
-	for _, version := range c.History(node) {
-		if lab.CordonedByAgent(&version.Object) {
-			t.Fatalf("Node %s has been cordoned", node)
-		}
-	}
 }

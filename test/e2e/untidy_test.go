@@ -81,21 +81,3 @@ func TestUntidyHosts(t *testing.T) {
 		"no-provider":    lostProviderIsReported,
 	})
 }
-
-// worksAlone ends the control of a scenario whose outcome is the same without the agent.
-func worksAlone(t *testing.T) {
-	if lab.WithoutAgent {
-		t.Skip("control: the host works alone, so the agent has to do no worse")
-	}
-}
-
-// passedItsChecks rules out a release by the deadline.
-func passedItsChecks(t *testing.T, w *lab.Host) lab.Entry {
-	t.Helper()
-	var hold lab.Entry
-	lab.Eventually(t, "the hold has passed its checks", func() bool {
-		hold = w.Status().Latest("RegistrationHoldPassed")
-		return hold.Reason != ""
-	})
-	return hold
-}

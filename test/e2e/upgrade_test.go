@@ -129,13 +129,6 @@ func (r released) upgrade(t *testing.T, w *lab.Host) {
 	oldUnitsAreGone(t, w)
 }
 
-func doctorExits(t *testing.T, w *lab.Host, want int) {
-	t.Helper()
-	if s, code := w.Doctor(); code != want {
-		t.Fatalf("doctor exits with %d, want %d: %+v", code, want, s.Checks)
-	}
-}
-
 func (r released) upgradedDuringARegistrationHold(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	// The hold outlasts this timeout. The first release's `wait` cannot extend it after the upgrade's daemon-reload.
 	if r.commit != lab.FirstRelease {

@@ -90,7 +90,7 @@ const noCordon = "hold: {cordon: false}"
 // latchGoesAfterABootInThePast is a host whose clock has no battery, and that loses its power, and the agent, during the hold.
 func latchGoesAfterABootInThePast(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	joinHeld(t, c, w, "hold: {timeout: 90s, cordon: false}")
-	w.Run("mv /usr/bin/nodegate /root; rm -f /var/lib/nodegate/nodegate; sync")
+	w.Run("mv /usr/bin/nodegate /root; sync")
 	w.SetHardwareClock(time.Now().AddDate(0, -1, 0))
 	w.Reboot()
 	equal(t, "whether the latch has outlasted the reboot", w.Has(lab.LatchPath), true)

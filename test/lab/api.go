@@ -110,6 +110,28 @@ func (c *Cluster) CreateNode(name, providerID string) {
 // DeleteNode deletes a Node, if it exists.
 func (c *Cluster) DeleteNode(name string) { c.Call(http.MethodDelete, "/api/v1/nodes/"+name, "") }
 
+// SetProviderID patches a Node's ID, as a controller does.
+func (c *Cluster) SetProviderID(node, id string) {
+	c.T.Helper()
+	c.Must(http.MethodPatch, "/api/v1/nodes/"+node, fmt.Sprintf("{spec: {providerID: %q}}", id))
+}
+
+// MarkUnreachable does at once what the node controller does a minute after kubelet has gone. Until then, kubeadm refuses the Node's name.
+func (c *Cluster) MarkUnreachable(node string) {
+	c.T.Helper()
+	c.Must(http.MethodPatch, "/api/v1/nodes/"+node+"/status", "{status: {conditions: [{type: Ready, status: Unknown}]}}")
+}
+
+// AwaitReadyInThisBoot waits until the host's Node is Ready by a report of its present boot.
+func (c *Cluster) AwaitReadyInThisBoot(h *Host) {
+	c.T.Helper()
+	boot := h.Run("cat /proc/sys/kernel/random/boot_id")
+	Eventually(c.T, h.Name+" is Ready in this boot", func() bool {
+		node := c.Node(h.Name)
+		return node != nil && node.Status.NodeInfo.BootID == boot && ConditionOf(node, "Ready").Status == corev1.ConditionTrue
+	})
+}
+
 // Condition is the zero value if the Node or the condition is missing.
 func (c *Cluster) Condition(node, kind string) corev1.NodeCondition {
 	c.T.Helper()

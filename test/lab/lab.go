@@ -46,6 +46,9 @@ func Unavailable() string {
 // Start builds what is not cached yet and brings up an empty network.
 func Start(t T) *Lab {
 	t.Helper()
+	if why := Unavailable(); why != "" {
+		t.Fatalf("%s", why)
+	}
 	lock := value(os.Create(filepath.Join(cacheDir(t), "lock")))(t)
 	t.Cleanup(func() { _ = lock.Close() })
 	if unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil {

@@ -118,6 +118,10 @@ func copyGetsAnIDOfItsOwn(t *testing.T, c *lab.Cluster, w *lab.Host) (twin *lab.
 		lab.Eventually(t, "the status says that kubelet has that ID", func() bool {
 			return strings.Contains(twin.Status().Because("IDFromOtherHost").Message, "kubelet runs with it")
 		})
+		lab.Eventually(t, "a restart of kubelet takes that ID away", func() bool {
+			twin.Run("systemctl restart kubelet")
+			return !strings.Contains(twin.KubeletArgs(), original)
+		})
 	}
 	twin.Reset()
 	join := c.StartJoin(twin, lab.JoinOptions{})

@@ -94,7 +94,7 @@ func (s *stage) play() {
 	gated.AwaitReason("TrialFailing")
 	s.say("the Node is Ready but cordoned, and the pod is waiting")
 	s.say("nodegate: %s", gated.Status().Summary)
-	c.CNIDaemonSet(gated.Name, lab.InstallBridge)
+	c.CNIDaemonSet(gated.Name, strings.Replace(lab.InstallBridge, "10.244.0.0/16", c.Node(gated.Name).Spec.PodCIDR, 1))
 	s.say("a host-network DaemonSet is created, to install a working CNI")
 	s.say("the pod is running, with IP %s", c.AwaitPodRunning(gated.Name))
 

@@ -8,8 +8,6 @@ import (
 
 	"nodegate/internal/check"
 	"nodegate/internal/gate"
-	"nodegate/internal/telemetry"
-	"nodegate/test/fixture"
 )
 
 const observing = byohID + "hold: {mode: observe}\n"

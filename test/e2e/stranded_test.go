@@ -121,16 +121,19 @@ func purgeStopsTheDaemonDespitePolicy(t *testing.T, c *lab.Cluster, w *lab.Host)
 	equal(t, "what still runs of the agent", strings.TrimSpace(w.Run("pgrep -ax nodegate || true")), "")
 }
 
-// removalStopsEveryUnit runs the other packages' scripts on the deb's files, so that one host does for all three.
+// removalStopsEveryUnit runs the rpm's script on the deb's files, so that one host does for all three packages.
 func removalStopsEveryUnit(t *testing.T, c *lab.Cluster, w *lab.Host) {
-	joinHeld(t, c, w)
-	for _, script := range []string{"rpm/preun", "install.sh"} {
-		w.Write("/opt/"+script, shipped(t, "packaging/"+script))
-	}
-	for _, remove := range []string{"sh /opt/rpm/preun 0", "mkdir /opt/root; sh /opt/install.sh --uninstall", "dpkg --purge nodegate"} {
+	stopsEveryUnit := func(remove string) {
 		w.Run("systemctl start nodegate; systemctl start --no-block nodegate-guard; " + remove)
 		equal(t, "the units that outlive `"+remove+"`", w.Run("systemctl list-units --no-legend --state=active,activating 'nodegate*'"), "")
 	}
+	joinHeld(t, c, w)
+	w.Write("/opt/preun", shipped(t, "packaging/rpm/preun"))
+	stopsEveryUnit("sh /opt/preun 0")
+	stopsEveryUnit("dpkg --purge nodegate")
+	tarball := tarballs(c)
+	w.Run(tarball.install)
+	stopsEveryUnit(tarball.remove)
 	c.AwaitPodBound(w.Name)
 }
 

@@ -5,7 +5,8 @@ export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
 # A cached finding names its file by an absolute path, so checkouts cannot share the linter's cache.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
-export VERSION ?= $(or $(shell scripts/version.sh),$(error there is no version))
+# It is not exported, so that only the recipes that use it need git.
+VERSION ?= $(or $(shell scripts/version.sh),$(error there is no version))
 export SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null || echo 315532800)
 export MAINTAINER ?= nodegate maintainers <nodegate@example.com>
 # With a shell in between, recipes find their commands on the PATH above in every version of make.
@@ -18,7 +19,7 @@ KUBE_VERSIONS ?= 1.29.4 1.30.3 1.31.4 1.32.3 1.33.4 1.34.3 1.35.4 1.36.3 1.37.2
 CAPTURED := plugin-gone|own-balancer|leases|webhook|busy-volume|ipam-lock|no-snapshots|private-root|no-kmsg|reserves-all|own-faults
 SOURCES := go.mod go.sum $(shell find cmd internal -name '*.go' ! -name '*_test.go')
 # The daemon keeps most of its binary resident, and computes little. So only Go's own library is inlined, and functions are packed.
-GO_BUILD := go build -trimpath -buildvcs=false -tags grpcnotrace -gcflags=all=-l -gcflags=std= -ldflags '-s -w -funcalign=8 -X main.version=$(VERSION)'
+GO_BUILD = go build -trimpath -buildvcs=false -tags grpcnotrace -gcflags=all=-l -gcflags=std= -ldflags '-s -w -funcalign=8 -X main.version=$(VERSION)'
 LAB_TEST := go test -count=1 -v -parallel 4
 # The race detector needs a C compiler.
 RACE_TEST = $(if $(shell command -v gcc),CGO_ENABLED=1 go test -race,go test)
@@ -31,7 +32,7 @@ UNIT_TEST = $(RACE_TEST) $$(go list ./... | grep -v '/test/e2e$$')
 build: go ## Build bin/nodegate
 	$(GO_BUILD) -o bin/nodegate ./cmd/agent
 
-# `sudo make install` after `make build` needs no Go.
+# `sudo make install` after `make build` needs neither Go nor git.
 bin/nodegate: $(SOURCES)
 	$(MAKE) build
 
@@ -45,12 +46,12 @@ macos: $(ARCHES:%=bin/darwin-%/nodegate) ## Build `nodegate fleet` for macOS, in
 
 packages: build $(ARCHES:%=bin/linux-%/nodegate) ## Build deb, rpm and tar.gz into dist/
 	rm -f $(DIST)/nodegate*.deb $(DIST)/nodegate*.rpm $(DIST)/nodegate*.tar.gz
-	for arch in $(ARCHES); do packaging/build.sh $(DIST) $$arch $(FORMATS) || exit; done
+	for arch in $(ARCHES); do VERSION=$(VERSION) packaging/build.sh $(DIST) $$arch $(FORMATS) || exit; done
 	cd $(DIST) && sha256sum nodegate* >SHA256SUMS
 
 release: packages image macos ## Build all that a release has into dist/, with SBOMs and checksums
 	rm -f $(DIST)/nodegate*.cdx.json
-	for arch in $(ARCHES); do packaging/release.sh $(DIST) $$arch || exit; done
+	for arch in $(ARCHES); do VERSION=$(VERSION) packaging/release.sh $(DIST) $$arch || exit; done
 	cd $(DIST) && sha256sum nodegate* >SHA256SUMS
 
 vulnerabilities: go ## Look for known vulnerabilities in what the agent calls; it asks Go's vulnerability database

@@ -10,8 +10,8 @@ if [ ! -e .git ]; then
   exit
 fi
 git() { command git -c safe.directory="$(pwd -P)" "$@"; } # a build in a container is often another user's
-[ "$(git rev-parse --is-shallow-repository)" = false ] || echo "warning: a shallow clone counts too few commits, so its packages may sort as older; run git fetch --unshallow" >&2
 count=$(git rev-list --count HEAD)
+[ "$(git rev-parse --is-shallow-repository)" = false ] || echo "warning: a shallow clone counts too few commits, so its packages may sort as older; run git fetch --unshallow" >&2
 commit=$(git rev-parse --short=7 HEAD)
 if git tag --points-at HEAD | grep -qxF "v$version" && [ -z "$(git status --porcelain)" ]; then
   echo "$version"

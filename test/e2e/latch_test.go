@@ -55,7 +55,8 @@ func latchNeedsNoAPIWrite(t *testing.T, c *lab.Cluster, w *lab.Host) {
 	joinCutOff(t, c, w)
 	contains(t, "the latch", w.Run("cat "+lab.LatchPath), "nodegate release", "4m0s")
 	w.Run("systemd-run -q --on-active=1 --timer-property=AccuracySec=1ms systemctl poweroff")
-	lab.Eventually(t, "the host has shut down", func() bool { return !w.OK("true") })
+	// This runs nothing on the host: a shutdown stops every process there, and nsenter then stops itself for good.
+	lab.Eventually(t, "the host has shut down", func() bool { return !w.Has("/usr") })
 	w.Reboot()
 	equal(t, "whether the latch has outlasted the shutdown", w.Has(lab.LatchPath), true)
 	lab.Prevents(t, 4*time.Second, "a pod is bound after a reboot", func() bool { return c.Pod(w.Name).Spec.NodeName != "" })

@@ -104,7 +104,7 @@ func (l *life) live() {
 		l.podIsUnbound()
 	}
 	if whole && !fixed && l.random.IntN(3) == 0 {
-		l.latchGoesAtItsLimit()
+		l.latchGoesByItsLimit()
 	}
 
 	l.carryOn(whole)
@@ -159,10 +159,11 @@ func (l *life) cut(since string, longest time.Duration) (whole bool) {
 	w, delay := l.w, time.Duration(l.random.Int64N(int64(longest))).Round(time.Millisecond)
 	time.Sleep(delay)
 	w.Reboot()
-	lost := w.Run(`cd /etc/kubernetes; certificate=/var/lib/kubelet/pki/kubelet-client-current.pem
-		for file in pki/ca.crt /var/lib/kubelet/config.yaml ` + flagsFile + `; do [ -s $file ] || echo $file; done
-		[ -s bootstrap-kubelet.conf ] || { [ -s kubelet.conf ] && [ -s $certificate ]; } || echo its kubeconfig
-		find -L /var/lib/kubelet -maxdepth 2 -type f -empty \( -name '*.pem' -o -name 'kubelet.*' -o -name '*_state' -o -name 'instance-*' \) 2>/dev/null || true`)
+	// A file that was not synced comes back empty, or with its size and zeros for what ext4 had not yet written.
+	lost := w.Run(`cd /etc/kubernetes; intact() { [ -s $1 ] && tr -d '\0' <$1 | cmp -s - $1; }
+		kubelets=$(find -L /var/lib/kubelet -maxdepth 2 -type f \( -name '*.pem' -o -name 'kubelet.*' -o -name '*_state' -o -name 'instance-*' \) 2>/dev/null || true)
+		for file in pki/ca.crt /var/lib/kubelet/config.yaml ` + flagsFile + ` $kubelets; do intact $file || echo $file; done
+		intact bootstrap-kubelet.conf || { intact kubelet.conf && intact /var/lib/kubelet/pki/kubelet-client-current.pem; } || echo kubeconfig`)
 	l.checkID()
 	l.checkLatch()
 	l.t.Logf("seed %d: cut %s after %s; ID %q; latch %v; kubelet has lost %q", l.seed, delay, since, l.id, w.Has(lab.LatchPath), strings.Fields(lost))
@@ -201,11 +202,12 @@ func (l *life) checkLatch() {
 	})
 }
 
-func (l *life) latchGoesAtItsLimit() {
-	late := l.w.Run(`test -e ` + lab.LatchPath + ` || exit 0; . /var/lib/nodegate/latch.env
-		while [ -e $LATCH ] && [ $(date +%s) -lt $((EXPIRES + 10)) ]; do sleep 1; done; test ! -e $LATCH; echo $(($(date +%s) - EXPIRES))`)
-	if late != "" {
-		l.t.Logf("seed %d: the latch was gone %s s after its limit", l.seed, late)
+// latchGoesByItsLimit usually sees it go long before, when the cordon takes over because of the leftover config.
+func (l *life) latchGoesByItsLimit() {
+	left := l.w.Run(`test -e ` + lab.LatchPath + ` || exit 0; . /var/lib/nodegate/latch.env
+		while [ -e $LATCH ] && [ $(date +%s) -lt $((EXPIRES + 10)) ]; do sleep 1; done; test ! -e $LATCH; echo $((EXPIRES - $(date +%s)))`)
+	if left != "" {
+		l.t.Logf("seed %d: the latch was gone with %s s of its limit left", l.seed, left)
 	}
 }
 

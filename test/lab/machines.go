@@ -59,10 +59,11 @@ spec:
 }
 
 // ClaimPausing is Claim, and runs a step once kubeadm has written kubelet's files, before anything else starts.
+// Only BYOH's first try pauses, since nothing would end the pause of a later one.
 func (m *Management) ClaimPausing(h *Host, machine string, o MachineOptions, atKubeletStart func()) {
 	m.T.Helper()
 	h.Run("rm -f /run/lab-paused")
-	o.Commands = append(o.Commands, "systemctl stop kubelet; "+pauseKubelet)
+	o.Commands = append(o.Commands, "[ -e /run/lab-paused ] || { systemctl stop kubelet; "+pauseKubelet+"; }")
 	m.Claim(h, machine, o)
 	Eventually(m.T, "kubeadm starts kubelet", func() bool { return h.Has("/run/lab-paused") })
 	atKubeletStart()
